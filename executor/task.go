@@ -1,0 +1,116 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A Task is one command to run.
+//
+// Its identity in a recorded run is its content: Args, Env and Dir.
+type Task struct {
+	// Args is the program and its arguments. No shell reads them.
+	Args []string
+	// Env holds KEY=VALUE pairs that are added to the inherited environment.
+	Env []string
+	// Dir is the working directory. The default is that of the submitter.
+	Dir string
+	// Resources overrides Config.Resources for this task, on Slurm.
+	Resources map[string]string
+	// Labels are the inputs that the task was made from, for reports.
+	Labels []string
+}
+
+// Command returns the task that runs the named program.
+func Command(name string, args ...string) Task {
+	return Task{Args: append([]string{name}, args...)}
+}
+
+// A Result says how a task ended. Its figures describe the last attempt, and
+// one that is not known is zero.
+type Result struct {
+	// Index counts from 0 in what was given to Submit, Stream or AsCompleted.
+	Index int
+	// Number is the task's number in its run, from 1, as in JOBFAN_TASK.
+	Number int
+	Task   Task
+	// Err is nil, a *TaskError, or an error that wraps ErrCancelled and the reason.
+	Err error
+	// Stdout and Stderr are never nil, can be written more than once, and are
+	// valid until the executor is closed.
+	Stdout, Stderr io.WriterTo
+	// Attempts counts the tries, those of earlier executors in RunDir included.
+	Attempts int
+	// Skipped reports that the task succeeded earlier in Config.RunDir. The
+	// rest of the result is then the recorded one.
+	Skipped      bool
+	Elapsed, CPU time.Duration
+	// MaxRSS is the peak resident memory in bytes.
+	MaxRSS         int64
+	Host, SlurmJob string
+}
+
+// A Cause says why a task failed.
+type Cause string
+
+// The causes of a failure.
+const (
+	CauseExit        Cause = "exit"          // it exited with a status other than 0
+	CauseSignal      Cause = "signal"        // a signal ended it
+	CauseNotStarted  Cause = "not-started"   // its program could not be started
+	CauseTimeout     Cause = "timeout"       // it ran for longer than Config.Timeout
+	CauseOutOfMemory Cause = "out-of-memory" // it was killed for the memory it used
+	CauseTimeLimit   Cause = "time-limit"    // its Slurm job reached its time limit
+	CausePreempted   Cause = "preempted"     // its Slurm job had to give way to another
+	CauseNodeFailure Cause = "node-failure"  // its Slurm node went down
+	CauseLost        Cause = "lost"          // its Slurm job ended and left no result
+)
+
+// A TaskError is the failure of a task. Find it with [errors.As].
+type TaskError struct {
+	// Task names the task for a reader, by its command.
+	Task  string
+	Cause Cause
+	// ExitCode is set for CauseExit, and Signal if a signal ended the task.
+	ExitCode int
+	Signal   syscall.Signal
+	// Detail is the end of the task's stderr, or why it did not start.
+	Detail string
+	// SlurmJob is the id of the job that ran the task, such as "41_2".
+	SlurmJob string
+}
+
+func (e *TaskError) Error() string {
+	text := e.Task + ": "
+	switch {
+	case e.Cause == CauseExit:
+		text += fmt.Sprintf("exit status %d", e.ExitCode)
+	case e.Cause == CauseSignal:
+		text += "signal: " + e.Signal.String()
+	default:
+		text += string(e.Cause)
+	}
+	if e.SlurmJob != "" {
+		text += " (job " + e.SlurmJob + ")"
+	}
+	if detail := strings.TrimSpace(e.Detail); detail != "" {
+		text += ": " + detail[strings.LastIndexByte(detail, '\n')+1:]
+	}
+	return text
+}
+
+var (
+	// ErrCancelled is wrapped by the error of a task that was stopped or never started.
+	ErrCancelled = errors.New("cancelled")
+	// ErrClosed is the error of a call on a closed executor, and the reason
+	// given to the tasks that Close cancels.
+	ErrClosed = errors.New("executor is closed")
+	// ErrInvalid is wrapped by the error for a bad Config or Task.
+	ErrInvalid = usage.Err
+)
