@@ -1,0 +1,212 @@
+package resource
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+const maxText = 64 << 10
+
+// Parse reads resources from a JSON object, from key=value pairs between commas
+// or line ends, or from @FILE, which holds either. It reads the form only: the
+// content is for [Set.Check].
+//
+// Among pairs, what follows a comma goes on with the value before it
+// (partition=a,b), unless it is a pair itself or an option that needs no value
+// (exclusive). Any value may be put in quotes. "#" starts a comment, but
+// #SBATCH lines are read.
+func Parse(text string) (Set, error) {
+	source := "job resources"
+	if path, ok := strings.CutPrefix(strings.TrimSpace(text), "@"); ok {
+		var err error
+		if text, err = readFile(path); err != nil {
+			return nil, usage.Errorf("%s: %w", source, err)
+		}
+		source += " in " + path
+	}
+	s := Set{}
+	var err error
+	switch {
+	case len(text) > maxText:
+		err = fmt.Errorf("more than %d KiB: give only options, as in mem=1G,time=30", maxText>>10)
+	case strings.HasPrefix(strings.TrimSpace(text), "{"):
+		err = s.addJSON(text)
+	default:
+		err = s.addLines(text)
+	}
+	if err != nil {
+		return nil, usage.Errorf("%s: %w", source, err)
+	}
+	return s, nil
+}
+
+// readFile returns the start of a file as UTF-8: enough to tell if it is too long.
+func readFile(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, 4*maxText))
+	if err != nil {
+		return "", err
+	}
+	// Without a byte order mark, UTF-16 shows by the NUL in its first character.
+	var decoder transform.Transformer = transform.Nop
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		decoder = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		decoder = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(decoder), data)
+	return string(data), err
+}
+
+func (s Set) add(key, value string) error {
+	name, value := normalKey(key), normalValue(value)
+	if !keyForm.MatchString(name) {
+		return fmt.Errorf(`%.40q is not an option's name: write mem=1G,time=30 or {"mem": "1G", "time": 30}`, key)
+	}
+	if old, ok := s[name]; ok && old != value {
+		return fmt.Errorf("%s is given twice, as %q and %q: keep one", name, old, value)
+	}
+	s[name] = value
+	return nil
+}
+
+func (s Set) addJSON(text string) error {
+	text = strings.TrimSpace(text)
+	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
+		return fmt.Errorf(`not valid JSON (%w): write {"mem": "1G"}, with double quotes, or mem=1G`, err)
+	}
+	// Tokens, unlike a map, show a key that is given twice. None can fail now.
+	dec := json.NewDecoder(strings.NewReader(text))
+	dec.UseNumber()
+	_, _ = dec.Token()
+	for dec.More() {
+		key, _ := dec.Token()
+		token, _ := dec.Token()
+		value := fmt.Sprint(token)
+		switch token := token.(type) {
+		case json.Delim:
+			return fmt.Errorf(`%.40q must be text, a number, true or false: write a list as "a,b"`, key)
+		case json.Number: // Python writes 4.0
+			if n, err := token.Float64(); err == nil && strings.ContainsAny(value, ".eE") {
+				value = strconv.FormatFloat(n, 'f', -1, 64)
+			}
+		case nil:
+			value = unset
+		}
+		if err := s.add(fmt.Sprint(key), value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Set) addLines(text string) error {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	for i, line := range lines {
+		err := s.addPairs(strings.TrimPrefix(strings.TrimSpace(line), "#SBATCH"))
+		if err != nil && len(lines) > 1 {
+			err = fmt.Errorf("line %d: %w", i+1, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// field matches what stands before the next comma or comment. Its groups are
+// the key, if there is one; a value in double quotes, in single quotes or bare;
+// and what ends it.
+var field = regexp.MustCompile(`^\s*(?:([^=,#]*)=\s*)?(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,]*?))(\s*,|\s+#.*|\s*$)`)
+
+func (s Set) addPairs(line string) error {
+	type pair struct{ key, value string }
+	var pairs []pair
+	for line = strings.TrimSpace(line); line != "" && line[0] != '#'; line = strings.TrimSpace(line) {
+		m := field.FindStringSubmatch(line)
+		line = line[len(m[0]):]
+		key, value := m[1], m[3]+m[4]
+		if m[2] != "" {
+			var err error
+			if value, err = strconv.Unquote(m[2]); err != nil {
+				return fmt.Errorf(`%.40s holds a bad escape: write \\ for a backslash`, m[2])
+			}
+		}
+		if strings.HasPrefix(m[4], `"`) || strings.HasPrefix(m[4], "'") {
+			return errors.New("a quote is not closed at the end of its value: close it, or remove it")
+		}
+		var last *pair
+		if len(pairs) > 0 && pairs[len(pairs)-1].value != "" {
+			last = &pairs[len(pairs)-1]
+		}
+		switch {
+		case last != nil && normalKey(last.key) == "export" && key != strings.ToLower(key):
+			last.value += "," + key + "=" + value // export=ALL,NAME=value
+		case key != "":
+			pairs = append(pairs, pair{key, value})
+		case value == "":
+		case last != nil && !standsAlone(value):
+			last.value += "," + value
+		default:
+			pairs = append(pairs, pair{key: value})
+		}
+	}
+	for _, p := range pairs {
+		if err := s.add(p.key, p.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// standsAlone reports whether a word after a comma is an option rather than
+// more of a list.
+func standsAlone(word string) bool {
+	key := normalKey(word)
+	return strings.HasPrefix(word, "--") || slices.Contains(switches, key) || strings.HasSuffix(key, "requeue") && word == key
+}
+
+// String returns key=value,… sorted by key, in the form that [Parse] reads.
+func (s Set) String() string {
+	pairs := make([]string, 0, len(s))
+	for _, key := range s.keys() {
+		switch {
+		case s[key] != "":
+			pairs = append(pairs, key+"="+quoteIfNeeded(s[key]))
+		case standsAlone(key):
+			pairs = append(pairs, key)
+		default:
+			pairs = append(pairs, key+"=true")
+		}
+	}
+	return strings.Join(pairs, ",")
+}
+
+var plainValue = regexp.MustCompile(`^[\w.:/@%+*&|(){}\[\]-]+$`)
+
+func quoteIfNeeded(value string) string {
+	for i, part := range strings.Split(value, ",") {
+		if !plainValue.MatchString(part) || i > 0 && standsAlone(part) {
+			return strconv.Quote(value)
+		}
+	}
+	return value
+}
