@@ -1,0 +1,63 @@
+package machine
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Kills counts the processes of our cgroup that the kernel killed for lack of
+// memory. It is safe for concurrent use, and its zero value counts none.
+type Kills struct {
+	file  *os.File
+	ofJob bool
+}
+
+// ownKills keeps one file open for the life of the process.
+var ownKills = sync.OnceValues(func() (Kills, bool) { return thisHost().memoryKills() })
+
+// MemoryKills returns the counter of our cgroup, and whether there is one.
+func MemoryKills() (Kills, bool) { return ownKills() }
+
+func (h host) memoryKills() (Kills, bool) {
+	// Slurm does not always put the job's number in the path.
+	job := regexp.MustCompile(`/job_\d+(/|$)|slurmstepd\.scope/[^/]+/step_`)
+	// In v2 a cgroup without the controller is accounted to an ancestor.
+	for _, dir := range h.cgroups("memory") {
+		for _, name := range []string{"/memory.events", "/memory.oom_control"} {
+			file, err := os.Open(h.root + dir + name)
+			if err != nil {
+				continue
+			}
+			k := Kills{file, job.MatchString(dir)}
+			if _, ok := k.read(); ok {
+				return k, true
+			}
+			file.Close()
+		}
+	}
+	return Kills{}, false
+}
+
+// Count returns the number of kills so far, at the cost of one system call.
+func (k Kills) Count() int64 {
+	count, _ := k.read()
+	return count
+}
+
+// OfJob reports whether the cgroup belongs to a Slurm job, so that every kill
+// is that job's.
+func (k Kills) OfJob() bool { return k.ofJob }
+
+func (k Kills) read() (count int64, ok bool) {
+	var buf [256]byte
+	n, err := syscall.Pread(int(k.file.Fd()), buf[:], 0) // ReadAt would read again, to fill buf
+	if err != nil {
+		return 0, false
+	}
+	_, rest, ok := strings.Cut(string(buf[:n]), "\noom_kill ")
+	number, _, _ := strings.Cut(rest, "\n")
+	return positive(number), ok
+}

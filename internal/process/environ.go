@@ -1,0 +1,21 @@
+package process
+
+import (
+	"slices"
+	"strings"
+)
+
+// Environ returns a copy of base with the KEY=VALUE pairs of over replacing
+// those of the same key, or added. Within over, the last of a key wins.
+func Environ(base []string, over ...string) []string {
+	env := append(make([]string, 0, len(base)+len(over)), base...)
+	for _, pair := range over {
+		key, _, _ := strings.Cut(pair, "=")
+		env = append(slices.DeleteFunc(env, func(old string) bool { return hasKey(old, key) }), pair)
+	}
+	return env
+}
+
+func hasKey(pair, key string) bool {
+	return len(pair) > len(key) && pair[len(key)] == '=' && pair[:len(key)] == key
+}

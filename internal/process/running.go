@@ -1,0 +1,72 @@
+package process
+
+import (
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// running lists the tasks that have not been reaped.
+var running table
+
+// A table gives each task a row, and has the guard keep a copy.
+type table struct {
+	mu        sync.Mutex
+	sessions  []int // by row; 0 where the row is free or its task is starting
+	free      []int
+	suspended bool
+	guard     *guard // nil unless held
+	holders   int
+}
+
+// reserve gives a row to a task that is about to start with the given pipe
+// as its stderr.
+func (t *table) reserve(stderr int) (row int, guarded bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last := len(t.free) - 1; last >= 0 {
+		row, t.free = t.free[last], t.free[:last]
+	} else {
+		row, t.sessions = len(t.sessions), append(t.sessions, 0)
+	}
+	return row, t.guard != nil && t.guard.notePipe(row, stderr) == nil
+}
+
+// fill records that a row's task has started.
+func (t *table) fill(row, session int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.set(row, session)
+	if t.suspended {
+		signalGroup(session, syscall.SIGSTOP)
+	}
+}
+
+func (t *table) remove(row int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.set(row, 0)
+	t.free = append(t.free, row)
+}
+
+func (t *table) set(row, session int) {
+	t.sessions[row] = session
+	if t.guard != nil {
+		// Only a new row can lack room, and reserve has reported that.
+		_ = t.guard.noteSession(row, session)
+	}
+}
+
+// Suspend stops every task, and those that start later, until [Continue].
+// It sends STOP, because a task without a terminal ignores TSTP.
+func Suspend() { running.setSuspended(true, syscall.SIGSTOP) }
+
+// Continue lets every task go on after [Suspend].
+func Continue() { running.setSuspended(false, syscall.SIGCONT) }
+
+func (t *table) setSuspended(suspended bool, sig syscall.Signal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.suspended = suspended
+	signalSessions(sig, slices.DeleteFunc(slices.Clone(t.sessions), func(s int) bool { return s == 0 })...)
+}
