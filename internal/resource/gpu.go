@@ -15,7 +15,7 @@ var (
 // isGPUGres reports whether one entry of a gres asks for GPUs.
 func isGPUGres(entry string) bool {
 	name, _, _ := strings.Cut(entry, ":")
-	return name == "gpu" || name == "gres/gpu"
+	return name == "gpu"
 }
 
 // splitGPUs cuts one entry of a GPU option into its count and all that comes

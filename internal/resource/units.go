@@ -20,7 +20,7 @@ const (
 
 var (
 	memoryUnits = map[string]int64{"K": 1 << 10, "": megabyte, "M": megabyte, "G": 1 << 30, "T": 1 << 40}
-	memoryForm  = regexp.MustCompile(`^(\d+)(?:([KMGTkmgt])B?)?$`)
+	memoryForm  = regexp.MustCompile(`^(\d+)(?:([KMGTkmgt])[Bb]?)?$`)
 	timeForm    = regexp.MustCompile(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
 )
 

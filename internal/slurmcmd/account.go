@@ -1,0 +1,97 @@
+package slurmcmd
+
+import (
+	"context"
+	"regexp"
+	"strings"
+)
+
+// The name comes last, as sacct does not escape a "|" in it.
+const accountFormat = "JobID,Submit,State,ExitCode,Elapsed,Timelimit,AllocTRES,NodeList,Reason,JobName"
+
+// Account returns what accounting knows of the jobs in the given arrays, in
+// order, from one call of sacct. A new job can be missing for some seconds.
+// Slurm reuses ids, so check each job's Name.
+func Account(ctx context.Context, cluster string, arrays []string) ([]Job, error) {
+	if len(arrays) == 0 {
+		return nil, nil
+	}
+	out, err := ask(cluster, "sacct", "--noheader", "--parsable2", "--noconvert",
+		"--format="+accountFormat, "--jobs="+strings.Join(arrays, ",")).run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return parseAccount(out), nil
+}
+
+// accountID matches "41_2", "41_2.batch" and "41_[3-9%2]".
+var accountID = regexp.MustCompile(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
+
+type accountRow struct {
+	Job
+	submitted int
+	ranged    bool
+}
+
+func (r *accountRow) replaces(old *accountRow) bool {
+	if r.Name != old.Name && r.submitted != old.submitted {
+		return r.submitted > old.submitted // the id was reused
+	}
+	// A range can still list a job that has started or been cancelled.
+	return !r.ranged || old.ranged
+}
+
+func parseAccount(output string) []Job {
+	best := map[string]*accountRow{}
+	owner := new(accountRow) // steps follow the row of their job
+	for _, f := range rows(output, strings.Count(accountFormat, ",")+1) {
+		id := accountID.FindStringSubmatch(f[0])
+		if id == nil {
+			continue
+		}
+		array, index, step, ranges := id[1], id[2], id[3], id[4]
+		job := columns{f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9]}.job()
+		if step != "" {
+			// A job that goes on, or that Slurm ended for another cause, keeps its state.
+			if job.State == OutOfMemory && owner.ID()+step == f[0] && (owner.State == Completed || owner.State == Failed) {
+				owner.State = OutOfMemory
+			}
+			continue
+		}
+		for _, i := range expand(index + ranges) {
+			job.Array, job.Index = array, i
+			owner = &accountRow{Job: job, submitted: number(f[1]), ranged: index == ""}
+			if old, ok := best[job.ID()]; !ok || owner.replaces(old) {
+				best[job.ID()] = owner
+			}
+		}
+	}
+	jobs := make([]Job, 0, len(best))
+	for _, row := range best {
+		jobs = append(jobs, row.Job)
+	}
+	sortJobs(jobs)
+	return jobs
+}
+
+// maxIndex is the highest index that any Slurm allows.
+const maxIndex = 4_000_000
+
+var indexRange = regexp.MustCompile(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
+
+// expand returns the indices in a list such as "1,3-5,10-20:2".
+func expand(list string) []int {
+	var indices []int
+	for part := range strings.SplitSeq(list, ",") {
+		m := indexRange.FindStringSubmatch(part)
+		if m == nil {
+			continue // the "..." of a list that was cut
+		}
+		first := number(m[1])
+		last, stride := min(max(first, number(m[2])), maxIndex), max(number(m[3]), 1)
+		for i := first; i <= last && len(indices) <= maxIndex; i += stride {
+			indices = append(indices, i)
+		}
+	}
+	return indices
+}

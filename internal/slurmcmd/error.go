@@ -1,0 +1,66 @@
+package slurmcmd
+
+import "regexp"
+
+// Kind says what can be done about a failed command.
+type Kind int
+
+const (
+	// Refused cannot be cured by waiting.
+	Refused Kind = iota
+	// Full means no room now: try later, or with a smaller array.
+	Full
+	// TooLarge means that the array goes past MaxArraySize.
+	TooLarge
+	// Unreachable means that the request surely did not arrive.
+	Unreachable
+	// Unclear means no clear answer: a job may have been submitted.
+	Unclear
+	// Disabled means that the cluster keeps no accounts, or has no sacct.
+	Disabled
+)
+
+func (k Kind) String() string {
+	return [...]string{"refused", "full", "too large", "unreachable", "unclear", "disabled"}[k]
+}
+
+// Error is the failure of a Slurm command. If the caller's context ended it,
+// errors.Is finds the context's error too.
+type Error struct {
+	Kind  Kind
+	Text  string // Slurm's own words, where it said any
+	cause error
+}
+
+func (e *Error) Error() string { return e.Text }
+func (e *Error) Unwrap() error { return e.cause }
+
+func refusal(err error) *Error { return &Error{Kind: Refused, Text: err.Error(), cause: err} }
+
+// wordings is in order of precedence: a command may report several tries, and
+// one unclear try leaves the whole call unclear.
+var wordings = []struct {
+	kind Kind
+	text *regexp.Regexp
+}{
+	{Unclear, regexp.MustCompile(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
+		`Message (send|receive) failure|Communication shutdown failure|Unexpected message received|` +
+		`Connection reset by peer|Transport endpoint is not connected`)},
+	{Unreachable, regexp.MustCompile(`Unable to contact slurm controller|Communication connection failure|` +
+		`in standby mode|Problem talking to the database|persistent connection|Connection refused`)},
+	{Disabled, regexp.MustCompile(`accounting storage is disabled`)},
+	{TooLarge, regexp.MustCompile(`Invalid job array specification`)},
+	// "Job violates accounting/QOS policy (job submit limit, …)" is said of every
+	// limit. Only the reason before it tells those that pass as jobs end.
+	{Full, regexp.MustCompile(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
+		`Requested nodes are busy|Required (partition|node) not available`)},
+}
+
+func classify(text string) Kind {
+	for _, w := range wordings {
+		if w.text.MatchString(text) {
+			return w.kind
+		}
+	}
+	return Refused
+}

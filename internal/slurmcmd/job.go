@@ -1,0 +1,153 @@
+package slurmcmd
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/resource"
+)
+
+// Job is one element of an array, as Slurm reports it. What the source does not
+// know is zero.
+type Job struct {
+	Array       string
+	Index       int
+	Name        string // in sacct, "allocation" for a job's first seconds
+	State       State
+	Reason      string // why it waits
+	Nodes       string // as Slurm writes them: "n[1-2]"
+	ExitCode    int
+	Signal      int
+	CancelledBy int // a uid, or -1 if unknown
+	Elapsed     time.Duration
+	TimeLimit   time.Duration
+	Memory      int64     // bytes allocated on each node
+	PreemptTime time.Time // when preemption began; only [Queue] knows it
+}
+
+// ID returns the job's id, such as "41_2".
+func (j Job) ID() string { return j.Array + "_" + strconv.Itoa(j.Index) }
+
+// State is a job's state, in Slurm's spelling.
+type State string
+
+// The states that jobfan tells apart. Slurm has more, and all of those are alive.
+const (
+	Pending     State = "PENDING"
+	Running     State = "RUNNING"
+	Suspended   State = "SUSPENDED"
+	Completing  State = "COMPLETING"
+	Completed   State = "COMPLETED"
+	Failed      State = "FAILED"
+	Cancelled   State = "CANCELLED"
+	Timeout     State = "TIMEOUT"
+	Deadline    State = "DEADLINE"
+	OutOfMemory State = "OUT_OF_MEMORY"
+	Preempted   State = "PREEMPTED"
+	NodeFail    State = "NODE_FAIL"
+	BootFail    State = "BOOT_FAIL"
+)
+
+var ended = []State{Completed, Failed, Cancelled, Timeout, Deadline, OutOfMemory, Preempted, NodeFail, BootFail}
+
+// Ended reports whether the job is over. An unknown state counts as alive, so
+// that no task is started twice because of it.
+func (s State) Ended() bool { return slices.Contains(ended, s) }
+
+// logLines is in order of precedence. A kill by polling also logs a plain
+// cancel. A cgroup's kill may have hit one process long before the job's end.
+// A plain cancel of a step says nothing: srun does it when a process fails.
+var logLines = []struct {
+	state State
+	text  *regexp.Regexp
+}{
+	{OutOfMemory, regexp.MustCompile(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
+	{Timeout, regexp.MustCompile(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+	{Preempted, regexp.MustCompile(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
+	{NodeFail, regexp.MustCompile(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
+	{Cancelled, regexp.MustCompile(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
+	{OutOfMemory, regexp.MustCompile(`Detected \d+ oom[-_]kill event`)},
+	{Timeout, regexp.MustCompile(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+}
+
+// StateInLog returns the cause of a job's end that Slurm wrote in its log, or "".
+func StateInLog(text string) State {
+	for _, line := range logLines {
+		if line.text.MatchString(text) {
+			return line.state
+		}
+	}
+	return ""
+}
+
+// columns are the texts about a job that sacct and squeue both give.
+type columns struct{ state, exit, elapsed, limit, tres, nodes, reason, name string }
+
+func (c columns) job() Job {
+	job := Job{Name: c.name, CancelledBy: -1}
+	state, uid, _ := strings.Cut(c.state, " by ")
+	job.State = State(strings.TrimRight(state, "+"))
+	if n, err := strconv.Atoi(uid); err == nil {
+		job.CancelledBy = n
+	}
+	if code, signal, ok := strings.Cut(c.exit, ":"); ok {
+		job.ExitCode, job.Signal = number(code), number(signal)
+	} else if status := number(c.exit); status < 1<<16 { // before 23.02, squeue gives a wait status
+		job.ExitCode, job.Signal = status>>8, status&0x7f
+	}
+	job.Elapsed, _ = resource.ParseTime(c.elapsed)
+	job.TimeLimit, _ = resource.ParseTime(c.limit)
+	if c.reason != "None" {
+		job.Reason = c.reason
+	}
+	if c.nodes != "None assigned" && c.nodes != "(null)" && c.nodes != "n/a" {
+		job.Nodes = c.nodes
+	}
+	tres := settings(strings.Split(c.tres, ","))
+	job.Memory = memory(tres["mem"]) / int64(max(number(tres["node"]), 1))
+	return job
+}
+
+// memory reads a size from an answer, where it may have a fraction: "1.50G".
+func memory(text string) int64 {
+	digits := strings.TrimRight(text, "KMGT")
+	n, _ := strconv.ParseFloat(digits, 64)
+	unit, _ := resource.ParseMemory("1024" + text[len(digits):])
+	return int64(n * float64(unit>>10))
+}
+
+// settings reads entries of the form key=value.
+func settings(entries []string) map[string]string {
+	m := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
+		m[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	return m
+}
+
+// number is 0 for the words that Slurm writes where there is no number.
+func number(text string) int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
+
+func unixTime(text string) time.Time {
+	if seconds := number(text); seconds > 0 {
+		return time.Unix(int64(seconds), 0)
+	}
+	return time.Time{}
+}
+
+func sortJobs(jobs []Job) {
+	slices.SortFunc(jobs, func(a, b Job) int {
+		return cmp.Or(cmp.Compare(number(a.Array), number(b.Array)), cmp.Compare(a.Index, b.Index))
+	})
+}

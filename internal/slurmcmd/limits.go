@@ -1,0 +1,200 @@
+package slurmcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// Limits is what a cluster allows. A limit of 0 is none, or is not known.
+type Limits struct {
+	MaxArray  int // most jobs in an array; every index must be below it too
+	MaxSubmit int // most live jobs of the user, by association and QOS
+
+	// The most that any of the chosen partitions gives. sbatch accepts a job
+	// that asks for more, and never runs it.
+	MaxTime   time.Duration
+	MaxMemory int64 // bytes on one node
+	MaxCPUs   int   // on one node
+
+	KillWait         time.Duration // from TERM to KILL when Slurm ends a job
+	TermReachesTasks bool          // that TERM goes to every process, not only the top one
+}
+
+// ReadLimits asks for the limits on jobs with the given resources.
+// SLURM_MAX_ARRAY_SIZE and SLURM_MAX_SUBMIT_JOBS override what Slurm says.
+// Without a working sacctmgr, MaxSubmit is not known.
+func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
+	maxArray, arrayErr := override("SLURM_MAX_ARRAY_SIZE")
+	maxSubmit, submitErr := override("SLURM_MAX_SUBMIT_JOBS")
+	if err := cmp.Or(arrayErr, submitErr); err != nil {
+		return Limits{}, err
+	}
+	resources = resource.Merge(nil, resources)
+	site, err := readSite(ctx, resources)
+	if err != nil {
+		return Limits{}, err
+	}
+	if site.config["MaxArraySize"] == "0" {
+		return Limits{}, &Error{Kind: Refused, Text: "this cluster allows no job arrays (MaxArraySize is 0), " +
+			"and jobfan needs them: ask its administrators, or run inside a job with --use-allocation"}
+	}
+	limits := site.limits(resources)
+	limits.MaxArray, limits.MaxSubmit = cmp.Or(maxArray, limits.MaxArray), cmp.Or(maxSubmit, limits.MaxSubmit)
+	return limits, nil
+}
+
+func override(variable string) (int, error) {
+	text := os.Getenv(variable)
+	n, err := strconv.Atoi(cmp.Or(strings.TrimSpace(text), "0"))
+	if err != nil || n < 0 {
+		return 0, usage.Errorf("%s=%s is not a number of jobs: write one such as 500, or unset it", variable, text)
+	}
+	return n, nil
+}
+
+// option returns the value that sbatch will use for key.
+func option(resources resource.Set, key string) string {
+	return cmp.Or(resources[key], os.Getenv("SBATCH_"+strings.ToUpper(key)))
+}
+
+// site holds Slurm's answers about itself.
+type site struct {
+	config                               map[string]string
+	partitions, nodes, associations, qos string
+}
+
+const (
+	associationFormat = "Cluster,DefaultAccount,Account,Partition,DefaultQOS,QOS,MaxSubmit,GrpSubmit"
+	qosFormat         = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit"
+)
+
+func readSite(ctx context.Context, resources resource.Set) (site, error) {
+	cluster, _, _ := strings.Cut(cmp.Or(option(resources, "clusters"), os.Getenv("SLURM_CLUSTERS")), ",")
+	var (
+		s      site
+		config string
+		errs   [3]error
+		wg     sync.WaitGroup
+	)
+	wg.Go(func() { config, errs[0] = ask(cluster, "scontrol", "show", "config").run(ctx) })
+	wg.Go(func() {
+		s.partitions, errs[1] = ask(cluster, "scontrol", "--all", "--oneliner", "show", "partition").run(ctx)
+	})
+	wg.Go(func() {
+		s.nodes, errs[2] = ask(cluster, "sinfo", "--all", "--noheader", "--exact", "--format=%R|%m|%c").run(ctx)
+	})
+	if me, err := user.Current(); err == nil {
+		wg.Go(func() {
+			s.associations = accounts(ctx, "user", "name="+me.Username, "withassoc", "format="+associationFormat)
+		})
+		wg.Go(func() { s.qos = accounts(ctx, "qos", "format="+qosFormat) })
+	}
+	wg.Wait()
+	s.config = settings(strings.Split(config, "\n"))
+	// Some sites keep partitions and nodes from users. That is no reason not to submit.
+	for i, err := range errs {
+		if failure, ok := errors.AsType[*Error](err); ok && (i == 0 || failure.Kind != Refused) {
+			if failure.Kind == Unclear {
+				failure.Kind = Unreachable // a question leaves nothing in doubt
+			}
+			return site{}, failure
+		}
+	}
+	return s, nil
+}
+
+// accounts returns what sacctmgr shows, or nothing if it fails.
+func accounts(ctx context.Context, args ...string) string {
+	sacctmgr := ask("", "sacctmgr", append([]string{"--noheader", "--parsable2", "show"}, args...)...)
+	sacctmgr.timeout = briefTimeout
+	if out, err := sacctmgr.run(ctx); err == nil {
+		return out
+	}
+	return ""
+}
+
+func (s site) limits(resources resource.Set) Limits {
+	scheduler := settings(strings.Split(s.config["SchedulerParameters"], ","))
+	limits := Limits{
+		MaxArray: tightest(number(s.config["MaxArraySize"]), number(scheduler["max_array_tasks"])),
+		KillWait: time.Duration(number(strings.TrimSuffix(s.config["KillWait"], " sec"))) * time.Second,
+		TermReachesTasks: !strings.HasSuffix(s.config["ProctrackType"], "cgroup") ||
+			strings.EqualFold(s.config["SignalChildrenProcesses"], "yes"),
+	}
+	unlimited := false
+	for _, partition := range s.chosen(option(resources, "partition")) {
+		maxTime, _ := resource.ParseTime(partition["MaxTime"])
+		unlimited = unlimited || maxTime == 0
+		limits.MaxTime = max(limits.MaxTime, maxTime)
+		for _, f := range rows(s.nodes, 3) {
+			if f[0] == partition["PartitionName"] {
+				limits.MaxMemory = max(limits.MaxMemory, int64(tightest(number(f[1]), number(partition["MaxMemPerNode"])))<<20)
+				limits.MaxCPUs = max(limits.MaxCPUs, tightest(number(f[2]), number(partition["MaxCPUsPerNode"])))
+			}
+		}
+		limits.MaxSubmit = tightest(limits.MaxSubmit, s.maxSubmit(resources, partition))
+	}
+	if unlimited {
+		limits.MaxTime = 0
+	}
+	return limits
+}
+
+// chosen returns the settings of the listed partitions, or of the default one.
+func (s site) chosen(list string) []map[string]string {
+	var chosen []map[string]string
+	for line := range strings.Lines(s.partitions) {
+		p := settings(strings.Fields(line))
+		if list == "" && p["Default"] == "YES" || list != "" && slices.Contains(strings.Split(list, ","), p["PartitionName"]) {
+			chosen = append(chosen, p)
+		}
+	}
+	return chosen
+}
+
+// maxSubmit returns the tightest of the submit limits that bear on a job in the
+// partition. Slurm may let one of them lift another, but staying below is safe.
+func (s site) maxSubmit(resources resource.Set, partition map[string]string) int {
+	limit, qos := 0, ""
+	for _, f := range rows(s.associations, strings.Count(associationFormat, ",")+1) {
+		cluster, defaultAccount, account, onlyIn, defaultQOS, allowedQOS := f[0], f[1], f[2], f[3], f[4], f[5]
+		if !strings.EqualFold(cluster, s.config["ClusterName"]) ||
+			!strings.EqualFold(account, cmp.Or(option(resources, "account"), defaultAccount)) ||
+			onlyIn != "" && onlyIn != partition["PartitionName"] {
+			continue
+		}
+		limit = tightest(limit, number(f[6]), number(f[7]))
+		if qos = defaultQOS; qos == "" && !strings.Contains(allowedQOS, ",") {
+			qos = allowedQOS
+		}
+	}
+	qos = cmp.Or(option(resources, "qos"), qos, "normal")
+	for _, f := range rows(s.qos, strings.Count(qosFormat, ",")+1) {
+		if strings.EqualFold(f[0], qos) || f[0] == partition["QoS"] {
+			limit = tightest(limit, number(f[1]), number(f[2]), number(f[3]))
+		}
+	}
+	return limit
+}
+
+// tightest returns the least of the limits, among which 0 is none.
+func tightest(limits ...int) int {
+	least := 0
+	for _, limit := range limits {
+		if limit > 0 && (least == 0 || limit < least) {
+			least = limit
+		}
+	}
+	return least
+}
