@@ -1,54 +1,151 @@
-// Package input turns a command template and input sources into tasks.
+// Package input turns a command template and its input sources into a lazy
+// stream of tasks. Fill in a [Spec] and call [Spec.Open].
+//
+// An input is data: any bytes but NUL reach the task unchanged, with or
+// without a shell, and a template that cannot keep that promise is refused.
+//
+// # Placeholders
+//
+// Several sources make their product, and the last varies fastest. One input
+// then has several values: one for each source, or each cell of a table's row.
+//
+//	{}         every value of the input
+//	{2}        the value or the cells of the second source
+//	{column}   one cell of a table
+//	{#} {%}    the numbers of the task and of its slot
+//	{{}}       what is inside the outer braces, literally
+//
+// The first three take an ending: {.} drops the extension, {/} the directory,
+// {/.} both, and {//} keeps only the directory.
+//
+// A word that is just a placeholder gives one argument for each value. Inside a
+// longer word the values are joined by spaces.
+//
+// With several inputs to a task, a word that holds a placeholder is repeated for
+// each input, so in/{}.txt gives in/a.txt in/b.txt. The value of a variable is
+// repeated likewise, with spaces between. A place with room for only one word
+// (a directory, a resource, a redirection) is then refused.
+//
+// The input is appended to a command that holds no placeholder, unless the
+// environment or the directory passes it on.
 package input
 
 import (
-	"errors"
 	"iter"
+	"maps"
 	"os"
-	"strings"
+	"slices"
+
+	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/usage"
 )
-
-// A Source is one list of inputs.
-type Source struct{}
-
-// Words is a ::: list.
-func Words(values ...string) Source { return Source{} }
-
-// Lines is the lines of a file; "-" is stdin.
-func Lines(path string, nul bool) Source { return Source{} }
-
-// Range is numbers, such as 1-100.
-func Range(text string) (Source, error) { return Source{}, errors.ErrUnsupported }
-
-// Table is the rows of a CSV, TSV or JSON Lines file; "-" is stdin.
-func Table(path string) Source { return Source{} }
-
-// Split cuts `COMMAND… ::: a b :::+ c d` into the command and its sources.
-func Split(args []string, isFlag func(name string) bool) (command []string, sources []Source, err error) {
-	return nil, nil, errors.ErrUnsupported
-}
 
 // A Spec describes a set of tasks.
 type Spec struct {
-	Command   []string
-	Shell     bool
-	Env       []string
-	Dir       string
+	// Command is the template of the program and its arguments.
+	Command []string
+	// Shell makes Command, joined by spaces, text for bash. With no Command,
+	// each input is such a text.
+	Shell bool
+	// Env holds KEY=VALUE pairs, and each value is a template.
+	Env []string
+	// Dir is the template of the working directory.
+	Dir string
+	// Resources holds templates. Only those with a placeholder reach the tasks.
 	Resources map[string]string
-	Sources   []Source
-	Nul       bool
-	PerTask   int
-	Stdin     *os.File
-	Warn      func(message string)
+	// Sources defaults to the lines of Stdin. If that is a terminal or /dev/null
+	// and there is no placeholder, Command is one task.
+	Sources []Source
+	// Nul makes NUL the separator of the default source.
+	Nul bool
+	// PerTask is the most inputs that one task takes. The default is 1.
+	PerTask int
+	// Stdin may be nil, and with no source Command is then one task.
+	Stdin *os.File
+	// Warn, if set, is told of guesses made about the input.
+	Warn func(message string)
 }
 
-// Open checks the spec and returns its tasks.
-func (s Spec) Open() (iter.Seq2[executor.Task, error], error) { return nil, errors.ErrUnsupported }
+// Open checks all that can be checked before a task runs, which includes every
+// line of a regular file. A fault in a pipe comes later, as the last element.
+//
+// The sequence can be ranged over once, and closes its files when it ends.
+func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
+	if s.Warn == nil {
+		s.Warn = func(string) {}
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if len(s.Sources) == 0 {
+		if s.Sources, err = s.defaultSources(); err != nil {
+			return nil, err
+		}
+	}
+	inputs, err := openProduct(s.Sources, s.Stdin, namesIn(s.templates()), s.Warn)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			inputs.close()
+		}
+	}()
+	p, err := newPlan(s, newScope(inputs))
+	if err != nil {
+		return nil, err
+	}
+	if err := inputs.check(); err != nil {
+		return nil, err
+	}
+	return func(yield func(executor.Task, error) bool) {
+		defer inputs.close()
+		for values, err := range inputs.batches(max(s.PerTask, 1)) {
+			var task executor.Task
+			if err == nil {
+				task, err = p.task(values)
+			}
+			if !yield(task, err) || err != nil {
+				return
+			}
+		}
+	}, nil
+}
 
-// HasPlaceholder reports whether text holds a placeholder.
-func HasPlaceholder(text string) bool { return strings.Contains(text, "{") }
+// templates returns every text in which placeholders work.
+func (s Spec) templates() []string {
+	return slices.Concat(s.Command, s.Env, []string{s.Dir}, slices.Sorted(maps.Values(s.Resources)))
+}
 
-// CommandLine writes args as one line of bash.
-func CommandLine(args []string) string { return strings.Join(args, " ") }
+// defaultSources returns stdin, or nothing if Command is one task.
+func (s Spec) defaultSources() ([]Source, error) {
+	if s.Stdin == nil {
+		if len(s.Command) == 0 {
+			return nil, usage.Errorf("there is no command and no input to read commands from")
+		}
+		if slices.ContainsFunc(s.templates(), holdsAllValues) {
+			s.Warn("there is no input source, so placeholders such as {} stay as written")
+		}
+		return nil, nil
+	}
+	terminal := term.IsTerminal(int(s.Stdin.Fd()))
+	if terminal || isDevNull(s.Stdin) {
+		// Whatever is wrong with the templates is reported by the real plan.
+		p, err := parsePlan(s, newScope(product{{width: 1}}))
+		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {
+			return nil, nil
+		}
+	}
+	if terminal {
+		s.Warn("reading inputs from the terminal, one to a line; end with Ctrl-D")
+	}
+	return []Source{Lines("-", s.Nul)}, nil
+}
+
+func isDevNull(f *os.File) bool {
+	info, err := f.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	return err == nil && nullErr == nil && os.SameFile(info, null)
+}

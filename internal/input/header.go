@@ -1,0 +1,138 @@
+package input
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+const (
+	// maxHeaderRow is how far down a header may be that is found by its names.
+	maxHeaderRow = 100
+	// maxTitles is how many rows may precede any other. It is small because a
+	// piped table of one column makes no task until they have come.
+	maxTitles = 5
+)
+
+// A candidate is a row that may be the header.
+type candidate struct {
+	record
+	// matches counts the wanted names in it, and complete is set if it has all
+	// those that must be columns.
+	matches  int
+	complete bool
+}
+
+// findHeader returns the row of column names, which titles and notes may precede.
+//
+// It is the first row that has the wanted names and fits the row after it, or
+// failing that the row with most of them, whose fault is then reported. Where no
+// row has any, only titles of one cell are skipped: a wider row might be data.
+func (t *table) findHeader(lines *tableLines, separators []string) (record, error) {
+	var first, best, unnamed candidate
+	titlesOnly := true
+	required := slices.ContainsFunc(t.wanted, columnWord.MatchString)
+	for row := range maxHeaderRow {
+		c, err := t.readCandidate(lines, separators)
+		if err != nil && first.cells == nil {
+			return record{}, err
+		} else if err != nil {
+			break // the fault is met again among the rows, if it is one
+		}
+		if first.cells == nil {
+			first = c
+		}
+		fits := (c.matches > 0 || titlesOnly) && nextFits(lines, c.record, separators)
+		lines.number = c.end
+		if c.matches > 0 && c.complete && fits {
+			best = c
+			break
+		}
+		if c.matches > best.matches {
+			best = c
+		}
+		if titlesOnly && len(c.filled()) > 1 {
+			titlesOnly = false
+			if fits {
+				unnamed = c
+			}
+		}
+		if !required && (!titlesOnly || row == maxTitles) {
+			break
+		}
+	}
+	header := first
+	if best.matches > 0 {
+		header = best
+	} else if unnamed.cells != nil {
+		header = unnamed
+	}
+	if header.matches == 0 && !required && slices.Contains(header.filled()[1:], "") {
+		return record{}, lines.errorf(header.line, "has columns with no name, so it may not be the header: name them, or use {column} in the command")
+	}
+	if header.line > first.line {
+		lines.warn(fmt.Sprintf("%s: line %d is taken as the header, and the text above it is skipped", t.name, header.line))
+	}
+	return header.record, nil
+}
+
+// readCandidate reads the next row with text, split by the separator that gives
+// the most wanted names, and among those the most cells.
+func (t *table) readCandidate(lines *tableLines, separators []string) (candidate, error) {
+	for {
+		start := lines.number
+		var best candidate
+		var fault error
+		for _, separator := range separators {
+			lines.number = start
+			r, err := readRecord(lines, separator)
+			if err != nil {
+				fault = cmp.Or(fault, err)
+				continue
+			}
+			if c := t.match(r); best.cells == nil || cmp.Or(c.matches-best.matches, len(c.cells)-len(best.cells)) > 0 {
+				best = c
+			}
+		}
+		// A faulty row looks whole to a separator that is not in it.
+		if best.cells == nil || fault != nil && len(best.cells) == 1 {
+			return candidate{}, fault
+		}
+		if lines.number = best.end; len(best.filled()) > 0 {
+			return best, nil
+		}
+	}
+}
+
+func (t *table) match(r record) candidate {
+	c := candidate{record: r, complete: true}
+	names := make([]string, len(r.cells))
+	for i, cell := range r.cells {
+		names[i] = foldName(cell)
+	}
+	for _, name := range t.wanted {
+		if folded := foldName(name); folded != "" && (slices.Contains(names, folded) || slices.Contains(names, folded+".")) {
+			c.matches++
+		} else if columnWord.MatchString(name) {
+			c.complete = false
+		}
+	}
+	return c
+}
+
+// nextFits reports whether header has a row after it that could be one of its
+// rows. One cell shows no separator, so the row must then be whole under each.
+func nextFits(lines *tableLines, header record, separators []string) bool {
+	columns := len(header.filled())
+	if len(header.cells) > 1 {
+		separators = []string{header.separator}
+	}
+	for _, separator := range separators {
+		lines.number = header.end
+		row, err := readFilledRecord(lines, separator)
+		if err != nil || !row.fits(columns) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,189 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// maxLine bounds a line of a list and a row of a table.
+const maxLine = 1 << 20
+
+// A lineReader reads numbered lines. It never waits for more than it returns,
+// so tasks start while a pipe is still open.
+type lineReader struct {
+	name    string
+	scanner *bufio.Scanner
+	// number is that of the last line returned.
+	number int
+}
+
+func newLineReader(r io.Reader, name string, split bufio.SplitFunc) *lineReader {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(make([]byte, 64<<10), maxLine+len("\r\n"))
+	scanner.Split(split)
+	return &lineReader{name: name, scanner: scanner}
+}
+
+func (r *lineReader) next() (string, error) {
+	ok := r.scanner.Scan()
+	// After a failed read the scanner offers the torn rest as a line.
+	switch err := r.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong) || ok && len(r.scanner.Bytes()) > maxLine:
+		return "", lineError(r.name, r.number+1, "is longer than the limit of %d MiB: is this the right file?", maxLine>>20)
+	case errors.Is(err, usage.Err):
+		return "", err
+	case err != nil:
+		return "", unreadable(r.name, err)
+	case !ok:
+		return "", io.EOF
+	}
+	r.number++
+	return r.scanner.Text(), nil
+}
+
+func lineError(name string, line int, format string, args ...any) error {
+	return usage.Errorf("%s: line %d %s", name, line, fmt.Sprintf(format, args...))
+}
+
+// readList returns the inputs of a plain list.
+func readList(r io.Reader, name string, nul bool, warn func(string)) nextRow {
+	lines := newLineReader(r, name, splitAt(0))
+	if !nul {
+		lines = newLineReader(&textReader{raw: r, name: name}, name, splitList())
+	}
+	row := make([]string, 1)
+	warned := false
+	return func() (_ []string, err error) {
+		for {
+			if row[0], err = lines.next(); err != nil || nul {
+				return row, err
+			}
+			line := row[0]
+			if strings.Contains(line, "\x00") {
+				return nil, lineError(name, lines.number, "holds a NUL: if NULs separate the inputs, as from find -print0, add -0")
+			}
+			trimmed := strings.TrimRight(line, " \t\r")
+			if trimmed == "" {
+				continue
+			}
+			if !warned && (trimmed != line || strings.Contains(line, "\r")) {
+				warned = true
+				warn(fmt.Sprintf("%s: line %d ends in white space or holds a CR, which stays part of the input", name, lines.number))
+			}
+			return row, nil
+		}
+	}
+}
+
+func splitAt(end byte) bufio.SplitFunc {
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if i := bytes.IndexByte(data, end); i >= 0 {
+			return i + 1, data[:i], nil
+		}
+		if atEOF && len(data) > 0 {
+			return len(data), data, nil
+		}
+		return 0, nil, nil
+	}
+}
+
+// splitList ends lines at LF or CRLF. A file name may hold a CR, so that alone
+// ends lines only in a text that has no LF.
+func splitList() bufio.SplitFunc {
+	var split bufio.SplitFunc
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		switch {
+		case split != nil:
+		case bytes.IndexByte(data, '\n') >= 0:
+			split = bufio.ScanLines
+		case bytes.IndexByte(data, 0) >= 0:
+			return len(data), data, nil // to be refused now, not after a megabyte
+		case atEOF || len(data) > maxLine:
+			split = splitAnyEnd()
+		default:
+			return 0, nil, nil
+		}
+		return split(data, atEOF)
+	}
+}
+
+// splitAnyEnd ends lines at LF, CRLF or CR.
+func splitAnyEnd() bufio.SplitFunc {
+	afterCR := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		start := 0
+		if afterCR && len(data) > 0 && data[0] == '\n' {
+			start = 1
+		}
+		if i := bytes.IndexAny(data[start:], "\r\n"); i >= 0 {
+			afterCR = data[start+i] == '\r'
+			return start + i + 1, data[start : start+i], nil
+		}
+		if atEOF && len(data) > start {
+			return len(data), data[start:], nil
+		}
+		return 0, nil, nil
+	}
+}
+
+// A textReader drops a byte order mark and turns UTF-16 into UTF-8. All other
+// bytes pass unchanged.
+type textReader struct {
+	raw  io.Reader
+	name string
+	// unmarked also takes UTF-16 without a mark, which in a list would look
+	// like the output of find -print0.
+	unmarked bool
+	text     io.Reader
+}
+
+func (t *textReader) Read(p []byte) (n int, err error) {
+	if t.text == nil {
+		if t.text, err = t.decode(); err != nil {
+			return 0, err
+		}
+	}
+	return t.text.Read(p)
+}
+
+func (t *textReader) decode() (io.Reader, error) {
+	r := bufio.NewReader(t.raw)
+	if _, err := r.Peek(1); err != nil {
+		return nil, err
+	}
+	// Wait for a further byte only while those so far match.
+	starts := func(prefix string) bool {
+		for n := 1; n <= len(prefix); n++ {
+			if head, _ := r.Peek(n); string(head) != prefix[:n] {
+				return false
+			}
+		}
+		return true
+	}
+	isNUL := func(i int) bool {
+		head, _ := r.Peek(2)
+		return len(head) == 2 && head[i] == 0
+	}
+	switch {
+	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
+		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV", t.name)
+	case starts("\x1f\x8b"):
+		return nil, usage.Errorf("%s is compressed: unpack it, or pipe it in through zcat", t.name)
+	case starts("\xef\xbb\xbf"):
+		_, err := r.Discard(3)
+		return r, err
+	case starts("\xff\xfe") || t.unmarked && isNUL(1):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
+	case starts("\xfe\xff") || t.unmarked && isNUL(0):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
+	}
+	return r, nil
+}

@@ -1,0 +1,257 @@
+package input
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+var (
+	innermostBraces = regexp.MustCompile(`\{[^{}]*\}`)
+	sourceNumber    = regexp.MustCompile(`^[1-9][0-9]*$`)
+	// columnWord is what must name a column when there is a table. Other text
+	// in braces may name one, and is otherwise left for awk or the shell.
+	columnWord = regexp.MustCompile(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
+
+	marks = map[string]string{"#": mark.Number, "%": mark.Slot}
+)
+
+// HasPlaceholder reports whether text needs filling in for some choice of
+// sources, so it is true for {2} and {word} too.
+func HasPlaceholder(text string) bool {
+	for b := range bracesIn(text) {
+		name, _ := cutEnding(b.inside)
+		if name == "" || marks[b.inside] != "" || sourceNumber.MatchString(name) || columnWord.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// holdsAllValues reports whether text holds {}, with or without an ending.
+func holdsAllValues(text string) bool {
+	for b := range bracesIn(text) {
+		if name, _ := cutEnding(b.inside); name == "" && !b.doubled {
+			return true
+		}
+	}
+	return false
+}
+
+// braces is text[start:end], which may be a placeholder.
+type braces struct {
+	start, end int
+	inside     string
+	doubled    bool
+}
+
+func bracesIn(text string) iter.Seq[braces] {
+	return func(yield func(braces) bool) {
+		for _, at := range innermostBraces.FindAllStringIndex(text, -1) {
+			b := braces{start: at[0], end: at[1], inside: text[at[0]+1 : at[1]-1]}
+			if strings.HasSuffix(text[:b.start], "{") && strings.HasPrefix(text[b.end:], "}") {
+				b.start, b.end, b.doubled = b.start-1, b.end+1, true
+			}
+			if !strings.HasSuffix(text[:b.start], "$") && !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// namesIn returns what the templates have in braces that may name a column.
+func namesIn(templates []string) (names []string) {
+	for _, text := range templates {
+		for b := range bracesIn(text) {
+			name, _ := cutEnding(b.inside)
+			if name != "" && !b.doubled && marks[name] == "" && !sourceNumber.MatchString(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// A scope says which values of an input each placeholder stands for.
+type scope struct {
+	sources product
+	// offsets holds the index of each source's first value.
+	offsets []int
+	width   int
+}
+
+func newScope(sources product) *scope {
+	sc := &scope{sources: sources}
+	for _, l := range sources {
+		sc.offsets = append(sc.offsets, sc.width)
+		sc.width += l.width
+	}
+	return sc
+}
+
+// parse finds the holes in text.
+func (sc *scope) parse(text string) (template, error) {
+	var t template
+	var literal string
+	done := 0
+	for b := range bracesIn(text) {
+		h, err := sc.resolve(b.inside)
+		if h == nil && err == nil {
+			continue
+		}
+		literal += text[done:b.start]
+		done = b.end
+		if b.doubled {
+			literal += "{" + b.inside + "}"
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if literal != "" {
+			t, literal = append(t, piece{text: literal}), ""
+		}
+		t = append(t, sc.use(text[b.start:b.end], h))
+	}
+	if literal += text[done:]; literal != "" {
+		t = append(t, piece{text: literal})
+	}
+	return t, nil
+}
+
+// allValues returns the template {}.
+func (sc *scope) allValues() template {
+	return template{sc.use("{}", &hole{to: sc.width, cut: unchanged})}
+}
+
+// use completes a hole, and tells the tables which of their cells it needs.
+func (sc *scope) use(text string, h *hole) piece {
+	h.quote, h.between = unchanged, " "
+	for i, l := range sc.sources {
+		if from, to := max(h.from-sc.offsets[i], 0), min(h.to-sc.offsets[i], l.width); l.table != nil && from < to {
+			l.table.need(from, to)
+		}
+	}
+	if h.mark == "" && len(sc.sources) == 0 {
+		return piece{text: text}
+	}
+	return piece{text: text, hole: h}
+}
+
+// resolve returns the hole for what is inside a pair of braces, or nil if the
+// braces are ordinary text.
+func (sc *scope) resolve(inside string) (*hole, error) {
+	if m := marks[inside]; m != "" {
+		return &hole{mark: m}, nil
+	}
+	name, cut := cutEnding(inside)
+	if name == "" {
+		return &hole{to: sc.width, cut: cut}, nil
+	}
+	if n, err := strconv.Atoi(name); err == nil && sourceNumber.MatchString(name) {
+		if n <= len(sc.sources) {
+			return &hole{from: sc.offsets[n-1], to: sc.offsets[n-1] + sc.sources[n-1].width, cut: cut}, nil
+		}
+		if n == 1 { // {{1}} reads the same with no source as with one
+			return &hole{cut: cut}, nil
+		}
+	}
+	// A column may itself be named "No." or "km/".
+	if h, err := sc.column(inside, unchanged); h != nil || err != nil {
+		return h, err
+	}
+	if h, err := sc.column(name, cut); h != nil || err != nil || !columnWord.MatchString(name) {
+		return h, err
+	}
+	var known []string
+	for _, l := range sc.sources {
+		if l.table != nil && l.width == 0 {
+			return &hole{cut: cut}, nil // an empty file makes no tasks, whatever they name
+		}
+		if l.table != nil {
+			known = append(known, l.name+" has "+listNames(l.table.columns))
+		}
+	}
+	if known == nil {
+		return nil, nil
+	}
+	return nil, usage.Errorf("{%s} names no column: %s; for the text itself write {{%[1]s}}", inside, strings.Join(known, "; "))
+}
+
+// column returns the hole for the column of that name, if there is one.
+func (sc *scope) column(name string, cut func(string) string) (*hole, error) {
+	for _, form := range []func(string) string{unchanged, foldName} {
+		var found *hole
+		var places []string
+		want := form(name)
+		for i, l := range sc.sources {
+			if l.table == nil {
+				continue
+			}
+			for j, column := range l.table.columns {
+				if want != "" && form(column) == want && name == strings.TrimSpace(name) {
+					found = &hole{from: sc.offsets[i] + j, to: sc.offsets[i] + j + 1, cut: cut}
+					places = append(places, strconv.Quote(column)+" of "+l.name)
+				}
+			}
+		}
+		if len(places) > 1 {
+			return nil, usage.Errorf("{%s} could be %s: write it exactly, or rename one", name, strings.Join(places, " or "))
+		}
+		if found != nil {
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+// cutEnding splits the inside of a placeholder into a name and what its ending
+// does to a path.
+func cutEnding(inside string) (name string, cut func(string) string) {
+	for _, ending := range endings {
+		if name, ok := strings.CutSuffix(inside, ending.text); ok {
+			return name, ending.cut
+		}
+	}
+	return inside, unchanged
+}
+
+// endings work on the text alone: path/filepath would also clean it.
+var endings = []struct {
+	text string
+	cut  func(string) string
+}{
+	{"//", dirName},
+	{"/.", func(path string) string { return dropExtension(baseName(path)) }},
+	{"/", baseName},
+	{".", dropExtension},
+}
+
+func unchanged(s string) string { return s }
+
+func baseName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
+
+func dropExtension(path string) string {
+	if dot := strings.LastIndexByte(path, '.'); dot > strings.LastIndexByte(path, '/') {
+		return path[:dot]
+	}
+	return path
+}
+
+func dirName(path string) string {
+	trimmed := strings.TrimRight(path, "/")
+	dir := strings.TrimRight(strings.TrimSuffix(trimmed, baseName(trimmed)), "/")
+	switch {
+	case dir != "":
+		return dir
+	case strings.HasPrefix(path, "/"):
+		return "/"
+	}
+	return "."
+}

@@ -1,0 +1,142 @@
+package input
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A plan is the parsed templates of a Spec. It makes a task from values.
+type plan struct {
+	// width is the number of values in one input.
+	width int
+	// command holds arguments, or if shell is set, the parts of its text.
+	command   []template
+	shell     *shell
+	env       []variable
+	dir       template
+	resources map[string]template
+}
+
+type variable struct {
+	name  string
+	value template
+}
+
+// newPlan returns a plan whose command takes the input and quotes it.
+func newPlan(s Spec, sc *scope) (*plan, error) {
+	p, err := parsePlan(s, sc)
+	if err != nil {
+		return nil, err
+	}
+	several := s.PerTask > 1
+	if several && (p.dir.takesInput() || p.resourcesVary()) {
+		return nil, usage.Errorf("a task has one directory and one set of resources, so with -n they cannot depend on its inputs")
+	}
+	appended := len(sc.sources) > 0 && !p.placesInput()
+	switch {
+	case !s.Shell:
+		err = checkNoShell(s, p.command[0])
+		if appended {
+			p.command = append(p.command, sc.allValues())
+		}
+	case len(s.Command) == 0:
+		if several || p.width > 1 {
+			return nil, usage.Errorf("with no command each input is a whole shell command, so there can be only one list and no -n")
+		}
+		p.command = []template{sc.allValues()}
+	case appended:
+		p.command, err = p.shell.compileAppended(p.command[0], sc.allValues(), several)
+	default:
+		p.command, err = p.shell.compile(p.command[0], several)
+	}
+	return p, err
+}
+
+// parsePlan returns a plan of the templates as they are written.
+func parsePlan(s Spec, sc *scope) (p *plan, err error) {
+	p = &plan{width: sc.width, resources: map[string]template{}}
+	words := s.Command
+	if s.Shell {
+		p.shell, words = findShell(), []string{strings.Join(words, " ")}
+	}
+	p.command = make([]template, len(words))
+	for i, word := range words {
+		if p.command[i], err = sc.parse(word); err != nil {
+			return nil, err
+		}
+	}
+	if s.Shell {
+		p.command[0] = p.shell.dropCommentedHoles(p.command[0])
+	}
+	p.env = make([]variable, len(s.Env))
+	for i, pair := range s.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		p.env[i].name = name
+		if p.env[i].value, err = sc.parse(value); err != nil {
+			return nil, err
+		}
+	}
+	if p.dir, err = sc.parse(s.Dir); err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Resources)) {
+		text := s.Resources[key]
+		value, err := sc.parse(text)
+		switch {
+		case err != nil:
+			return nil, err
+		case slices.ContainsFunc(value, piece.isMark):
+			return nil, usage.Errorf("resource %s=%s: {#} and {%%} are known only when a task starts, which is after it is submitted", key, text)
+		case value.takesInput() || value.String() != text:
+			p.resources[key] = value
+		case HasPlaceholder(text):
+			return nil, usage.Errorf("resource %s=%s names no input: a column needs --table", key, text)
+		}
+	}
+	return p, nil
+}
+
+// placesInput reports whether the templates say where the input goes. A slot's
+// number in a variable does not, and nor does a resource: the task never sees it.
+func (p *plan) placesInput() bool {
+	return slices.ContainsFunc(p.command, template.hasHole) || p.dir.takesInput() ||
+		slices.ContainsFunc(p.env, func(v variable) bool { return v.value.takesInput() })
+}
+
+func (p *plan) resourcesVary() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.resources)), template.takesInput)
+}
+
+// task returns the task for the values of its inputs, and keeps the slice.
+func (p *plan) task(values []string) (executor.Task, error) {
+	task := executor.Task{Labels: values, Dir: p.dir.text(values, p.width)}
+	if task.Dir == "" && p.dir.takesInput() {
+		return executor.Task{}, usage.Errorf("--chdir %s is empty for the input %q: write . for the current directory", p.dir, values)
+	}
+	if p.shell != nil {
+		var text strings.Builder
+		for _, part := range p.command {
+			text.WriteString(part.text(values, p.width))
+		}
+		task.Args = p.shell.args(text.String())
+	} else {
+		task.Args = make([]string, 0, len(p.command)+len(values))
+		for _, word := range p.command {
+			task.Args = word.appendArgs(task.Args, values, p.width)
+		}
+	}
+	for _, v := range p.env {
+		task.Env = append(task.Env, v.name+"="+v.value.text(values, p.width))
+	}
+	if len(p.resources) > 0 {
+		task.Resources = make(map[string]string, len(p.resources))
+		for key, value := range p.resources {
+			task.Resources[key] = value.text(values, p.width)
+		}
+	}
+	return task, nil
+}

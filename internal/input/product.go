@@ -1,0 +1,147 @@
+package input
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A product is the open sources of a Spec. That of no source has one input,
+// with no values.
+type product []*list
+
+func openProduct(sources []Source, stdin *os.File, names []string, warn func(string)) (product, error) {
+	readers := 0
+	for i, s := range sources {
+		if s.paired && i == 0 {
+			return nil, usage.Errorf(":::+ pairs its list with the source before it, and there is none: write ::: for the first")
+		}
+		if s.path == "-" {
+			readers++
+		}
+	}
+	if readers > 1 {
+		return nil, usage.Errorf("stdin can be only one of the sources: name a file for the others")
+	}
+	var p product
+	for _, s := range sources {
+		l, err := s.open(stdin, names, warn)
+		if err != nil {
+			p.close()
+			return nil, err
+		}
+		p = append(p, l)
+	}
+	return p, nil
+}
+
+func (p product) close() {
+	for _, l := range p {
+		l.file.close()
+	}
+}
+
+// check reads all that need not stream: every source but a pipe that is first.
+func (p product) check() error {
+	for i, l := range p {
+		read := l.hold
+		if i == 0 {
+			read = l.validate
+		}
+		if err := read(); err != nil {
+			return err
+		}
+		if l.paired && p[i-1].count >= 0 && p[i-1].count != l.count {
+			return unequal(p[i-1].name, fmt.Sprint(p[i-1].count), l.count)
+		}
+	}
+	return nil
+}
+
+func unequal(name, count string, paired int) error {
+	return usage.Errorf(":::+ pairs lists of equal length, but it has %d and %s before it has %s", paired, name, count)
+}
+
+// batches yields the values of n inputs at a time, each time in a new slice.
+func (p product) batches(n int) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		if slices.ContainsFunc(p, func(l *list) bool { return l.count == 0 && !l.paired }) {
+			return
+		}
+		var batch []string
+		inputs := 0
+		more, err := combine(p.factors(), make([]string, 0, newScope(p).width), func(input []string) bool {
+			batch = append(batch, input...)
+			if inputs++; inputs < n {
+				return true
+			}
+			full := batch
+			batch, inputs = nil, 0
+			return yield(full, nil)
+		})
+		if err != nil {
+			yield(nil, err)
+		} else if more && inputs > 0 {
+			yield(batch, nil)
+		}
+	}
+}
+
+// factors returns the rows of each source, joined with those paired with it.
+func (p product) factors() (factors []iter.Seq2[[]string, error]) {
+	for i, l := range p {
+		if last := len(factors) - 1; l.paired {
+			factors[last] = zip(factors[last], p[i-1].name, l)
+		} else {
+			factors = append(factors, l.rows)
+		}
+	}
+	return factors
+}
+
+// combine calls visit with start and one row of each factor, in every
+// combination, and reports whether visit wants more.
+func combine(factors []iter.Seq2[[]string, error], start []string, visit func([]string) bool) (more bool, err error) {
+	if len(factors) == 0 {
+		return visit(start), nil
+	}
+	for row, err := range factors[0] {
+		if err != nil {
+			return false, err
+		}
+		if more, err := combine(factors[1:], append(start, row...), visit); !more {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// zip adds the words of l to the rows, whose source has the given name.
+func zip(rows iter.Seq2[[]string, error], name string, l *list) iter.Seq2[[]string, error] {
+	var words []string
+	for row := range l.rows {
+		words = append(words, row[0])
+	}
+	return func(yield func([]string, error) bool) {
+		n := 0
+		for row, err := range rows {
+			if err == nil && n == len(words) {
+				err = unequal(name, "more", len(words))
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(append(slices.Clip(row), words[n]), nil) {
+				return
+			}
+			n++
+		}
+		if n < len(words) {
+			yield(nil, unequal(name, fmt.Sprint(n), len(words)))
+		}
+	}
+}

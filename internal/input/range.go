@@ -1,0 +1,64 @@
+package input
+
+import (
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A span is the numbers from first to last, written with at least digits digits.
+type span struct{ first, last, step, digits int }
+
+var spanText = regexp.MustCompile(`^([0-9]{1,15})(?:-([0-9]{1,15})(?::([0-9]{1,15}))?)?$`)
+
+// Range is numbers, written as for a Slurm array: 1-100, the one number 5,
+// 0-100:10 in steps, or several of these with commas. 001-100 keeps its zeros.
+func Range(text string) (Source, error) {
+	source := Source{kind: rangeSource}
+	for part := range strings.SplitSeq(text, ",") {
+		match := spanText.FindStringSubmatch(strings.TrimSpace(part))
+		if match == nil {
+			return Source{}, usage.Errorf("%q is not a range: write it like 1-100, 0-100:10 or 1,5-7, with at most 15 digits to a number", text)
+		}
+		s := span{first: numberOr(match[1], 0), step: numberOr(match[3], 1), digits: len(match[1])}
+		s.last = numberOr(match[2], s.first)
+		if s.last < s.first {
+			return Source{}, usage.Errorf("the range %s runs backwards: put the smaller number first", part)
+		}
+		if s.step == 0 {
+			return Source{}, usage.Errorf("the range %s has a step of 0: make it 1 or more", part)
+		}
+		source.spans = append(source.spans, s)
+	}
+	return source, nil
+}
+
+func numberOr(digits string, absent int) int {
+	if n, err := strconv.Atoi(digits); err == nil {
+		return n
+	}
+	return absent
+}
+
+func countNumbers(spans []span) (count int) {
+	for _, s := range spans {
+		count += (s.last-s.first)/s.step + 1
+	}
+	return count
+}
+
+func numbers(spans []span) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, s := range spans {
+			for n := s.first; n <= s.last; n += s.step {
+				text := strconv.Itoa(n)
+				if !yield(strings.Repeat("0", max(s.digits-len(text), 0)) + text) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package input
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A shell is a program that runs text.
+type shell struct {
+	// prefix comes before the text. The name is bare, as nodes may differ.
+	prefix   []string
+	language syntax.LangVariant
+}
+
+var (
+	bash  = &shell{[]string{"bash", "-o", "pipefail", "-c"}, syntax.LangBash}
+	posix = &shell{[]string{"sh", "-c"}, syntax.LangPOSIX}
+)
+
+func findShell() *shell {
+	if _, err := exec.LookPath("bash"); err != nil {
+		return posix
+	}
+	return bash
+}
+
+func (sh *shell) args(text string) []string {
+	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
+		text = " " + text // or the shell would take it for an option
+	}
+	return append(slices.Clip(sh.prefix), text)
+}
+
+// shellText undoes args. Where there is bash, sh -c is the user's own command.
+func shellText(args []string) (text string, ok bool) {
+	last := len(args) - 1
+	if last > 0 && (slices.Equal(args[:last], bash.prefix) || slices.Equal(args[:last], posix.prefix) && findShell() == posix) {
+		return args[last], true
+	}
+	return "", false
+}
+
+// A script is a template as the shell's parser sees it.
+type script struct {
+	// text is the template with a 0 for each hole, which parses nearly anywhere.
+	text string
+	// places has an entry for each hole, by its offset in text.
+	places map[int]*place
+}
+
+func (sh *shell) parse(t template) (*script, error) {
+	s := &script{places: map[int]*place{}}
+	var offsets []int
+	for _, p := range t {
+		if p.hole != nil {
+			offsets = append(offsets, len(s.text))
+			p.text = "0"
+		}
+		s.text += p.text
+	}
+	// To a shell these bytes are letters, but the parser takes CR for a space
+	// and refuses what is not UTF-8.
+	masked := []byte(s.text)
+	valid := utf8.Valid(masked)
+	for i, c := range masked {
+		if c == '\r' || c >= utf8.RuneSelf && !valid {
+			masked[i] = '%'
+		}
+	}
+	parser := syntax.NewParser(syntax.Variant(sh.language), syntax.KeepComments(true))
+	file, err := parser.Parse(strings.NewReader(string(masked)), "")
+	if err != nil {
+		return nil, err
+	}
+	for _, offset := range offsets {
+		s.places[offset] = locate(file, s.text, offset)
+	}
+	return s, nil
+}
+
+// each calls visit with the index and the place of each hole of t.
+func (s *script) each(t template, visit func(i int, at *place)) {
+	offset := 0
+	for i, p := range t {
+		if p.hole == nil {
+			offset += len(p.text)
+			continue
+		}
+		visit(i, s.places[offset])
+		offset++
+	}
+}
+
+// dropCommentedHoles leaves the placeholders in comments as they are written.
+// Filled in, a line break would end the comment.
+func (sh *shell) dropCommentedHoles(t template) template {
+	if s, err := sh.parse(t); err == nil {
+		kept := slices.Clone(t)
+		s.each(t, func(i int, at *place) {
+			if at.comment {
+				kept[i].hole = nil
+			}
+		})
+		return kept
+	}
+	return t
+}
+
+// compileAppended is compile for t and then input, as its last arguments.
+func (sh *shell) compileAppended(t, input template, several bool) ([]template, error) {
+	t = slices.Concat(template{{text: strings.TrimRight(t.String(), "\n") + " "}}, input)
+	const cure = "write {} where it belongs"
+	s, err := sh.parse(t)
+	if err != nil {
+		return nil, usage.Errorf("the input cannot be appended to the command (%v): %s", err, cure)
+	}
+	if at := s.places[len(s.text)-1]; at.comment {
+		return nil, usage.Errorf("the input would be appended to a comment: %s", cure)
+	} else if !at.operand || at.end-at.start != 1 {
+		return nil, usage.Errorf("the appended input would not be an argument of the last command: %s", cure)
+	}
+	return sh.compile(t, several)
+}
+
+// compile gives each hole its quoting. It returns t in parts, such that a part
+// that takes input can be repeated if a task has several.
+func (sh *shell) compile(t template, several bool) ([]template, error) {
+	s, err := sh.parse(t)
+	if err != nil && t.takesInput() {
+		return nil, usage.Errorf("the command cannot be read as %s, so its input cannot be quoted (%v): correct it, or move it to a script", sh.prefix[0], err)
+	} else if err != nil {
+		return []template{t}, nil
+	}
+	t = slices.Clone(t)
+	var words []*place
+	backslashes := map[int]string{}
+	s.each(t, func(i int, at *place) {
+		p := t[i]
+		switch {
+		case err != nil:
+			return
+		case p.isMark() && (at.refusal != "" || !at.glued):
+			return // digits need no quotes
+		case at.refusal != "":
+			err = usage.Errorf("%s cannot be quoted safely %s", p.text, strings.ReplaceAll(at.refusal, "{}", p.text))
+		case several && p.isInput() && !at.repeatable:
+			err = usage.Errorf("with -n, %s stands for several inputs, but there is room for one word where it is: use it as an argument, or write for x in %[1]s; do …; done", p.text)
+		case several && p.isInput():
+			words = append(words, at)
+		}
+		at.apply(p.hole, s.text)
+		if at.escaped {
+			backslashes[at.offset-1] = at.backslash()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cutAround(t, words, backslashes), nil
+}
+
+// cutAround cuts t at both ends of each word that is not inside another. The
+// bytes at the given offsets of its script are replaced on the way.
+func cutAround(t template, words []*place, replaced map[int]string) []template {
+	cuts := map[int]bool{}
+	for _, w := range words {
+		if !slices.ContainsFunc(words, func(outer *place) bool { return outer.start < w.start && w.end < outer.end }) {
+			cuts[w.start], cuts[w.end] = true, true
+		}
+	}
+	var parts []template
+	var part template
+	offset := 0
+	add := func(p piece) {
+		if cuts[offset] && part != nil {
+			parts, part = append(parts, part), nil
+		}
+		if text, ok := replaced[offset]; ok {
+			p.text = text
+		}
+		if last := len(part) - 1; p.hole == nil && last >= 0 && part[last].hole == nil {
+			part[last].text += p.text
+		} else {
+			part = append(part, p)
+		}
+		offset++
+	}
+	for _, p := range t {
+		if p.hole != nil {
+			add(p)
+			continue
+		}
+		for i := range len(p.text) {
+			add(piece{text: p.text[i : i+1]})
+		}
+	}
+	return append(parts, part)
+}

@@ -1,0 +1,83 @@
+package input
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// Split cuts `COMMAND… ::: a b :::+ c d` into the command and its sources. It
+// refuses `::::`, and an input --name for which isFlag("name") is true.
+//
+// A first source that is marked :::+ pairs with the one that the caller puts
+// before it.
+func Split(args []string, isFlag func(name string) bool) (command []string, sources []Source, err error) {
+	for _, arg := range args {
+		switch {
+		case arg == "::::" || arg == "::::+":
+			return nil, nil, usage.Errorf("%s is not supported: to read inputs from a file, put --input FILE before the command", arg)
+		case arg == ":::" || arg == ":::+":
+			sources = append(sources, Source{paired: arg == ":::+"})
+		case len(sources) == 0:
+			command = append(command, arg)
+		default:
+			flag, _, _ := strings.Cut(arg, "=")
+			if name, long := strings.CutPrefix(flag, "--"); long && isFlag != nil && isFlag(name) {
+				return nil, nil, usage.Errorf("%s comes after :::, where it would be an input: put it before the command, or if it is an input, give it on stdin", flag)
+			}
+			last := &sources[len(sources)-1]
+			last.words = append(last.words, arg)
+		}
+	}
+	return command, sources, nil
+}
+
+var perlExpression = regexp.MustCompile(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
+
+// check finds the slips that show without opening a source.
+func (s Spec) check() error {
+	if len(s.Command) == 0 && !s.Shell {
+		return usage.Errorf("there is no command: give one, or add --shell to run each input as a shell command")
+	}
+	if s.PerTask < 0 {
+		return usage.Errorf("-n is %d: a task takes at least 1 input", s.PerTask)
+	}
+	for _, pair := range s.Env {
+		if strings.Index(pair, "=") < 1 {
+			return usage.Errorf("--env %q is not of the form KEY=VALUE", pair)
+		}
+	}
+	for _, text := range append(s.templates(), strings.Join(s.Command, " ")) {
+		if strings.Contains(text, "\x00") {
+			return usage.Errorf("%q holds a NUL, which no command can be given", text)
+		}
+		if match := perlExpression.FindStringSubmatch(text); match != nil {
+			return usage.Errorf("%s is a Perl expression, which is not supported: use {.}, {/}, {//} or {/.}, or --shell with $(…)", match[1])
+		}
+	}
+	return nil
+}
+
+// checkNoShell finds a command that was written for a shell and gets none.
+func checkNoShell(s Spec, program template) error {
+	for _, word := range s.Command {
+		if word == "|" || word == ">" || word == "&&" {
+			return usage.Errorf("the command holds %s, which only a shell understands: add --shell (and there, quote it if it is an argument)", word)
+		}
+	}
+	if !slices.ContainsFunc(program, func(p piece) bool { return p.hole == nil && strings.ContainsAny(p.text, " \t\n") }) {
+		return nil
+	}
+	path := s.Command[0]
+	if strings.Contains(path, "/") && !filepath.IsAbs(path) && s.Dir != "" {
+		path = filepath.Join(s.Dir, path)
+	}
+	if _, err := exec.LookPath(path); err != nil {
+		return usage.Errorf("no program is named %q: add --shell, or give the program and each argument as a word of its own", s.Command[0])
+	}
+	return nil
+}
