@@ -1,0 +1,36 @@
+package timing_test
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/timing"
+)
+
+func Example() {
+	timing.Start("nap")
+	time.Sleep(10 * time.Millisecond)
+	elapsed, err := timing.Stop("nap")
+	fmt.Println(elapsed >= 10*time.Millisecond, err)
+	// Output: true <nil>
+}
+
+func ExampleStop_notStarted() {
+	_, err := timing.Stop("load")
+	fmt.Println(err)
+	// Output: timer "load" is not running: call timing.Start with that name first
+}
+
+func ExampleSetLogger() {
+	timing.SetLogger(zerolog.New(os.Stdout).Level(zerolog.DebugLevel))
+	timing.Start("load")
+
+	timing.SetLogger(zerolog.Nop()) // or Stop would log, say, "load took 0.00001234s"
+	if _, err := timing.Stop("load"); err != nil {
+		fmt.Println(err)
+	}
+	// Output: {"level":"debug","message":"load started"}
+}
