@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Runs the tests with nothing skipped, on Debian or Ubuntu. Installs what is
+# missing, and starts a Slurm cluster on this machine for as long as they run.
+#
+#   scripts/test.sh                       every test
+#   scripts/test.sh -run Pack ./slurm     these arguments of "go test"
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_missing() {
+	local pair missing=()
+	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
+	for pair in tmux:tmux bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential; do
+		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+	done
+	if ((${#missing[@]})); then
+		as_root apt-get update -qq
+		as_root env DEBIAN_FRONTEND=noninteractive \
+			apt-get install -y -qq --no-install-recommends "${missing[@]}"
+	fi
+	# This needs no root where nothing is missing, so ask for a password last.
+	scripts/slurm-cluster.sh install 2>/dev/null || as_root scripts/slurm-cluster.sh install
+}
+
+finish() {
+	local status=$?
+	trap '' HUP INT TERM # a second Ctrl-C must not leave daemons behind
+	scripts/slurm-cluster.sh down "$cluster" || status=1
+	if ((status == 0)); then
+		rm -rf "$cluster"
+	else
+		echo "test.sh: the cluster's logs are in $cluster/log" >&2
+	fi
+	exit "$status"
+}
+
+if ! command -v go >/dev/null; then
+	echo "test.sh: go is not on the PATH; install the version that go.mod names" >&2
+	exit 1
+fi
+install_missing
+
+cluster=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it will hold sockets
+trap finish EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 143' TERM
+scripts/slurm-cluster.sh up "$cluster"
+
+(($#)) || set -- ./...
+# Go's cache of results knows nothing of the cluster, hence -count.
+JOBFAN_TEST_CLUSTER=$cluster JOBFAN_TEST_REQUIRE=1 \
+	go test -race -count 1 -timeout 60m -parallel 8 "$@"
