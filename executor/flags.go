@@ -1,0 +1,127 @@
+package executor
+
+import (
+	"errors"
+	"flag"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/units"
+)
+
+// RegisterFlags defines the flags of `jobfan run` that set c's fields, from
+// --distribution-strategy on. The fields' present values are the defaults.
+// All spellings of one flag share one flag.Value.
+func (c *Config) RegisterFlags(fs *flag.FlagSet) {
+	define := func(names string, value flag.Value, help string) {
+		for name := range strings.FieldsSeq(names) {
+			fs.Var(value, name, help)
+		}
+	}
+	fs.StringVar(&c.Strategy, "distribution-strategy", c.Strategy,
+		"where tasks run: the `STRATEGY` local (default), sequential, multiprocessing or slurm")
+	strategy := fs.Lookup("distribution-strategy")
+	define("s distribution_strategy", strategy.Value, strategy.Usage)
+	define("jobs j processes", count(&c.Jobs, zeroIsNone),
+		"run at most `N` tasks at once; 0 is as many as can be (default: the usable CPUs, or no limit on Slurm)")
+	define("job-resources job_resources", &resourcesFlag{&c.Resources},
+		"`RESOURCES` of one task, as sbatch options: JSON, key=value,... or @FILE")
+	define("setup", &linesFlag{&c.Setup}, "bash `LINE` to run once before the tasks, such as 'module load x'; repeatable")
+	define("delay", duration(&c.Delay, zeroIsDefault), "least `TIME` between two starts in one place")
+
+	define("timeout", duration(&c.Timeout, zeroIsDefault), "stop an attempt after this `TIME`, such as 90, 15m or 2h")
+	define("grace", duration(&c.Grace, zeroIsNone), "`TIME` between TERM and KILL (default 10s)")
+	define("retries", count(&c.Retries, zeroIsDefault), "try a failed task up to `N` more times")
+	define("retry-delay", duration(&c.RetryDelay, zeroIsDefault), "`TIME` before the first retry; it doubles for each next one")
+	fs.BoolVar(&c.FailFast, "fail-fast", c.FailFast, "cancel everything at the first failure")
+	define("max-failures", count(&c.MaxFailures, zeroIsDefault), "start nothing new after `N` failures")
+
+	define("pack", count(&c.Pack, zeroIsDefault), "run all tasks inside `N` Slurm jobs (default: one job per task)")
+	fs.BoolVar(&c.UseAllocation, "use-allocation", c.UseAllocation, "share the tasks over the nodes of the Slurm job you are in")
+	define("max-requeues", count(&c.MaxRequeues, zeroIsNone), "restart a task up to `N` times after preemption or node failure (default 3)")
+	define("max-queued", count(&c.MaxQueued, zeroIsDefault), "keep at most `N` jobs in Slurm's queue (default 1000)")
+	define("max-poll", duration(&c.MaxPoll, zeroIsDefault), "`TIME` between polls of Slurm once they have backed off (default 30s)")
+}
+
+// What a typed 0 is stored as. In a Config 0 selects the default, so a field
+// whose default is not 0 spells "none" as a negative number.
+const (
+	zeroIsDefault = 0
+	zeroIsNone    = -1
+)
+
+// An amountFlag is a number that cannot be negative.
+type amountFlag[T int | time.Duration] struct {
+	field  *T
+	zero   T
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (f *amountFlag[T]) Set(text string) error {
+	value, err := f.parse(strings.TrimSpace(text))
+	if err != nil {
+		return err
+	}
+	if value == 0 {
+		value = f.zero
+	}
+	*f.field = value
+	return nil
+}
+
+func (f *amountFlag[T]) String() string {
+	if f.field == nil || *f.field == 0 {
+		return ""
+	}
+	return f.format(max(*f.field, 0))
+}
+
+// count reads decimal numbers only; flag.IntVar takes 010 for 8.
+func count(field *int, zero int) flag.Value {
+	return &amountFlag[int]{field, zero, func(text string) (int, error) {
+		n, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return 0, errors.New("want a whole number, 0 or more")
+		}
+		return int(n), nil
+	}, strconv.Itoa}
+}
+
+func duration(field *time.Duration, zero time.Duration) flag.Value {
+	return &amountFlag[time.Duration]{field, zero, units.ParseDuration, time.Duration.String}
+}
+
+// A resourcesFlag merges each value over the ones before it.
+type resourcesFlag struct{ field *map[string]string }
+
+func (f *resourcesFlag) Set(text string) error {
+	set, err := resource.Parse(text)
+	if err == nil {
+		*f.field = resource.Merge(*f.field, set)
+	}
+	return err
+}
+
+func (f *resourcesFlag) String() string {
+	if f.field == nil {
+		return ""
+	}
+	return resource.Set(*f.field).String()
+}
+
+type linesFlag struct{ field *[]string }
+
+func (f *linesFlag) Set(line string) error {
+	*f.field = append(*f.field, line)
+	return nil
+}
+
+func (f *linesFlag) String() string {
+	if f.field == nil {
+		return ""
+	}
+	return strings.Join(*f.field, "\n")
+}

@@ -1,0 +1,151 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A Future is the result of a task that may not have ended yet.
+type Future struct {
+	done chan struct{}
+
+	mu          sync.Mutex
+	result      Result
+	order       uint64 // 0 until resolved
+	subscribers []subscriber
+}
+
+// A subscriber is told its index once, on a channel that has room for it.
+type subscriber struct {
+	index    int
+	resolved chan<- int
+}
+
+// resolutions orders all futures in time, so that a failure is still seen
+// before the cancellations it caused when the waiting starts after both.
+var resolutions atomic.Uint64
+
+// NewFuture returns a future and the function that resolves it, for strategies
+// and fakes. The first call of resolve wins.
+func NewFuture() (f *Future, resolve func(Result)) {
+	f = &Future{done: make(chan struct{})}
+	return f, f.resolve
+}
+
+func (f *Future) resolve(r Result) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.order != 0 {
+		return
+	}
+	if r.Stdout == nil {
+		r.Stdout = noOutput{}
+	}
+	if r.Stderr == nil {
+		r.Stderr = noOutput{}
+	}
+	f.result, f.order = r, resolutions.Add(1)
+	close(f.done)
+	for _, s := range f.subscribers {
+		s.resolved <- s.index
+	}
+	f.subscribers = nil
+}
+
+type noOutput struct{}
+
+func (noOutput) WriteTo(io.Writer) (int64, error) { return 0, nil }
+
+// Done returns a channel that is closed when the task has ended.
+func (f *Future) Done() <-chan struct{} { return f.done }
+
+// Wait returns the result and its Err, or the cause of ctx if that ends first.
+// It cancels nothing.
+func (f *Future) Wait(ctx context.Context) (Result, error) {
+	select {
+	case <-f.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-f.done:
+		return f.result, f.result.Err
+	default:
+		return Result{Stdout: noOutput{}, Stderr: noOutput{}}, context.Cause(ctx)
+	}
+}
+
+// subscribe reports false if the future is resolved already.
+func (f *Future) subscribe(s subscriber) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.order == 0 {
+		f.subscribers = append(f.subscribers, s)
+	}
+	return f.order == 0
+}
+
+func (f *Future) unsubscribe(s subscriber) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.subscribers = slices.DeleteFunc(f.subscribers, func(other subscriber) bool { return other == s })
+}
+
+// AsCompleted yields (Result, nil) for each future, failed or not, in the
+// order in which they resolved. Index is the position in futures. If ctx ends
+// first, its cause is yielded last. It cancels nothing.
+func AsCompleted(ctx context.Context, futures []*Future) iter.Seq2[Result, error] {
+	return func(yield func(Result, error) bool) {
+		resolved := make(chan int, len(futures))
+		var ready []int
+		for i, f := range futures {
+			if !f.subscribe(subscriber{i, resolved}) {
+				ready = append(ready, i)
+			}
+		}
+		defer func() {
+			for i, f := range futures {
+				f.unsubscribe(subscriber{i, resolved})
+			}
+		}()
+		for len(resolved) > 0 {
+			ready = append(ready, <-resolved)
+		}
+		slices.SortFunc(ready, func(a, b int) int { return cmp.Compare(futures[a].order, futures[b].order) })
+
+		for n := range futures {
+			var i int
+			if n < len(ready) {
+				i = ready[n]
+			} else {
+				select {
+				case i = <-resolved:
+				case <-ctx.Done():
+					yield(Result{Stdout: noOutput{}, Stderr: noOutput{}}, context.Cause(ctx))
+					return
+				}
+			}
+			r := futures[i].result
+			r.Index = i
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// WaitAndEnsureSuccess returns nil once all futures have succeeded. It returns
+// the first failure in time as soon as there is one, and leaves the other tasks
+// running: to stop them, cancel the context that was given to Submit.
+func WaitAndEnsureSuccess(ctx context.Context, futures []*Future) error {
+	for r, err := range AsCompleted(ctx, futures) {
+		if err := cmp.Or(err, r.Err); err != nil {
+			return err
+		}
+	}
+	return nil
+}

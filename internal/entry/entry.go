@@ -1,0 +1,60 @@
+// Package entry lets a program start copies of itself in a role, such as the
+// worker of a Slurm job. A strategy declares its role in init, and
+// executor.Main dispatches to it.
+//
+// The role is named by the first argument. A variable would be inherited by
+// tasks that are jobfan programs themselves.
+package entry
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+const prefix = "-jobfan.worker="
+
+var (
+	roles   = map[string]func(args []string) error{}
+	mainRan atomic.Bool
+)
+
+// Role declares a role, and returns the first argument that selects it. Call
+// it while the package is initialised.
+func Role(name string, run func(args []string) error) (argument string) {
+	roles[name] = run
+	return prefix + name
+}
+
+// Main runs the role that the arguments select, if any, and exits.
+func Main() {
+	mainRan.Store(true)
+	if len(os.Args) < 2 {
+		return
+	}
+	name, selected := strings.CutPrefix(os.Args[1], prefix)
+	if !selected {
+		return
+	}
+	err := fmt.Errorf("this program has no worker role %q", name)
+	if run, ok := roles[name]; ok {
+		err = run(os.Args[2:])
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "jobfan:", err)
+		os.Exit(3)
+	}
+	os.Exit(0)
+}
+
+// Require fails unless Main has run. Without it a worker would run the user's
+// program from the top, and start workers of its own.
+func Require(strategy string) error {
+	if !mainRan.Load() {
+		return usage.Errorf("the %s strategy starts copies of this program: call executor.Main() first in main", strategy)
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/jobfan/jobfan/internal/process"
+)
+
+const (
+	coordinatorPrefix = "coordinator."
+	cancelPrefix      = "cancel."
+
+	beatEvery = 10 * time.Second
+	// silenceLimit is how long a coordinator on another host may go without a
+	// beat, on the observer's clock. It exceeds the 60 s that NFS may cache.
+	silenceLimit = 90 * time.Second
+)
+
+// A beat is a line of a coordinator's file. The first names its process, and
+// the last may say that it has left.
+type beat struct {
+	Process *process.ID `json:"process,omitempty"`
+	At      Micros      `json:"at"`
+	Left    bool        `json:"left,omitempty"`
+}
+
+// A Coordinator is a process that leads a run, or did.
+type Coordinator struct {
+	// Number counts from 1. It is 0 if the run was never led.
+	Number  int
+	Process process.ID
+	// Alive is set if it runs on this host, and Unchecked if it is on another
+	// and has not said that it left.
+	Alive, Unchecked bool
+	beats            int
+}
+
+// MayLive reports whether the coordinator may still be at work.
+func (c Coordinator) MayLive() bool { return c.Alive || c.Unchecked }
+
+func (c Coordinator) String() string {
+	return fmt.Sprintf("process %d on %s", c.Process.PID, c.Process.Host)
+}
+
+func coordinatorName(number int) string { return coordinatorPrefix + strconv.Itoa(number) }
+
+// Coordinator returns the last coordinator that took the run's lead.
+func (r *Run) Coordinator() (Coordinator, error) {
+	numbers, err := r.numbered(coordinatorPrefix, "")
+	if err != nil || len(numbers) == 0 {
+		return Coordinator{}, err
+	}
+	c, left := Coordinator{Number: numbers[len(numbers)-1]}, false
+	_, err = eachLine(r.path(coordinatorName(c.Number)), 0, func(line []byte, _ int64) bool {
+		var b beat
+		if json.Unmarshal(line, &b) == nil {
+			if b.Process != nil {
+				c.Process = *b.Process
+			}
+			c.beats, left = c.beats+1, b.Left
+		}
+		return true
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // listed, but this host still remembers it as missing
+		c.Unchecked, err = true, nil
+	case left || c.Process.PID == 0:
+	case c.Process.Here():
+		c.Alive = c.Process.Alive()
+	default:
+		c.Unchecked = true
+	}
+	return c, err
+}
+
+// A LedError says that another coordinator is at work on the run.
+type LedError struct {
+	Run         *Run
+	Coordinator Coordinator
+}
+
+func (e *LedError) Error() string {
+	return fmt.Sprintf("the run %s is being led by its coordinator, %s", e.Run.ID(), e.Coordinator)
+}
+
+// takeNumber makes this process the run's next coordinator, once the last is gone.
+func (r *Run) takeNumber(ctx context.Context) (int, error) {
+	self := process.Self()
+	for {
+		last, err := r.awaitGone(ctx)
+		if err != nil {
+			return 0, err
+		}
+		won, err := createJSON(r.path(coordinatorName(last.Number+1)), &beat{Process: &self, At: Now()})
+		if won || err != nil {
+			return last.Number + 1, writeError(r.Path, err)
+		}
+		if err := pause(ctx, 10*time.Millisecond); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// awaitGone returns the last coordinator if it is gone, and a *LedError if it
+// is at work. Where that is not plain, it watches for a sign of life.
+func (r *Run) awaitGone(ctx context.Context) (Coordinator, error) {
+	first, err := r.Coordinator()
+	if first.Unchecked {
+		zerolog.Ctx(ctx).Log().Msgf("The run was last led by %s. Watching for up to %.0f s to see if that is still at work.",
+			first, silenceLimit.Seconds())
+	}
+	c, since := first, time.Now()
+	for ; err == nil; c, err = r.Coordinator() {
+		patience := time.Duration(0)
+		switch {
+		case c.Alive, c.Unchecked && (c.Number != first.Number || c.beats != first.beats):
+			return c, &LedError{r, c}
+		case c.Unchecked:
+			patience = silenceLimit
+		case c.Number > 0 && c.beats == 0: // made a moment ago, or cut by a crash
+			patience = 2 * time.Second
+		}
+		if time.Since(since) >= patience {
+			break
+		}
+		if err := pause(ctx, patience/90); err != nil {
+			return c, err
+		}
+	}
+	return c, err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// writeBeat opens and closes the file each time, which shows the beat to other hosts.
+func (r *Run) writeBeat(number int, left bool) error {
+	f, err := os.OpenFile(r.path(coordinatorName(number)), os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		_, err = f.Write(appendLine(nil, &beat{At: Now(), Left: left}))
+		err = errors.Join(err, f.Close())
+	}
+	return writeError(r.Path, err)
+}
+
+// RequestCancel asks a coordinator, on any host, to cancel the run.
+func (r *Run) RequestCancel(c Coordinator) error {
+	_, err := createJSON(r.path(cancelPrefix+strconv.Itoa(c.Number)), &beat{At: Now()})
+	return writeError(r.Path, err)
+}

@@ -1,0 +1,190 @@
+// Package record keeps a run on disk: its tasks, every attempt at them, their
+// output, and the batches that Slurm jobs work from. docs/runs.md describes
+// the files.
+//
+// [Create] or [Open] gives a [Run]. Its coordinator takes the [Lead], a Slurm
+// worker opens a [Journal], and anyone may read its [Status] or [History].
+//
+// Each file has one writer and is appended to or renamed into place, so the
+// record needs no locks, works on any shared file system, and stays readable
+// wherever a crash cuts it.
+package record
+
+import (
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+// formatVersion is raised for a change that older readers would misread.
+const formatVersion = 1
+
+// A Task is a numbered task, and the attempt at it that comes next.
+type Task struct {
+	ID        int               `json:"task"`
+	Args      []string          `json:"args,omitempty"`
+	Env       []string          `json:"env,omitempty"`
+	Dir       string            `json:"dir,omitempty"`
+	Resources map[string]string `json:"resources,omitempty"`
+	Labels    []string          `json:"labels,omitempty"`
+	Try       Try               `json:"-"`
+}
+
+// A Try numbers an attempt, and carries what the earlier ones led to.
+type Try struct {
+	Attempt int `json:"attempt"`
+	// Retries and Requeues count what was used up of each allowance.
+	Retries  int `json:"retries,omitempty"`
+	Requeues int `json:"requeues,omitempty"`
+	// Alone keeps other tasks out of the job, to learn whose memory it was.
+	Alone bool `json:"alone,omitempty"`
+	// Grown holds the resources that retries have raised.
+	Grown map[string]string `json:"grown,omitempty"`
+}
+
+// A State is how far a task or an attempt has come.
+type State string
+
+// The states of a task. The last three are also those of an attempt that has ended.
+const (
+	Pending   State = "pending"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Undecided is the state of an attempt that ended in a Slurm job and awaits
+// the coordinator's verdict, which is a second End for the same attempt.
+const Undecided State = "undecided"
+
+// Micros is a duration, or a time since 1970, in microseconds.
+type Micros int64
+
+// Now reads this host's clock.
+func Now() Micros { return Micros(time.Now().UnixMicro()) }
+
+// Duration converts m to a duration.
+func (m Micros) Duration() time.Duration { return time.Duration(m) * time.Microsecond }
+
+// Time converts m to a time.
+func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)) }
+
+// An Entry is one line of a journal. Exactly one of its pointers is set.
+type Entry struct {
+	// Queue says that a task which had ended is to run again.
+	Queue *Attempt `json:"queue,omitempty"`
+	Start *Attempt `json:"start,omitempty"`
+	// Output is written only for attempts that print and go on running.
+	Output *Progress `json:"output,omitempty"`
+	End    *End      `json:"end,omitempty"`
+
+	Resize     *Resize     `json:"resize,omitempty"`
+	List       *Listing    `json:"list,omitempty"`
+	Submission *Submission `json:"submission,omitempty"`
+	Claim      *Claim      `json:"claim,omitempty"`
+	Close      *Close      `json:"close,omitempty"`
+
+	// Writer names the journal that the entry was read from.
+	Writer string `json:"-"`
+	offset int64
+}
+
+// An Attempt is one try at a task, and where and when it started.
+type Attempt struct {
+	Task int `json:"task"`
+	Try
+	At   Micros `json:"at,omitempty"`
+	Host string `json:"host,omitempty"`
+	Job  string `json:"job,omitempty"`
+	Slot int    `json:"slot,omitempty"`
+	// Shared says that other tasks ran beside it on its job's memory, and Late
+	// that earlier tasks had used some of its job's time.
+	Shared bool `json:"shared,omitempty"`
+	Late   bool `json:"late,omitempty"`
+}
+
+// An End is the outcome of an attempt.
+type End struct {
+	Attempt
+	State    State          `json:"state"`
+	Cause    executor.Cause `json:"cause,omitempty"`
+	ExitCode int            `json:"exit_code,omitempty"`
+	Signal   int            `json:"signal,omitempty"`
+	// Detail is the end of stderr after a failure, or jobfan's own explanation.
+	Detail  string `json:"detail,omitempty"`
+	Elapsed Micros `json:"elapsed,omitempty"`
+	CPU     Micros `json:"cpu,omitempty"`
+	MaxRSS  int64  `json:"max_rss,omitempty"`
+	Printed
+	// Next is the attempt that follows, if one does.
+	Next *Try `json:"next,omitempty"`
+}
+
+// Printed locates the output of an attempt in a writer's segment.
+type Printed struct {
+	Segment string   `json:"segment,omitempty"`
+	Stdout  []Extent `json:"stdout,omitempty"`
+	Stderr  []Extent `json:"stderr,omitempty"`
+}
+
+// An Extent is an offset and a length in bytes.
+type Extent [2]int64
+
+// Progress is all that a running attempt has printed so far.
+type Progress struct {
+	Task    int `json:"task"`
+	Attempt int `json:"attempt"`
+	Printed
+}
+
+// A Resize replaces the stored resources of a task that was given again with others.
+type Resize struct {
+	Coordinator int               `json:"coordinator"`
+	Task        int               `json:"task"`
+	Resources   map[string]string `json:"resources"`
+}
+
+// A Listing extends a coordinator's list of tasks, which replaces the list of
+// any earlier coordinator.
+type Listing struct {
+	Coordinator int    `json:"coordinator"`
+	Tasks       Ranges `json:"tasks,omitempty"`
+	// Complete says that the input ended here.
+	Complete bool `json:"complete,omitempty"`
+}
+
+// A Submission is one array of Slurm jobs. It is recorded before sbatch is
+// called, again with its id, and once more when all its jobs are accounted for.
+type Submission struct {
+	Name string `json:"name"`
+	// Batch is the first batch that its workers open.
+	Batch   BatchID `json:"batch"`
+	Jobs    int     `json:"jobs"`
+	At      Micros  `json:"at"`
+	ID      string  `json:"id,omitempty"`
+	Cluster string  `json:"cluster,omitempty"`
+	// Throttle is the most of its jobs that may run at once, or 0.
+	Throttle int `json:"throttle,omitempty"`
+	// Step says that srun started it in a job that the user holds.
+	Step    bool `json:"step,omitempty"`
+	Settled bool `json:"settled,omitempty"`
+}
+
+// A Claim says that the journal's worker has taken a part of a batch.
+type Claim struct {
+	Batch BatchID `json:"batch"`
+	Part  int     `json:"part"`
+}
+
+// Close is the last entry of a journal whose writer ended in good order.
+type Close struct {
+	// Coordinator is the writer's number, if it was one.
+	Coordinator int    `json:"coordinator,omitempty"`
+	Job         string `json:"job,omitempty"`
+	Node        string `json:"node,omitempty"`
+	// Signalled says that a worker was told to stop by a signal.
+	Signalled bool `json:"signalled,omitempty"`
+	// Error says why a worker could not do its part.
+	Error string `json:"error,omitempty"`
+}

@@ -1,0 +1,167 @@
+package record
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+// A History is a run's Status with the way to each task and its last entry.
+// It is safe for concurrent use.
+type History struct {
+	*Status
+	run     *Run
+	tasks   *taskIndex
+	lastID  int
+	writers []string
+	places  []place // by id
+	// jobEntries are the claims and closes of workers, for adopting their jobs.
+	jobEntries []Entry
+
+	mu     sync.Mutex
+	window window
+}
+
+// A place is a journal's index in writers, above 40 bits of offset.
+type place uint64
+
+const offsetBits = 40
+
+// History reads the whole record, which takes seconds for a million tasks.
+func (r *Run) History() (*History, error) { return r.readHistory(func(*Task) {}) }
+
+func (r *Run) readHistory(eachTask func(*Task)) (*History, error) {
+	h, s := &History{run: r, tasks: &taskIndex{run: r, resized: map[int]Resize{}}}, newState()
+	var tasksErr, err error
+	var wg sync.WaitGroup
+	wg.Go(func() { h.lastID, tasksErr = h.tasks.read(eachTask) })
+	h.Status, err = r.readStatus(s, func(e Entry) {
+		if e.Claim != nil || e.Close != nil {
+			h.jobEntries = append(h.jobEntries, e)
+		}
+		if e.Resize != nil {
+			h.tasks.resize(*e.Resize)
+		}
+		if id := s.apply(e); id != 0 {
+			if n := len(h.writers); n == 0 || h.writers[n-1] != e.Writer {
+				h.writers = append(h.writers, e.Writer)
+			}
+			h.places = grown(h.places, id)
+			h.places[id] = place(len(h.writers)-1)<<offsetBits | place(e.offset)
+		}
+	})
+	wg.Wait()
+	if err := cmp.Or(err, tasksErr); err != nil {
+		return nil, err
+	}
+	// A listed task has no line if a crash cut the file, or if it was added a moment ago.
+	listed := s.List.Tasks
+	s.List.Tasks = nil
+	for id := range listed.All() {
+		if _, ok := h.tasks.find(id); ok {
+			s.List.Tasks.Add(id)
+		} else {
+			s.List.Complete = false
+		}
+		h.lastID = max(h.lastID, id)
+	}
+	h.lastID = max(h.lastID, len(s.cells)-1)
+	return h, nil
+}
+
+// Reader returns a reader for the stored tasks.
+func (h *History) Reader() *TaskReader { return &TaskReader{index: h.tasks} }
+
+// Stored yields the present list of tasks, as an executor takes it.
+func (h *History) Stored() iter.Seq2[executor.Task, error] {
+	return func(yield func(executor.Task, error) bool) {
+		tasks := h.Reader()
+		for id := range h.state.List.Tasks.All() {
+			t, err := tasks.Task(id)
+			if !yield(t.Public(), err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// JobEntries returns the Claim and Close entries of all writers.
+func (h *History) JobEntries() []Entry { return h.jobEntries }
+
+// Last returns the entry that gives a task's standing: a Queue, a Start or an
+// End. For a task that has none it is the zero Entry.
+func (h *History) Last(id int) (Entry, error) {
+	if h.state.cell(id).phase() == untouched {
+		return Entry{}, nil
+	}
+	writer, offset := h.writers[h.places[id]>>offsetBits], int64(h.places[id]&(1<<offsetBits-1))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	line, err := h.window.line(h.run.journalPath(writer), offset)
+	if err != nil {
+		return Entry{}, fmt.Errorf("cannot read the record of task %d: %w", id, err)
+	}
+	e, ok := decodeEntry(line)
+	if !ok {
+		return Entry{}, fmt.Errorf("the record of task %d has changed on disk", id)
+	}
+	e.Writer = writer
+	return e, nil
+}
+
+// A window is the piece of a journal that was read last. Tasks are mostly asked
+// for in order, and then most of their entries lie in it.
+type window struct {
+	path   string
+	offset int64
+	data   []byte
+}
+
+func (w *window) line(path string, offset int64) ([]byte, error) {
+	for size := 16 << 10; ; size *= 4 {
+		if at := offset - w.offset; w.path == path && at >= 0 && at < int64(len(w.data)) {
+			if n := slices.Index(w.data[at:], '\n'); n >= 0 {
+				return w.data[at:][:n], nil
+			}
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		data := slices.Grow(w.data[:0], size)[:size]
+		n, err := f.ReadAt(data, offset)
+		_ = f.Close()
+		*w = window{path, offset, data[:n]}
+		if err != nil && !slices.Contains(w.data, '\n') {
+			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+	}
+}
+
+// Result returns a task as far as it has come. Err is nil unless its standing
+// is Failed or Cancelled.
+func (h *History) Result(tasks *TaskReader, id int) (executor.Result, error) {
+	t, err := tasks.Task(id)
+	if err != nil {
+		return executor.Result{}, err
+	}
+	last, err := h.Last(id)
+	end := End{Attempt: Attempt{Task: id}}
+	switch {
+	case last.End != nil:
+		end = *last.End
+	case last.Start != nil:
+		end.Attempt = *last.Start
+	}
+	standing := h.Standing(id)
+	end.State, end.Try.Attempt = standing.State, standing.Attempts
+	r := end.Result(t, nil)
+	r.Stdout, r.Stderr = h.run.Outputs(end.Printed)
+	return r, err
+}

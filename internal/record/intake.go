@@ -1,0 +1,173 @@
+package record
+
+import (
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// intake is the part of a Lead that takes tasks into the record.
+type intake struct {
+	known  knownTasks
+	stored *TaskReader
+	lastID int
+
+	tasksFile  *os.File
+	tasksSize  int64 // with what is in tasksBuf
+	tasksDirty bool
+	tasksBuf   []byte
+	intakeErr  error
+
+	listed   Ranges  // all that Add was given
+	unlisted Ranges  // the end of listed that the journal lacks
+	complete bool    // no input is known to follow
+	changed  bool    // since the last flush
+	requeued []Entry // not yet in the journal
+}
+
+// Add puts a task on the run's list and returns its id: the one it had before,
+// if the run knows it. done says that its recorded result stands, so that it
+// must not run. Call Flush before starting it.
+func (l *Lead) Add(t Task) (id int, done bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.released {
+		return 0, false, os.ErrClosed
+	}
+	if id = l.known.take(&t); id != 0 {
+		done, err = l.readmit(id, t.Resources)
+	} else {
+		id, err = l.store(t)
+	}
+	if err != nil {
+		return 0, false, err
+	}
+	l.listed.Add(id)
+	l.unlisted.Add(id)
+	l.complete, l.changed = false, true
+	if len(l.tasksBuf) >= 64<<10 || len(l.requeued) >= 512 {
+		err = l.flush()
+	}
+	return id, done, err
+}
+
+func (l *Lead) store(t Task) (int, error) {
+	if l.lastID >= maxTasks {
+		return 0, usage.Errorf("a run holds at most %d tasks: split the input, or give each task several inputs", maxTasks)
+	}
+	l.lastID++
+	t = t.convert(escape)
+	t.ID = l.lastID
+	before := len(l.tasksBuf)
+	l.tasksBuf = appendLine(l.tasksBuf, &t)
+	size := len(l.tasksBuf) - before
+	l.Past.tasks.add(t.ID, l.Number, l.tasksSize, size)
+	l.tasksSize += int64(size)
+	return t.ID, nil
+}
+
+// readmit takes back a task that the run knows.
+func (l *Lead) readmit(id int, resources map[string]string) (done bool, err error) {
+	p := l.Past.state.cell(id).phase()
+	if p == succeeded || (l.KeepFailures && p >= cancelled) {
+		return true, nil
+	}
+	if len(resources) > 0 || l.known.haveResources {
+		stored, err := l.stored.Task(id)
+		if err != nil {
+			return false, err
+		}
+		if !maps.Equal(stored.Resources, resources) {
+			resize := Resize{l.Number, id, resources}
+			l.Past.tasks.resize(resize)
+			l.requeued = append(l.requeued, Entry{Resize: &resize})
+		}
+	}
+	if p >= cancelled || p == startedHere {
+		try, err := l.NextTry(id)
+		l.requeued = append(l.requeued, Entry{Queue: &Attempt{Task: id, Try: try}})
+		return false, err
+	}
+	return false, nil
+}
+
+// NextTry returns the attempt that follows a task's Past. A task that had ended
+// gets its retries afresh, and keeps the sizes that they had grown to.
+func (l *Lead) NextTry(id int) (Try, error) {
+	last, err := l.Past.Last(id)
+	try := Try{Attempt: 1}
+	switch {
+	case last.Queue != nil:
+		try = last.Queue.Try
+	case last.Start != nil:
+		try = last.Start.Try
+		try.Attempt++
+	case last.End != nil && last.End.Next != nil:
+		try = *last.End.Next
+	case last.End != nil:
+		try = Try{Attempt: last.End.Try.Attempt + 1, Grown: last.End.Grown}
+	}
+	return try, err
+}
+
+// Task returns a task that was added and flushed, ready for its next attempt.
+func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
+	t, err := tasks.Task(id)
+	if err != nil {
+		return t, err
+	}
+	t.Try, err = l.NextTry(id)
+	return t, err
+}
+
+// Complete records that the input has ended.
+func (l *Lead) Complete() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.complete, l.changed = true, true
+}
+
+// Flush writes out the tasks that were added.
+func (l *Lead) Flush() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.flush()
+}
+
+func (l *Lead) flush() error {
+	if !l.changed || l.intakeErr != nil {
+		return l.intakeErr
+	}
+	l.changed = false
+	if l.intakeErr = l.flushTasks(); l.intakeErr != nil {
+		return l.intakeErr
+	}
+	entries := l.requeued
+	l.requeued = nil
+	// As long as the list repeats the old one, the old one stays in force, so an
+	// interrupted resume forgets nothing.
+	if l.state.List.Coordinator == l.Number || l.complete || !l.state.List.Tasks.startsWith(l.listed) {
+		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, l.complete}})
+		l.unlisted = nil
+	}
+	if len(entries) > 0 {
+		l.intakeErr = l.append(entries)
+	}
+	return l.intakeErr
+}
+
+func (l *Lead) flushTasks() (err error) {
+	if len(l.tasksBuf) == 0 {
+		return nil
+	}
+	if l.tasksFile == nil {
+		if l.tasksFile, err = createNew(l.tasksPath(l.Number)); err != nil {
+			return writeError(l.Path, err)
+		}
+	}
+	_, err = l.tasksFile.Write(l.tasksBuf)
+	l.tasksBuf, l.tasksDirty = l.tasksBuf[:0], true
+	return writeError(l.Path, err)
+}

@@ -1,0 +1,252 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// The reasons for which a lead's context ends, besides a failed write.
+var (
+	ErrCancelRequested = errors.New("jobfan cancel was called")
+	ErrReplaced        = errors.New("another coordinator took over the run, as this one had been silent for too long")
+)
+
+// A Lead is the right to add to a run, which one process holds at a time. It
+// is safe for concurrent use.
+type Lead struct {
+	*Run
+	// Number is this coordinator's.
+	Number int
+	// Past is the record as it stood when the lead was taken.
+	Past *History
+	// KeepFailures lets failed and cancelled tasks stand as well as successes:
+	// the run goes on, and nothing is tried anew. Set it before the first Add.
+	KeepFailures bool
+
+	journal *Journal
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	stop    func() // ends the upkeep, and waits for it
+
+	mu       sync.Mutex
+	state    *state
+	unsaved  int // entries since the last summary
+	released bool
+	intake
+}
+
+// Lead makes this process the run's coordinator. The error is a *LedError if
+// another is at work.
+func (r *Run) Lead(ctx context.Context) (*Lead, error) {
+	number, err := r.takeNumber(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lead{Run: r, Number: number}
+	if l.Past, err = r.readHistory(l.known.add); err == nil {
+		l.journal, err = r.NewJournal(coordinatorName(number))
+	}
+	if err != nil {
+		return nil, cmp.Or(err, r.writeBeat(number, true))
+	}
+	l.known.sort()
+	l.stored, l.lastID = l.Past.Reader(), l.Past.lastID
+	l.known.haveResources = l.known.haveResources || len(l.Past.tasks.resized) > 0
+	l.Past.Coordinator = Coordinator{Number: number - 1}
+	past := l.Past.state
+	l.state = &state{
+		Read: maps.Clone(past.Read), List: past.List, Submissions: maps.Clone(past.Submissions), Closed: past.Closed,
+		cells: slices.Clone(past.cells), settled: past.settled,
+	}
+	l.unsaved = len(past.cells)
+
+	l.ctx, l.end = context.WithCancelCause(context.Background())
+	quit := make(chan struct{})
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { l.keepUp(quit) })
+	l.stop = sync.OnceFunc(func() { close(quit); upkeep.Wait() })
+	return l, nil
+}
+
+type leadKey struct{}
+
+// WithLead hands a lead to the executor that is opened with the returned
+// context and the same RunDir. The lead stays the caller's to close.
+func WithLead(ctx context.Context, l *Lead) context.Context {
+	return context.WithValue(ctx, leadKey{}, l)
+}
+
+// LeadFrom returns the lead for runDir that ctx carries, or nil.
+func LeadFrom(ctx context.Context, runDir string) *Lead {
+	if l, ok := ctx.Value(leadKey{}).(*Lead); ok && l.Path == runDir {
+		return l
+	}
+	return nil
+}
+
+// Context ends when the coordinator must stop: on ErrCancelRequested, on
+// ErrReplaced, or when the record cannot be written.
+func (l *Lead) Context() context.Context { return l.ctx }
+
+// keepUp shows that the coordinator lives, and keeps the disk from lagging far behind it.
+func (l *Lead) keepUp(quit <-chan struct{}) {
+	const tick = 500 * time.Millisecond
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for n := 1; ; n++ {
+		select {
+		case <-quit:
+			return
+		case <-ticker.C:
+		}
+		err := cmp.Or(l.Check(), l.Flush())
+		if n%4 == 0 {
+			err = cmp.Or(err, l.saveSummary())
+		}
+		if n%int(beatEvery/tick) == 0 {
+			err = cmp.Or(err, l.writeBeat(l.Number, false), l.Sync())
+		}
+		if err != nil {
+			l.end(err)
+		}
+	}
+}
+
+// Check returns ErrReplaced if the lead has passed to another coordinator.
+func (l *Lead) Check() error {
+	files, _ := names(l.Path) // a directory that is gone shows in the next write
+	if slices.Contains(files, coordinatorName(l.Number+1)) {
+		l.end(ErrReplaced)
+		return ErrReplaced
+	}
+	if slices.Contains(files, cancelPrefix+strconv.Itoa(l.Number)) {
+		l.end(ErrCancelRequested)
+	}
+	return nil
+}
+
+// Segment returns the segment for the output of tasks that this process runs.
+func (l *Lead) Segment() *Segment { return l.journal.Segment }
+
+// Append writes entries to the coordinator's journal.
+func (l *Lead) Append(entries ...Entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.append(entries)
+}
+
+func (l *Lead) append(entries []Entry) error {
+	if l.released {
+		return os.ErrClosed
+	}
+	if err := l.journal.Append(entries...); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		l.state.apply(e)
+	}
+	l.unsaved += len(entries)
+	l.state.Read[l.journal.name] = position{Offset: l.journal.size}
+	return nil
+}
+
+// Poll calls fn for the entries that other writers have added since Past, or
+// since the last call.
+func (l *Lead) Poll(fn func(Entry)) error {
+	writers, err := l.writers()
+	for _, name := range writers {
+		l.mu.Lock()
+		at := l.state.Read[name]
+		l.mu.Unlock()
+		if name == l.journal.name || at.Closed {
+			continue
+		}
+		at, readErr := l.readJournal(name, at, func(e Entry) {
+			l.mu.Lock()
+			l.state.apply(e)
+			l.unsaved++
+			l.mu.Unlock()
+			fn(e)
+		})
+		l.mu.Lock()
+		l.state.Read[name] = at
+		l.mu.Unlock()
+		err = cmp.Or(err, readErr)
+	}
+	return err
+}
+
+// Counts counts the tasks that were added so far, and says whether that is all of them.
+func (l *Lead) Counts() (c Counts, complete bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := *l.state
+	s.List.Tasks = l.listed
+	return (&Status{Coordinator{Number: l.Number, Alive: true}, &s}).Counts(), l.complete
+}
+
+// SaveCommand records the command that leads the run.
+func (l *Lead) SaveCommand(c Command) error {
+	c.At = Now()
+	return writeError(l.Path, replaceJSON(l.path(commandFile), &c))
+}
+
+// Sync makes all that was added or appended durable, and visible to other hosts.
+func (l *Lead) Sync() error {
+	l.mu.Lock()
+	err := l.flush()
+	tasks, dirty := l.tasksFile, l.tasksDirty
+	l.tasksDirty = false
+	l.mu.Unlock()
+	if err == nil && dirty {
+		err = writeError(l.Path, tasks.Sync())
+	}
+	return cmp.Or(err, l.journal.Sync())
+}
+
+func (l *Lead) saveSummary() error {
+	const worthSaving = 500 // entries that a reader would otherwise go through
+	l.mu.Lock()
+	if l.unsaved < worthSaving {
+		l.mu.Unlock()
+		return nil
+	}
+	l.unsaved = 0
+	summary := l.state.summary()
+	l.mu.Unlock()
+	return writeError(l.Path, replace(l.path(summaryFile), func(f *os.File) error {
+		_, err := f.Write(summary)
+		return err
+	}))
+}
+
+// Close records that the run has ended, and gives up the lead. Tasks that have
+// not ended count as cancelled from then on.
+func (l *Lead) Close() error { return l.release(Entry{Close: &Close{Coordinator: l.Number}}) }
+
+// Leave gives up the lead of a run that goes on, for the next coordinator.
+func (l *Lead) Leave() error { return l.release() }
+
+func (l *Lead) release(last ...Entry) error {
+	l.stop()
+	l.mu.Lock()
+	if l.released {
+		l.mu.Unlock()
+		return nil
+	}
+	err := cmp.Or(l.flush(), l.append(last))
+	l.released = true
+	l.mu.Unlock()
+	if l.tasksFile != nil {
+		err = cmp.Or(err, writeError(l.Path, l.tasksFile.Close()))
+	}
+	l.end(os.ErrClosed)
+	return cmp.Or(err, l.saveSummary(), l.journal.Close(), l.writeBeat(l.Number, true))
+}

@@ -1,0 +1,66 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/mark"
+)
+
+// Public returns the task as its submitter gave it.
+func (t Task) Public() executor.Task {
+	return executor.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels}
+}
+
+// Filled returns the task with {#} and {%} filled in.
+func (t Task) Filled(slot int) Task {
+	return t.convert(func(s string) string { return mark.Fill(s, t.ID, slot) })
+}
+
+// Result returns e as the result of t, without its output. The reason, if
+// there is one, says why a cancelled task was cancelled.
+func (e *End) Result(t Task, reason error) executor.Result {
+	t = t.Filled(e.Slot)
+	r := executor.Result{
+		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt,
+		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
+	}
+	switch e.State {
+	case Failed:
+		r.Err = &executor.TaskError{
+			Task: t.title(), Cause: e.Cause, ExitCode: e.ExitCode, Signal: syscall.Signal(e.Signal),
+			Detail: e.Detail, SlurmJob: e.Job,
+		}
+	case Cancelled:
+		if reason == nil && e.Detail != "" {
+			reason = errors.New(e.Detail)
+		}
+		r.Err = Cancellation(reason)
+	case Pending, Running, Undecided, Succeeded:
+	}
+	return r
+}
+
+// Cancellation returns the error of a task that was cancelled for a reason, which may be nil.
+func Cancellation(reason error) error {
+	switch {
+	case reason == nil:
+		return executor.ErrCancelled
+	case errors.Is(reason, executor.ErrCancelled):
+		return reason
+	}
+	return fmt.Errorf("%w: %w", executor.ErrCancelled, reason)
+}
+
+// title names the task in an error.
+func (t Task) title() string {
+	const most = 200
+	title := strings.Join(t.Args, " ")
+	if len(title) > most {
+		title = strings.ToValidUTF8(title[:most], "") + "…"
+	}
+	return title
+}

@@ -1,0 +1,151 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// The names in a run directory.
+const (
+	runFile     = "run.json"
+	commandFile = "command.json"
+	summaryFile = "summary.json"
+	ordersFile  = "orders.json"
+	journalsDir = "journals"
+	outputDir   = "output"
+	batchesDir  = "batches"
+	slurmDir    = "slurm"
+	binDir      = "bin"
+)
+
+// A Run is a run directory.
+type Run struct {
+	// Path is absolute. Its last element is the run's id.
+	Path string
+	Info
+}
+
+// Info is what never changes about a run.
+type Info struct {
+	Format int  `json:"format"`
+	Name   Text `json:"name,omitempty"`
+	// WorkDir is the directory that the run was started from.
+	WorkDir Text   `json:"work_dir"`
+	Created Micros `json:"created"`
+}
+
+// ID returns the name of the run's directory.
+func (r *Run) ID() string { return filepath.Base(r.Path) }
+
+func (r *Run) path(elem ...string) string { return r.Path + "/" + strings.Join(elem, "/") }
+
+// Open opens an existing run. The error is fs.ErrNotExist if path holds none.
+func Open(path string) (*Run, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{Path: path}
+	if err := readJSON(r.path(runFile), &r.Info); err != nil {
+		return nil, err
+	}
+	if r.Format > formatVersion {
+		return nil, usage.Errorf("the run %s has format %d, and this jobfan reads up to %d: use a newer one",
+			path, r.Format, formatVersion)
+	}
+	return r, nil
+}
+
+// Create opens the run at path, making it if the directory is missing or empty.
+func Create(path, name string) (*Run, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	r, openErr := Open(path)
+	if openErr == nil || errors.Is(openErr, usage.Err) {
+		return r, openErr
+	}
+	if err := os.MkdirAll(path, dirMode); err != nil {
+		return nil, writeError(path, err)
+	}
+	present, err := names(path)
+	if err != nil {
+		return nil, err
+	}
+	// A run.json that a crash has cut is written again; the rest of the run is whole.
+	foreign := slices.ContainsFunc(present, func(name string) bool { return !strings.HasPrefix(name, ".") })
+	if foreign && !slices.Contains(present, journalsDir) {
+		return nil, usage.Errorf("%s holds other files than a run: choose a new or empty directory", path)
+	}
+	workDir, err := WorkDir()
+	if err != nil {
+		return nil, err
+	}
+	r = &Run{path, Info{Format: formatVersion, Name: Text(name), WorkDir: Text(workDir), Created: Now()}}
+	if err := r.mkdir(journalsDir); err != nil {
+		return nil, err
+	}
+	return r, writeError(path, replaceJSON(r.path(runFile), &r.Info))
+}
+
+// WorkDir returns the working directory with its links resolved, so that it is
+// the same by whichever way the user came.
+func WorkDir() (string, error) {
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return "", fmt.Errorf("cannot find the working directory: %w", err)
+	}
+	return dir, nil
+}
+
+func (r *Run) mkdir(name string) error {
+	if err := os.Mkdir(r.path(name), dirMode); !errors.Is(err, fs.ErrExist) {
+		return writeError(r.Path, err)
+	}
+	return nil
+}
+
+// A Command is the jobfan command that last led a run.
+type Command struct {
+	At Micros `json:"at"`
+	// Words is COMMAND as it was typed.
+	Words []Text `json:"words,omitempty"`
+	// Flags are names and values, in the order in which they apply.
+	Flags [][2]Text `json:"flags,omitempty"`
+}
+
+// Command returns the zero Command, with the run's time, for a run that only a
+// Go program has led.
+func (r *Run) Command() (Command, error) {
+	c := Command{At: r.Created}
+	if err := readJSON(r.path(commandFile), &c); !errors.Is(err, fs.ErrNotExist) {
+		return c, err
+	}
+	return c, nil
+}
+
+// Size returns the bytes that the run takes on disk, without the snapshot of
+// the binary, which runs share.
+func (r *Run) Size() (size int64) {
+	// A file that vanishes meanwhile, or cannot be read, is left out.
+	_ = filepath.WalkDir(r.Path, func(path string, d fs.DirEntry, _ error) error {
+		if path == r.path(binDir) {
+			return fs.SkipDir
+		}
+		var stat syscall.Stat_t
+		if d != nil && syscall.Lstat(path, &stat) == nil {
+			size += stat.Blocks * 512
+		}
+		return nil
+	})
+	return size
+}

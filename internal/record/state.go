@@ -1,0 +1,182 @@
+package record
+
+import (
+	"encoding/binary"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+// maxTasks bounds the ids in a run, and so the memory that a damaged record can claim.
+const maxTasks = 100_000_000
+
+// A cell is the standing of one task in four bytes: attempt, phase and cause.
+// A later entry makes a greater cell, so journals can be read in any order.
+type cell uint32
+
+type phase uint32
+
+const (
+	untouched phase = iota
+	queued
+	startedHere // by the coordinator, with which it dies
+	startedInJob
+	undecided
+	retrying
+	cancelled
+	failed
+	succeeded
+)
+
+var causes = []executor.Cause{
+	"", executor.CauseExit, executor.CauseSignal, executor.CauseNotStarted, executor.CauseTimeout,
+	executor.CauseOutOfMemory, executor.CauseTimeLimit, executor.CausePreempted, executor.CauseNodeFailure,
+	executor.CauseLost,
+}
+
+func newCell(attempt int, p phase, cause executor.Cause) cell {
+	return cell(attempt)<<8 | cell(p)<<4 | cell(max(0, slices.Index(causes, cause)))
+}
+
+func (c cell) attempt() int          { return int(c >> 8) }
+func (c cell) phase() phase          { return phase(c >> 4 & 15) }
+func (c cell) cause() executor.Cause { return causes[min(int(c&15), len(causes)-1)] }
+
+// supersedes orders cells, but for the first success, which is final.
+func (c cell) supersedes(old cell) bool {
+	if old.phase() == succeeded {
+		return c.phase() == succeeded && c < old
+	}
+	return c.phase() == succeeded || c > old
+}
+
+// cellOf returns the task that an entry is about, or 0, and its standing.
+func cellOf(e Entry) (id int, c cell) {
+	switch {
+	case e.Queue != nil:
+		return e.Queue.Task, newCell(e.Queue.Attempt, queued, "")
+	case e.Start != nil && e.Start.Job == "":
+		return e.Start.Task, newCell(e.Start.Attempt, startedHere, "")
+	case e.Start != nil:
+		return e.Start.Task, newCell(e.Start.Attempt, startedInJob, "")
+	case e.End == nil:
+		return 0, 0
+	}
+	p := failed
+	switch {
+	case e.End.State == Succeeded:
+		p = succeeded
+	case e.End.State == Undecided:
+		p = undecided
+	case e.End.Next != nil:
+		p = retrying
+	case e.End.State == Cancelled:
+		p = cancelled
+	}
+	return e.End.Task, newCell(e.End.Try.Attempt, p, e.End.Cause)
+}
+
+// A state is all entries folded into one value. It is the one idea of where a
+// task stands, for the coordinator and for readers alike. Saved, it is the
+// summary, which spares a reader the entries before it.
+type state struct {
+	Read        map[string]position   `json:"read"`
+	List        Listing               `json:"list"`
+	Submissions map[string]Submission `json:"submissions,omitempty"` // those not settled
+	// Closed is the last coordinator that ended in good order.
+	Closed int `json:"closed,omitempty"`
+	// Cells is the run-length form of cells, and is set only on disk.
+	Cells []byte `json:"cells"`
+
+	cells   []cell          // by id
+	settled map[string]bool // submissions; a later coordinator's word may be read first
+}
+
+func newState() *state {
+	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}}
+}
+
+func (s *state) cell(id int) cell {
+	if id < len(s.cells) {
+		return s.cells[id]
+	}
+	return 0
+}
+
+// apply folds in an entry. It returns the task whose standing it now gives, or 0.
+func (s *state) apply(e Entry) int {
+	switch {
+	case e.List != nil && e.List.Coordinator >= s.List.Coordinator:
+		if e.List.Coordinator > s.List.Coordinator {
+			s.List = Listing{Coordinator: e.List.Coordinator}
+		}
+		for _, pair := range e.List.Tasks {
+			s.List.Tasks.addRange([2]int{max(1, pair[0]), min(pair[1], maxTasks)})
+		}
+		s.List.Complete = e.List.Complete
+	case e.Submission != nil && e.Submission.Settled:
+		s.settled[e.Submission.Name] = true
+		delete(s.Submissions, e.Submission.Name)
+	case e.Submission != nil && !s.settled[e.Submission.Name]:
+		if e.Submission.ID != "" || s.Submissions[e.Submission.Name].ID == "" {
+			s.Submissions[e.Submission.Name] = *e.Submission
+		}
+	case e.Close != nil:
+		s.Closed = max(s.Closed, e.Close.Coordinator)
+	}
+	id, c := cellOf(e)
+	if id <= 0 || id > maxTasks || !c.supersedes(s.cell(id)) {
+		return 0
+	}
+	s.cells = grown(s.cells, id)
+	s.cells[id] = c
+	return id
+}
+
+// grown returns s, made long enough to have the index i.
+func grown[T any](s []T, i int) []T {
+	return append(s, make([]T, max(0, i+1-len(s)))...)
+}
+
+// summary returns the state as it is saved.
+func (s *state) summary() []byte {
+	saved := *s
+	for rest := s.cells; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n] == rest[0] {
+			n++
+		}
+		saved.Cells = binary.AppendUvarint(binary.AppendUvarint(saved.Cells, uint64(n)), uint64(rest[0]))
+		rest = rest[n:]
+	}
+	return appendLine(nil, &saved)
+}
+
+// loadSummary returns the saved state, or an empty one if that is missing,
+// damaged, or ahead of a journal that a crash has cut.
+func (r *Run) loadSummary() *state {
+	s := newState()
+	if readJSON(r.path(summaryFile), s) != nil || s.Read == nil {
+		return newState()
+	}
+	for name, at := range s.Read {
+		if !strings.HasPrefix(name, coordinatorPrefix) {
+			continue // workers sync before they are read
+		}
+		if info, err := os.Stat(r.journalPath(name)); err != nil || info.Size() < at.Offset {
+			return newState()
+		}
+	}
+	for data := s.Cells; len(data) > 0; {
+		n, a := binary.Uvarint(data)
+		c, b := binary.Uvarint(data[max(a, 0):])
+		if a <= 0 || b <= 0 || n > uint64(maxTasks+1-len(s.cells)) {
+			return newState()
+		}
+		s.cells, data = append(s.cells, slices.Repeat([]cell{cell(c)}, int(n))...), data[a+b:]
+	}
+	s.Cells = nil
+	return s
+}

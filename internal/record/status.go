@@ -1,0 +1,118 @@
+package record
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+// Status is where a run and its tasks stand at one moment.
+type Status struct {
+	// Coordinator is the last one that led the run.
+	Coordinator Coordinator
+	state       *state
+}
+
+// Status reads the summary and the entries after it, which is quick at any size.
+func (r *Run) Status() (*Status, error) {
+	s := r.loadSummary()
+	return r.readStatus(s, func(e Entry) { s.apply(e) })
+}
+
+func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
+	// In this order, a coordinator that is seen as gone has no entry left unread.
+	c, err := r.Coordinator()
+	if err != nil {
+		return nil, err
+	}
+	return &Status{c, s}, (&Follower{r, s.Read}).Poll(apply)
+}
+
+// Complete reports whether the end of the input was recorded.
+func (s *Status) Complete() bool { return s.state.List.Complete }
+
+// Ended reports whether the last coordinator saw the run to its end, be that
+// success, failure or cancellation.
+func (s *Status) Ended() bool { return s.state.Closed > 0 && s.state.Closed >= s.Coordinator.Number }
+
+// Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.
+func (s *Status) Submissions() []Submission {
+	return slices.SortedFunc(maps.Values(s.state.Submissions), func(a, b Submission) int {
+		return cmp.Or(cmp.Compare(a.Batch.Coordinator, b.Batch.Coordinator), cmp.Compare(a.At, b.At), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// A Standing is where one task stands.
+type Standing struct {
+	Task  int
+	State State
+	// Cause is set for a task that has failed.
+	Cause    executor.Cause
+	Attempts int
+}
+
+// Tasks yields the run's present list of tasks, in the order of the input.
+func (s *Status) Tasks() iter.Seq[Standing] {
+	return func(yield func(Standing) bool) {
+		for id := range s.state.List.Tasks.All() {
+			if !yield(s.Standing(id)) {
+				return
+			}
+		}
+	}
+}
+
+// Standing returns where a task stands.
+func (s *Status) Standing(id int) Standing {
+	c := s.state.cell(id)
+	standing := Standing{Task: id, State: Pending, Attempts: c.attempt()}
+	switch p := c.phase(); {
+	case p == succeeded:
+		standing.State = Succeeded
+	case p == failed:
+		standing.State, standing.Cause = Failed, c.cause()
+	case p == cancelled, s.Ended():
+		// Tasks that a cancelled run never started have no entry of their own.
+		standing.State = Cancelled
+	case p == startedInJob, p == undecided, p == startedHere && s.Coordinator.MayLive():
+		standing.State = Running
+	}
+	if c.phase() == queued {
+		standing.Attempts--
+	}
+	return standing
+}
+
+// Counts is the number of tasks in each state.
+type Counts struct {
+	Pending   int `json:"pending"`
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Cancelled int `json:"cancelled"`
+}
+
+// Total returns the number of tasks.
+func (c Counts) Total() int { return c.Pending + c.Running + c.Succeeded + c.Failed + c.Cancelled }
+
+// Counts counts the tasks of the present list.
+func (s *Status) Counts() (c Counts) {
+	for t := range s.Tasks() {
+		switch t.State {
+		case Pending:
+			c.Pending++
+		case Running, Undecided:
+			c.Running++
+		case Succeeded:
+			c.Succeeded++
+		case Failed:
+			c.Failed++
+		case Cancelled:
+			c.Cancelled++
+		}
+	}
+	return c
+}

@@ -1,0 +1,200 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/segmentio/encoding/json"
+)
+
+// blockSize trades the memory of the index against the bytes read for one task.
+const blockSize = 16 << 10
+
+// A block is consecutive lines of one tasks file, with consecutive ids.
+type block struct {
+	first, count int
+	file         int // the number of the coordinator that wrote it
+	offset, size int64
+}
+
+// A taskIndex finds a task's line. Ids rise through the files, which come in
+// order of their coordinators.
+type taskIndex struct {
+	run     *Run
+	mu      sync.Mutex
+	blocks  []block
+	resized map[int]Resize
+}
+
+func (r *Run) tasksPath(file int) string { return r.path("tasks." + strconv.Itoa(file) + ".jsonl") }
+
+func (x *taskIndex) add(id, file int, offset int64, size int) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if n := len(x.blocks); n > 0 {
+		b := &x.blocks[n-1]
+		if b.file == file && b.first+b.count == id && b.offset+b.size == offset && b.size+int64(size) <= blockSize {
+			b.count, b.size = b.count+1, b.size+int64(size)
+			return
+		}
+	}
+	x.blocks = append(x.blocks, block{id, 1, file, offset, int64(size)})
+}
+
+func (x *taskIndex) resize(r Resize) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if r.Coordinator >= x.resized[r.Task].Coordinator {
+		x.resized[r.Task] = r
+	}
+}
+
+func (x *taskIndex) resources(t *Task) map[string]string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if r, ok := x.resized[t.ID]; ok {
+		return r.Resources
+	}
+	return t.Resources
+}
+
+func (x *taskIndex) find(id int) (block, bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	i := sort.Search(len(x.blocks), func(i int) bool { return id < x.blocks[i].first+x.blocks[i].count })
+	if i == len(x.blocks) || id < x.blocks[i].first {
+		return block{}, false
+	}
+	return x.blocks[i], true
+}
+
+// read indexes all stored tasks, calls fn for each, and returns the highest id.
+func (x *taskIndex) read(fn func(*Task)) (last int, err error) {
+	r := x.run
+	files, err := r.numbered("tasks.", ".jsonl")
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range files {
+		_, err := eachLine(r.tasksPath(file), 0, func(line []byte, offset int64) bool {
+			if t, ok := decodeTask(line); ok && t.ID > last && t.ID <= maxTasks {
+				last = t.ID
+				x.add(t.ID, file, offset, len(line))
+				fn(&t)
+			}
+			return true
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return last, nil
+}
+
+// numbered returns the numbers N of the run's files prefix+N+suffix, in order.
+func (r *Run) numbered(prefix, suffix string) ([]int, error) {
+	files, err := names(r.Path)
+	var numbers []int
+	for _, name := range files {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			if n, err := strconv.Atoi(strings.TrimSuffix(rest, suffix)); err == nil {
+				numbers = append(numbers, n)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
+}
+
+func decodeTask(line []byte) (t Task, ok bool) {
+	if json.Unmarshal(line, &t) != nil {
+		return Task{}, false
+	}
+	return t.convert(unescape), true
+}
+
+var errTaskGone = errors.New("is missing from the run's record")
+
+// A TaskReader reads stored tasks, fastest in order. It serves one goroutine.
+type TaskReader struct {
+	index *taskIndex
+	first int
+	lines [][]byte
+	buf   []byte
+}
+
+// Task returns the task with this id. Its Try is zero.
+func (tr *TaskReader) Task(id int) (Task, error) {
+	if id < tr.first || id >= tr.first+len(tr.lines) {
+		if err := tr.load(id); err != nil {
+			return Task{ID: id}, fmt.Errorf("task %d %w", id, err)
+		}
+	}
+	t, ok := decodeTask(tr.lines[id-tr.first])
+	if !ok || t.ID != id {
+		return Task{ID: id}, fmt.Errorf("task %d %w", id, errTaskGone)
+	}
+	t.Resources = tr.index.resources(&t)
+	return t, nil
+}
+
+func (tr *TaskReader) load(id int) error {
+	b, ok := tr.index.find(id)
+	if !ok {
+		return errTaskGone
+	}
+	f, err := os.Open(tr.index.run.tasksPath(b.file))
+	if err != nil {
+		return fmt.Errorf("cannot be read: %w", err)
+	}
+	defer f.Close()
+	tr.buf = slices.Grow(tr.buf[:0], int(b.size))[:b.size]
+	// The end of the last block may not be written yet; a short read shows below.
+	n, _ := f.ReadAt(tr.buf, b.offset)
+	tr.first, tr.lines = b.first, tr.lines[:0]
+	for line := range bytes.Lines(tr.buf[:n]) {
+		if bytes.HasSuffix(line, []byte("\n")) {
+			tr.lines = append(tr.lines, line)
+		}
+	}
+	if id >= tr.first+len(tr.lines) {
+		return errTaskGone
+	}
+	return nil
+}
+
+// A Span is consecutive tasks that are at the same attempt.
+type Span struct {
+	First int `json:"first"`
+	Count int `json:"count"`
+	Try   Try `json:"try"`
+	// File and Offset give a line at or shortly before the first task's.
+	File   int   `json:"file"`
+	Offset int64 `json:"offset"`
+}
+
+// EachTask calls fn for the span's tasks, until it returns false. It needs no
+// index, so a worker starts as fast in a run of a million tasks as in one of ten.
+func (r *Run) EachTask(s Span, fn func(Task) bool) error {
+	next, stopped := s.First, false
+	_, err := eachLine(r.tasksPath(s.File), s.Offset, func(line []byte, _ int64) bool {
+		if t, ok := decodeTask(line); ok && t.ID == next {
+			t.Try = s.Try
+			next++
+			stopped = !fn(t)
+		}
+		return !stopped && next < s.First+s.Count
+	})
+	if !stopped && next < s.First+s.Count {
+		return cmp.Or(err, fmt.Errorf("task %d %w", next, errTaskGone))
+	}
+	return nil
+}

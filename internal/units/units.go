@@ -1,0 +1,45 @@
+// Package units reads and writes amounts as people do.
+package units
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+var errDuration = errors.New("want a time such as 30 (seconds), 500ms, 15m, 1h30m or 7d")
+
+// ParseDuration reads a Go duration, with two additions: a bare number is
+// seconds, and a leading count of days may end in "d". It is never negative.
+func ParseDuration(text string) (time.Duration, error) {
+	var days time.Duration
+	if count, rest, ok := strings.Cut(text, "d"); ok {
+		hours, err := time.ParseDuration(count + "h")
+		if err != nil || !isNumber(count) || hours > math.MaxInt64/48 {
+			return 0, errDuration
+		}
+		if days = 24 * hours; rest == "" {
+			return days, nil
+		}
+		text = rest
+	} else if isNumber(text) {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 || days+d < 0 {
+		return 0, errDuration
+	}
+	return days + d, nil
+}
+
+func isNumber(text string) bool { return strings.Trim(text, "0123456789.") == "" }
+
+// Count writes a number with its noun: "1 task", "2 tasks".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
