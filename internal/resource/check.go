@@ -52,8 +52,9 @@ var read = slices.Concat(cpuKeys, memoryKeys, gpuKeys,
 
 // switches are sbatch's options that may stand without a value.
 var switches = []string{
-	"contiguous", "exclusive", "get-user-env", "hold", "ignore-pbs", "nice", "no-kill", "oom-kill-step", "overcommit",
-	"oversubscribe", "propagate", "reboot", "spread-job", "stepmgr", "use-min-nodes", "verbose",
+	"contiguous", "exclusive", "get-user-env", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue", "oom-kill-step",
+	"overcommit", "oversubscribe", "propagate", "reboot", "requeue", "spread-job", "stepmgr", "test-only",
+	"use-min-nodes", "verbose", "wait",
 }
 
 // valued are common options that need a value besides those in read. Left

@@ -3,7 +3,6 @@ package resource
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -63,6 +62,9 @@ func readFile(path string) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(f, 4*maxText))
 	if err != nil {
 		return "", err
+	}
+	if len(data) == 0 {
+		return "", fmt.Errorf("%s is empty: write options in it, as in mem=1G", path)
 	}
 	// Without a byte order mark, UTF-16 shows by the NUL in its first character.
 	var decoder transform.Transformer = transform.Nop
@@ -133,38 +135,51 @@ func (s Set) addLines(text string) error {
 }
 
 // field matches what stands before the next comma or comment. Its groups are
-// the key, if there is one; a value in double quotes, in single quotes or bare;
-// and what ends it.
-var field = regexp.MustCompile(`^\s*(?:([^=,#]*)=\s*)?(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,]*?))(\s*,|\s+#.*|\s*$)`)
+// the key, if there is one, and a value in double quotes, in single quotes or bare.
+var field = regexp.MustCompile(`^(?:([^=,#]+)=)?(?:\s*("(?:[^"\\]|\\.)*")|\s*'([^']*)'|([^,]*?))(?:\s*,|\s+#.*|\s*$)`)
+
+// runOn matches a second pair inside a value: "1G time=5".
+var runOn = regexp.MustCompile(`[\s;][\w-]+=`)
+
+// cutField returns the first field of a line, and the rest.
+func cutField(line string) (key, value, rest string, err error) {
+	m := field.FindStringSubmatch(line)
+	bare := strings.TrimSpace(m[4])
+	key, value, rest = m[1], m[3]+bare, strings.TrimSpace(line[len(m[0]):])
+	switch {
+	case m[2] != "":
+		if value, err = strconv.Unquote(m[2]); err != nil {
+			err = fmt.Errorf(`%.40s holds a bad escape: write \\ for a backslash`, m[2])
+		}
+	case strings.IndexAny(bare, `"'`) == 0:
+		err = fmt.Errorf("the quote in %.40s is not closed at the value's end: close it, or remove it", bare)
+	case runOn.MatchString(bare):
+		err = fmt.Errorf("%.40q holds more than one option: put a comma between them, or the value in quotes", m[0])
+	}
+	return key, value, rest, err
+}
 
 func (s Set) addPairs(line string) error {
 	type pair struct{ key, value string }
 	var pairs []pair
-	for line = strings.TrimSpace(line); line != "" && line[0] != '#'; line = strings.TrimSpace(line) {
-		m := field.FindStringSubmatch(line)
-		line = line[len(m[0]):]
-		key, value := m[1], m[3]+m[4]
-		if m[2] != "" {
-			var err error
-			if value, err = strconv.Unquote(m[2]); err != nil {
-				return fmt.Errorf(`%.40s holds a bad escape: write \\ for a backslash`, m[2])
-			}
+	for line = strings.TrimSpace(line); line != "" && line[0] != '#'; {
+		key, value, rest, err := cutField(line)
+		if err != nil {
+			return err
 		}
-		if strings.HasPrefix(m[4], `"`) || strings.HasPrefix(m[4], "'") {
-			return errors.New("a quote is not closed at the end of its value: close it, or remove it")
-		}
-		var last *pair
-		if len(pairs) > 0 && pairs[len(pairs)-1].value != "" {
-			last = &pairs[len(pairs)-1]
+		line = rest
+		var open *pair // the pair whose value this field may go on with
+		if n := len(pairs); n > 0 && pairs[n-1].value != "" {
+			open = &pairs[n-1]
 		}
 		switch {
-		case last != nil && normalKey(last.key) == "export" && key != strings.ToLower(key):
-			last.value += "," + key + "=" + value // export=ALL,NAME=value
+		case open != nil && normalKey(open.key) == "export" && key != strings.ToLower(key):
+			open.value += "," + key + "=" + value // export=ALL,NAME=value
 		case key != "":
 			pairs = append(pairs, pair{key, value})
-		case value == "":
-		case last != nil && !standsAlone(value):
-			last.value += "," + value
+		case value == "": // a spare comma
+		case open != nil && !standsAlone(value):
+			open.value += "," + value
 		default:
 			pairs = append(pairs, pair{key: value})
 		}
@@ -180,8 +195,7 @@ func (s Set) addPairs(line string) error {
 // standsAlone reports whether a word after a comma is an option rather than
 // more of a list.
 func standsAlone(word string) bool {
-	key := normalKey(word)
-	return strings.HasPrefix(word, "--") || slices.Contains(switches, key) || strings.HasSuffix(key, "requeue") && word == key
+	return strings.HasPrefix(word, "--") || slices.Contains(switches, normalKey(word))
 }
 
 // String returns key=value,… sorted by key, in the form that [Parse] reads.

@@ -2,6 +2,7 @@ package slurmcmd
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -112,12 +113,17 @@ func (c columns) job() Job {
 	return job
 }
 
+var size = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
+
 // memory reads a size from an answer, where it may have a fraction: "1.50G".
 func memory(text string) int64 {
-	digits := strings.TrimRight(text, "KMGT")
-	n, _ := strconv.ParseFloat(digits, 64)
-	unit, _ := resource.ParseMemory("1024" + text[len(digits):])
-	return int64(n * float64(unit>>10))
+	m := size.FindStringSubmatch(text)
+	if m == nil {
+		return 0
+	}
+	n, _ := strconv.ParseFloat(m[1], 64)
+	shift := 10 + 10*strings.Index("KMGT", cmp.Or(m[2], "M"))
+	return int64(min(math.Ldexp(n, shift), 1<<62))
 }
 
 // settings reads entries of the form key=value.
