@@ -39,7 +39,8 @@ type Result struct {
 	Index int
 	// Number is the task's number in its run, from 1, as in JOBFAN_TASK.
 	Number int
-	Task   Task
+	// Task is the task as it last ran: its Resources show what retries raised.
+	Task Task
 	// Err is nil, a *TaskError, or an error that wraps ErrCancelled and the reason.
 	Err error
 	// Stdout and Stderr are never nil, can be written more than once, and are

@@ -250,3 +250,10 @@ func (l *Lead) release(last ...Entry) error {
 	l.end(os.ErrClosed)
 	return cmp.Or(err, l.saveSummary(), l.journal.Close(), l.writeBeat(l.Number, true))
 }
+
+// Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.
+func (l *Lead) Submissions() []Submission {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return (&Status{state: l.state}).Submissions()
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/resource"
 )
 
 // Public returns the task as its submitter gave it.
@@ -24,6 +25,9 @@ func (t Task) Filled(slot int) Task {
 // there is one, says why a cancelled task was cancelled.
 func (e *End) Result(t Task, reason error) executor.Result {
 	t = t.Filled(e.Slot)
+	if len(e.Grown) > 0 {
+		t.Resources = resource.Merge(t.Resources, e.Grown)
+	}
 	r := executor.Result{
 		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt,
 		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
@@ -63,4 +67,15 @@ func (t Task) title() string {
 		title = strings.ToValidUTF8(title[:most], "") + "…"
 	}
 	return title
+}
+
+// Size returns about how many bytes the task takes in the record.
+func (t Task) Size() int {
+	size := 32 + len(t.Dir)
+	for _, words := range [...][]string{t.Args, t.Env, t.Labels} {
+		for _, word := range words {
+			size += len(word) + 3
+		}
+	}
+	return size
 }

@@ -1,0 +1,274 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A call is one Submit or Stream.
+type call struct {
+	e        *engine
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	windDown func()
+	// resolvers is set for a Submit. The results of a Stream wait in results.
+	resolvers []func(executor.Result)
+
+	mu        sync.Mutex
+	changed   sync.Cond
+	waiting   backlog // not yet given to the backend
+	standing  backlog // of a Stream: their recorded results stand
+	results   queue[executor.Result]
+	open      int // tasks that were taken in, and whose results are not handed over
+	scheduled bool
+	inputOver bool
+	inputErr  error // why the intake ended early
+	inputDone chan struct{}
+}
+
+func (c *call) streams() bool { return c.resolvers == nil }
+
+func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
+	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
+	c.changed.L = &c.mu
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closing.Load() {
+		return nil, executor.ErrClosed
+	}
+	// It descends from the engine's context, so that --fail-fast reaches it at once.
+	c.ctx, c.cancel = context.WithCancelCause(e.Context)
+	follow := func() { c.cancel(context.Cause(ctx)) }
+	unlink := context.AfterFunc(ctx, follow)
+	if ctx.Err() != nil {
+		follow()
+	}
+	e.calls[c] = true
+	e.winding.Add(1)
+	c.windDown = sync.OnceFunc(c.cancelWaiting)
+	context.AfterFunc(c.ctx, func() {
+		unlink()
+		c.windDown()
+		e.winding.Done()
+	})
+	if e.halted.Load() != nil {
+		go c.windDown()
+	}
+	return c, nil
+}
+
+// finish lets go of a call whose last result has been handed over.
+func (c *call) finish() {
+	c.cancel(nil)
+	c.e.mu.Lock()
+	defer c.e.mu.Unlock()
+	delete(c.e.calls, c)
+}
+
+func (c *call) broadcast() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed.Broadcast()
+}
+
+// stopReason returns why the call starts nothing more, or nil.
+func (c *call) stopReason() error {
+	if h := c.e.halted.Load(); h != nil && c.ctx.Err() == nil {
+		return h
+	}
+	return context.Cause(c.ctx)
+}
+
+// cancelWaiting ends the intake, and the tasks that wait for their turn. It
+// does not leave them to the feeder, which may be waiting for a slot.
+func (c *call) cancelWaiting() {
+	reason := c.stopReason()
+	var patience <-chan time.Time
+	if _, halted := errors.AsType[*halt](reason); halted {
+		// A list of ordinary length is read whole, so that the run can be resumed.
+		patience = time.After(250 * time.Millisecond)
+	}
+	if patience != nil || !c.streams() {
+		select {
+		case <-c.inputDone:
+		case <-patience:
+		}
+	}
+	c.mu.Lock()
+	c.endInput(record.Cancellation(reason))
+	c.mu.Unlock()
+	for tasks := c.e.reader(); c.startNext(tasks); {
+	}
+}
+
+// endInput ends the intake, early if err is not nil. It needs c.mu.
+func (c *call) endInput(err error) {
+	if !c.inputOver {
+		c.inputOver, c.inputErr = true, err
+		close(c.inputDone)
+		c.changed.Broadcast()
+	}
+}
+
+// admit takes in a task. It reports whether its recorded result stands, and
+// otherwise queues it. It needs c.mu.
+func (c *call) admit(index int, t record.Task) (id int, stands bool, err error) {
+	next := entry{index: index, count: 1}
+	if c.e.Lead == nil {
+		t.ID, t.Try = int(c.e.lastID.Add(1)), record.Try{Attempt: 1}
+		next.id, next.task = t.ID, &t
+	} else if next.id, stands, err = c.e.Lead.Add(t); stands || err != nil {
+		return next.id, stands, err
+	}
+	c.waiting.add(next)
+	c.wantTurn()
+	return next.id, false, nil
+}
+
+// wantTurn needs c.mu.
+func (c *call) wantTurn() {
+	if !c.scheduled {
+		c.scheduled = true
+		c.e.schedule(c)
+	}
+}
+
+// startNext starts or cancels the next waiting task. It reports false if there is none.
+func (c *call) startNext(tasks *record.TaskReader) bool {
+	c.mu.Lock()
+	next, ok := c.waiting.take()
+	c.scheduled = c.scheduled && ok
+	last := c.streams() && c.inputOver && c.inputErr == nil
+	if c.waiting.len() == unrecordedLead/2 {
+		c.changed.Broadcast()
+	}
+	c.mu.Unlock()
+	if !ok {
+		if last {
+			c.e.backend.Flush()
+		}
+		return false
+	}
+
+	ticket, t := Ticket{c, next.index}, next.task
+	if t == nil {
+		flushErr := c.e.Lead.Flush()
+		stored, err := c.e.Lead.Task(tasks, next.id)
+		if t = &stored; flushErr != nil {
+			c.e.broke(flushErr)
+		} else if err != nil {
+			c.e.broke(err)
+		}
+	}
+	if c.stopReason() != nil {
+		ticket.Cancel(*t)
+	} else {
+		c.e.backend.Start(ticket, *t)
+	}
+	return true
+}
+
+// standingResult returns the recorded result of a task that is not run again.
+func (c *call) standingResult(tasks *record.TaskReader, id, index int) executor.Result {
+	r, err := c.e.Lead.Past.Result(tasks, id)
+	if err != nil {
+		c.e.broke(err)
+		r = executor.Result{Number: id, Err: record.Cancellation(err), Stdout: record.Output{}, Stderr: record.Output{}}
+	}
+	r.Index, r.Skipped = index, r.Err == nil
+	return r
+}
+
+// A Ticket is the way back from a task to its caller.
+type Ticket struct {
+	call  *call
+	index int
+}
+
+// Context is the task's life. All tasks of one call share it.
+func (tk Ticket) Context() context.Context { return tk.call.ctx }
+
+// End gives the task its result. It waits while the caller is behind with results.
+func (tk Ticket) End(t record.Task, end record.End) {
+	c := tk.call
+	var reason error
+	if end.State == record.Cancelled && end.Detail == "" {
+		reason = c.stopReason()
+	}
+	r := end.Result(t, reason)
+	r.Index = tk.index
+	if c.e.Lead != nil {
+		r.Stdout, r.Stderr = c.e.Lead.Outputs(end.Printed)
+	} else {
+		r.Stdout, r.Stderr = c.e.Segment.Outputs(end.Printed)
+	}
+	if end.State != record.Failed {
+		c.deliver(r, func() {})
+		return
+	}
+	c.deliver(r, c.e.countFailure(r))
+}
+
+// Cancel ends a task whose next attempt never started.
+func (tk Ticket) Cancel(t record.Task) {
+	tk.End(t, record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: max(0, t.Try.Attempt-1)}}, State: record.Cancelled})
+}
+
+// deliver hands a result over, calls then, and waits until the caller can take more.
+func (c *call) deliver(r executor.Result, then func()) {
+	if !c.streams() {
+		c.resolvers[r.Index](r)
+		then()
+		c.mu.Lock()
+		c.resolvers[r.Index] = nil
+		c.open--
+		over := c.open == 0
+		c.mu.Unlock()
+		if over {
+			c.finish()
+		}
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.results.push(r)
+	then()
+	c.changed.Broadcast()
+	for c.results.len() >= resultsLead && !c.e.closing.Load() {
+		c.changed.Wait()
+	}
+}
+
+// An entry is consecutive tasks of a call that have consecutive ids.
+type entry struct {
+	id, index, count int
+	task             *record.Task // only where no record holds it
+}
+
+// A backlog is a queue of tasks. Those of a recorded run take no memory each.
+type backlog struct{ queue[entry] }
+
+func (b *backlog) add(e entry) {
+	if e.task == nil && !b.empty() {
+		if last := b.last(); last.id+last.count == e.id && last.index+last.count == e.index {
+			last.count++
+			return
+		}
+	}
+	b.push(e)
+}
+
+func (b *backlog) take() (entry, bool) {
+	if b.empty() || b.first().count == 1 {
+		return b.pop()
+	}
+	first := b.first()
+	taken := entry{id: first.id, index: first.index, count: 1}
+	first.id, first.index, first.count = first.id+1, first.index+1, first.count-1
+	return taken, true
+}

@@ -1,0 +1,233 @@
+// Package engine is the Executor that every strategy shares. It checks,
+// numbers and records tasks, skips those that succeeded before, enforces the
+// limits on failures, and routes each result to its caller. A strategy supplies
+// only a [Backend], and calls [New].
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/units"
+)
+
+// A Backend runs tasks somewhere.
+type Backend interface {
+	// Start takes a task, waiting for room if need be, and sees to it that the
+	// ticket is ended exactly once. Calls come one at a time, in order.
+	Start(Ticket, record.Task)
+	// Flush says that no more tasks are on their way for now.
+	Flush()
+	// Drain ends what has not started as cancelled, now and from now on. It
+	// must not wait.
+	Drain()
+	// Close returns when the last ticket has ended. All are cancelled by then.
+	Close() error
+}
+
+// Host is what a backend gets from its engine.
+type Host struct {
+	// Context carries the logger, and ends when all tasks are to be cancelled.
+	Context context.Context
+	Config  executor.Config
+	// Lead is nil in a run that keeps no record.
+	Lead    *record.Lead
+	Segment *record.Segment
+	// Broke says that jobfan cannot go on, and cancels all tasks.
+	Broke func(error)
+}
+
+type engine struct {
+	Host
+	backend  Backend
+	ownsLead bool
+	cancel   context.CancelCauseFunc
+	close    func() error
+
+	lastID   atomic.Int64 // of a run that keeps no record
+	failures atomic.Int64
+	halted   atomic.Pointer[halt]
+	broken   atomic.Pointer[error]
+	closing  atomic.Bool
+
+	mu       sync.Mutex
+	wake     sync.Cond
+	turns    queue[*call] // calls that have tasks to start
+	calls    map[*call]bool
+	finished bool
+	feeder   sync.WaitGroup
+	winding  sync.WaitGroup // counts calls until they have wound down
+}
+
+// A halt is the reason given to tasks that a limit on failures cancels. It is
+// only text, so that nobody takes the failure of another task for their own.
+type halt struct{ reason string }
+
+func (h *halt) Error() string { return h.reason }
+
+// New returns an executor that runs its tasks on the backend that open returns.
+func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, error)) (executor.Executor, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	e := &engine{calls: map[*call]bool{}}
+	e.wake.L = &e.mu
+	e.Config, e.Broke, e.close = cfg, e.broke, sync.OnceValue(e.shutDown)
+	if err := e.openRecord(ctx); err != nil {
+		return nil, err
+	}
+	e.Context, e.cancel = context.WithCancelCause(ctx)
+	if e.Lead != nil {
+		stop := context.AfterFunc(e.Lead.Context(), e.leadEnded)
+		context.AfterFunc(e.Context, func() { stop() })
+	}
+	var err error
+	if e.backend, err = open(e.Host); err != nil {
+		e.cancel(err)
+		_ = e.closeRecord((*record.Lead).Leave) // the first error says more
+		return nil, err
+	}
+	e.feeder.Go(e.feed)
+	return e, nil
+}
+
+func (e *engine) openRecord(ctx context.Context) error {
+	if e.Config.RunDir == "" {
+		e.Segment = record.TempSegment()
+		return nil
+	}
+	if e.Lead = record.LeadFrom(ctx, e.Config.RunDir); e.Lead == nil {
+		run, err := record.Create(e.Config.RunDir, "")
+		if err != nil {
+			return err
+		}
+		if e.Lead, err = run.Lead(ctx); err != nil {
+			return err
+		}
+		e.ownsLead = true
+	}
+	e.Segment = e.Lead.Segment()
+	return nil
+}
+
+func (e *engine) closeRecord(release func(*record.Lead) error) error {
+	switch {
+	case e.Lead == nil:
+		return e.Segment.Close()
+	case e.ownsLead:
+		return release(e.Lead)
+	}
+	return e.Lead.Flush()
+}
+
+func (e *engine) leadEnded() {
+	if cause := context.Cause(e.Lead.Context()); errors.Is(cause, record.ErrCancelRequested) {
+		e.cancel(cause)
+	} else {
+		e.broke(cause)
+	}
+}
+
+func (e *engine) broke(err error) {
+	e.broken.CompareAndSwap(nil, &err)
+	e.cancel(err)
+}
+
+func (e *engine) brokenBy() error {
+	if err := e.broken.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// countFailure applies the limits on failures. It runs before the task's slot
+// is free, so no other task can start in between. The returned function does
+// the rest, once the failure is delivered and so comes first in time.
+func (e *engine) countFailure(r executor.Result) (then func()) {
+	n := int(e.failures.Add(1))
+	switch {
+	case e.Config.FailFast:
+		h := &halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)}
+		return func() { e.halted.CompareAndSwap(nil, h); e.cancel(h) }
+	case n == e.Config.MaxFailures:
+		return func() {
+			e.halted.Store(&halt{units.Count(n, "task") + " failed, which is --max-failures"})
+			e.backend.Drain()
+			e.eachCall(func(c *call) { go c.windDown() })
+		}
+	}
+	return func() {}
+}
+
+func (e *engine) eachCall(fn func(*call)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for c := range e.calls {
+		fn(c)
+	}
+}
+
+// schedule gives a call that has tasks to start its turn.
+func (e *engine) schedule(c *call) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.turns.push(c)
+	e.wake.Signal()
+}
+
+// feed hands tasks to the backend: those of a Submit all together, so that
+// calls keep their order, and those of a Stream in turn with others, as it may
+// never end.
+func (e *engine) feed() {
+	tasks := e.reader()
+	for {
+		e.mu.Lock()
+		for e.turns.empty() && !e.finished {
+			e.wake.Wait()
+		}
+		c, ok := e.turns.pop()
+		e.mu.Unlock()
+		if !ok {
+			return
+		}
+		for c.startNext(tasks) {
+			if c.streams() {
+				e.schedule(c)
+				break
+			}
+		}
+	}
+}
+
+func (e *engine) reader() *record.TaskReader {
+	if e.Lead == nil {
+		return nil
+	}
+	return e.Lead.Past.Reader()
+}
+
+// Close implements executor.Executor.
+func (e *engine) Close() error { return e.close() }
+
+func (e *engine) shutDown() error {
+	e.mu.Lock()
+	e.closing.Store(true)
+	e.mu.Unlock()
+	e.cancel(executor.ErrClosed)
+	e.eachCall(func(c *call) { go c.broadcast() })
+	e.winding.Wait()
+
+	e.mu.Lock()
+	e.finished = true
+	e.wake.Signal()
+	e.mu.Unlock()
+	e.feeder.Wait()
+	err := e.backend.Close()
+	return cmp.Or(e.brokenBy(), err, e.closeRecord((*record.Lead).Close))
+}

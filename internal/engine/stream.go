@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// How far each stage of a Stream may run ahead of the next.
+const (
+	// A recorded run reads far ahead, so that it knows all its tasks if it is
+	// interrupted; but an endless input must not fill the disk.
+	recordedLead      = 2_000_000
+	recordedLeadBytes = 512 << 20
+	unrecordedLead    = 256
+	resultsLead       = 256
+)
+
+var errLoopLeft = errors.New("the loop over the results was left")
+
+// Stream implements executor.Executor.
+func (e *engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
+	return func(yield func(executor.Result, error) bool) {
+		noResult := executor.Result{Stdout: record.Output{}, Stderr: record.Output{}}
+		c, err := e.newCall(ctx, nil)
+		if err != nil {
+			yield(noResult, err)
+			return
+		}
+		go c.intake(tasks)
+		defer c.abandon()
+
+		stored, cancelled := e.reader(), false
+		for {
+			r, ok := c.nextResult(stored)
+			if !ok {
+				break
+			}
+			cancelled = cancelled || errors.Is(r.Err, executor.ErrCancelled)
+			if !yield(r, nil) {
+				return
+			}
+		}
+		if err := c.outcome(cancelled); err != nil {
+			yield(noResult, err)
+		}
+	}
+}
+
+// intake pulls the tasks. It may be left blocked in the caller's sequence.
+func (c *call) intake(tasks iter.Seq2[executor.Task, error]) {
+	err := c.admitAll(tasks)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inputOver {
+		return
+	}
+	if err == nil && c.e.Lead != nil {
+		c.e.Lead.Complete()
+		err = c.e.Lead.Flush()
+	}
+	c.endInput(err)
+	if err != nil {
+		c.cancel(err)
+	} else {
+		c.wantTurn() // for the Flush that follows the last task
+	}
+}
+
+func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
+	index, bytes := 0, 0
+	for task, err := range tasks {
+		if err != nil {
+			return err
+		}
+		t, err := c.e.check(index, task)
+		if err != nil {
+			return err
+		}
+		bytes += t.Size()
+		if err := c.admitNext(index, t, bytes/(index+1)); err != nil {
+			return err
+		}
+		index++
+	}
+	return nil
+}
+
+func (c *call) admitNext(index int, t record.Task, meanSize int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for !c.inputOver && c.tooFarAhead(meanSize) {
+		c.changed.Wait()
+	}
+	if c.inputOver {
+		return c.inputErr
+	}
+	id, stands, err := c.admit(index, t)
+	if err != nil {
+		return err
+	}
+	if c.open++; stands {
+		c.standing.add(entry{id: id, index: index, count: 1})
+		c.changed.Broadcast()
+	}
+	return nil
+}
+
+func (c *call) tooFarAhead(meanSize int) bool {
+	if c.e.Lead == nil {
+		return c.waiting.len() >= unrecordedLead
+	}
+	return c.open >= recordedLead || (c.open > unrecordedLead && c.open*meanSize >= recordedLeadBytes)
+}
+
+// nextResult waits for a result. It reports false when there will be no more.
+func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
+	c.mu.Lock()
+	for c.results.empty() && c.standing.empty() {
+		if c.inputOver && c.open == 0 {
+			c.mu.Unlock()
+			return executor.Result{}, false
+		}
+		c.changed.Wait()
+	}
+	c.open--
+	c.changed.Broadcast()
+	if old, ok := c.standing.take(); ok {
+		c.mu.Unlock()
+		return c.standingResult(stored, old.id, old.index), true
+	}
+	defer c.mu.Unlock()
+	return c.results.pop()
+}
+
+// outcome returns the error that follows the last result. cancelled says that
+// some task was cancelled.
+func (c *call) outcome(cancelled bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := cmp.Or(c.e.brokenBy(), c.inputErr); err != nil {
+		return err
+	}
+	cause := context.Cause(c.ctx)
+	if _, halted := errors.AsType[*halt](cause); cause == nil || halted || !cancelled {
+		return nil
+	}
+	return record.Cancellation(cause)
+}
+
+// abandon cancels what is left of a Stream. Nobody waits for those results, but
+// they must be taken, or the backend would wait to deliver them.
+func (c *call) abandon() {
+	c.cancel(errLoopLeft)
+	go func() {
+		defer c.finish()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for !c.inputOver || c.open > 0 {
+			if _, ok := c.standing.take(); ok {
+				c.open--
+			} else if _, ok := c.results.pop(); ok {
+				c.open--
+				c.changed.Broadcast()
+			} else {
+				c.changed.Wait()
+			}
+		}
+	}()
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// Submit implements executor.Executor.
+func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executor.Future, error) {
+	checked := make([]record.Task, len(tasks))
+	futures := make([]*executor.Future, len(tasks))
+	resolvers := make([]func(executor.Result), len(tasks))
+	for i, t := range tasks {
+		var err error
+		if checked[i], err = e.check(i, t); err != nil {
+			return nil, err
+		}
+		futures[i], resolvers[i] = executor.NewFuture()
+	}
+	c, err := e.newCall(ctx, resolvers)
+	if err != nil {
+		return nil, err
+	}
+
+	var settled []executor.Result
+	stored := e.reader()
+	c.mu.Lock()
+	for i, t := range checked {
+		if id, stands, err := c.admit(i, t); err != nil {
+			e.broke(err)
+			settled = append(settled, executor.Result{Index: i, Task: tasks[i], Err: record.Cancellation(err)})
+		} else if stands {
+			settled = append(settled, c.standingResult(stored, id, i))
+		}
+	}
+	if e.Lead != nil {
+		e.Lead.Complete()
+	}
+	c.endInput(nil)
+	c.mu.Unlock()
+
+	for _, r := range settled {
+		c.deliver(r, func() {})
+	}
+	if len(tasks) == 0 {
+		c.finish()
+	}
+	return futures, nil
+}
+
+// check returns a copy of t for the record, or a usage error.
+func (e *engine) check(index int, t executor.Task) (record.Task, error) {
+	err := checkText(t)
+	if err == nil && len(t.Resources) > 0 {
+		err = resource.Merge(e.Config.Resources, t.Resources).Check()
+	}
+	if err != nil {
+		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)
+	}
+	return record.Task{
+		Args: slices.Clone(t.Args), Env: slices.Clone(t.Env), Dir: t.Dir,
+		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels),
+	}, nil
+}
+
+func checkText(t executor.Task) error {
+	if len(t.Args) == 0 {
+		return usage.Errorf("it has no command")
+	}
+	for _, words := range [...][]string{t.Args, t.Env, {t.Dir}} {
+		for _, word := range words {
+			if !mark.Valid(word) {
+				return usage.Errorf("%q holds a NUL byte, which no program can be given", word)
+			}
+		}
+	}
+	for _, pair := range t.Env {
+		if strings.IndexByte(pair, '=') < 1 {
+			return usage.Errorf("the variable %q is not written as KEY=VALUE", pair)
+		}
+	}
+	return nil
+}

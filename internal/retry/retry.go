@@ -1,0 +1,97 @@
+// Package retry decides whether a failed attempt is followed by another, and
+// with what. It reads no clock and no file, so its rules are a table test.
+package retry
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+)
+
+const (
+	defaultRequeues = 3
+	longestBackOff  = 10 * time.Minute
+)
+
+// A Job is what is known of the Slurm job in which an attempt failed. A figure
+// that is not known is 0.
+type Job struct {
+	// Resources are what the task had asked for.
+	Resources resource.Set
+	// Memory and Time are what it got, which matters where it had not asked.
+	Memory, MaxMemory int64
+	Time, MaxTime     time.Duration
+}
+
+// NeedsNewJob reports whether trying again in the same Slurm job is of no use.
+func NeedsNewJob(cause executor.Cause) bool {
+	switch cause {
+	case executor.CauseExit, executor.CauseSignal, executor.CauseNotStarted, executor.CauseTimeout:
+		return false
+	default:
+		return true
+	}
+}
+
+// Next returns the attempt that follows e, or nil, and how long to wait for it.
+// job is nil for an attempt that would be followed in the same place.
+func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Duration) {
+	if e.State != record.Failed {
+		return nil, 0
+	}
+	next := e.Try
+	next.Attempt++
+
+	// First what is not the task's fault, or not yet known to be. It uses no retry.
+	switch {
+	case e.Cause == executor.CausePreempted, e.Cause == executor.CauseNodeFailure:
+		if next.Requeues++; next.Requeues > cmp.Or(cfg.MaxRequeues, defaultRequeues) {
+			return nil, 0
+		}
+		return &next, 0
+	case e.Shared && (e.Cause == executor.CauseOutOfMemory || e.Cause == executor.CauseLost):
+		next.Alone = true
+		return &next, 0
+	case e.Late && e.Cause == executor.CauseTimeLimit:
+		// This ends: each slot's first task in a job is never late.
+		return &next, 0
+	}
+
+	if next.Retries++; next.Retries > cfg.Retries {
+		return nil, 0
+	}
+	if job != nil {
+		more, ok := resource.Set{}, true
+		if e.Cause == executor.CauseOutOfMemory {
+			more, ok = job.Resources.MoreMemory(job.Memory, job.MaxMemory)
+		} else if e.Cause == executor.CauseTimeLimit {
+			more, ok = job.Resources.MoreTime(job.Time, job.MaxTime)
+		}
+		if !ok { // it had all that there is
+			return nil, 0
+		}
+		if len(more) > 0 {
+			next.Grown = resource.Merge(next.Grown, more)
+		}
+	}
+	delay := cfg.RetryDelay
+	for n := 1; n < next.Retries && 0 < delay && delay < longestBackOff; n++ {
+		delay = min(2*delay, longestBackOff)
+	}
+	return &next, delay
+}
+
+// Resources returns what a task asks for, raised to the sizes that retries have
+// grown. One that now asks for more than those gets what it asks.
+func Resources(asked resource.Set, grown map[string]string) resource.Set {
+	for key, value := range grown {
+		raised := resource.Merge(asked, resource.Set{key: value})
+		if raised.Share().Memory > asked.Share().Memory || raised.Time() > asked.Time() {
+			asked = raised
+		}
+	}
+	return asked
+}

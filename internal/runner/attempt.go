@@ -1,0 +1,104 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+var errTimeout = errors.New("the task's timeout has passed")
+
+// attempt records the start of an attempt, makes it, and returns its outcome.
+func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attempt) (record.End, error) {
+	end := record.End{Attempt: start}
+	if err := r.place.Record(record.Entry{Start: &start}); err != nil {
+		return end, err
+	}
+	if r.cfg.Timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, r.cfg.Timeout, errTimeout)
+		defer stop()
+	}
+	capture := r.place.Segment.Capture(func(p record.Printed) {
+		// A failure shows again when the end is recorded.
+		_ = r.place.Record(record.Entry{Output: &record.Progress{Task: t.ID, Attempt: t.Try.Attempt, Printed: p}})
+	})
+	stdout, stderr := capture.Writers()
+	killsBefore, began := r.kills.Count(), time.Now()
+
+	p, err := process.Start(r.command(t, start.Slot, stdout, stderr))
+	if err != nil {
+		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
+		return end, nil
+	}
+	exit, err := p.Wait(ctx)
+	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
+	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)
+	end.Printed, end.Detail = capture.Finish()
+	end.State, end.Cause = r.judge(exit, context.Cause(ctx), killsBefore)
+	if end.State == record.Succeeded || end.State == record.Cancelled {
+		end.Detail = ""
+	}
+	return end, err
+}
+
+func (r *Runner) command(t record.Task, slot int, stdout, stderr io.Writer) process.Command {
+	t = t.Filled(slot)
+	vars := append([]string{
+		"JOBFAN_RUN=" + r.place.RunID,
+		"JOBFAN_TASK=" + strconv.Itoa(t.ID),
+		"JOBFAN_ATTEMPT=" + strconv.Itoa(t.Try.Attempt),
+		"JOBFAN_SLOT=" + strconv.Itoa(slot),
+	}, r.slots[slot-1].vars...)
+	dir := t.Dir
+	if r.base.dir != "" && !filepath.IsAbs(dir) {
+		dir = filepath.Join(r.base.dir, dir)
+	}
+	if dir != "" {
+		if abs, err := filepath.Abs(dir); err == nil {
+			vars = append(vars, "PWD="+abs)
+		}
+	}
+	return process.Command{
+		Args: t.Args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
+		Stdout: stdout, Stderr: stderr, Grace: r.cfg.Grace,
+	}
+}
+
+// judge says how a process ended. stopped is why we signalled it, if we did.
+func (r *Runner) judge(exit process.Exit, stopped error, killsBefore int64) (record.State, executor.Cause) {
+	// A shell passes on the death of its child as 128 plus the signal.
+	endedBy := func(sig syscall.Signal) bool { return exit.Signal == sig || exit.Code == 128+int(sig) }
+	inJob := r.place.Job != ""
+	// Every kill in a job's cgroup is the job's, and with one slot it is this
+	// task's, even if the task went on without the child that it lost.
+	sureOfKills := inJob && r.kills.OfJob()
+	suspect := endedBy(syscall.SIGKILL) || (sureOfKills && (exit.Code != 0 || r.place.Slots == 1))
+
+	switch {
+	case exit.Stopped && errors.Is(stopped, errTimeout):
+		return record.Failed, executor.CauseTimeout
+	case exit.Stopped && errors.Is(stopped, ErrInterrupted):
+		return record.Undecided, ""
+	case exit.Stopped:
+		return record.Cancelled, ""
+	case suspect && r.counted && (sureOfKills || !inJob) && r.kills.Count() > killsBefore:
+		return record.Failed, executor.CauseOutOfMemory
+	case exit.Code == 0:
+		return record.Succeeded, ""
+	case inJob && !r.place.Packed && (endedBy(syscall.SIGKILL) || endedBy(syscall.SIGTERM)):
+		// These are Slurm's signals. The job ends with the task, so Slurm can soon be asked.
+		return record.Undecided, ""
+	case exit.Signal != 0:
+		return record.Failed, executor.CauseSignal
+	}
+	return record.Failed, executor.CauseExit
+}

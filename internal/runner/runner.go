@@ -1,0 +1,150 @@
+// Package runner makes the attempts at tasks in one place: this machine, or one
+// node of a Slurm job. Timeouts, retries, output and causes of failure exist
+// only here, so they are the same on a laptop and on a cluster.
+//
+// [Runner.Acquire] a slot, [Runner.Run] a task in it, and [Runner.Release] it.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/machine"
+	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/retry"
+)
+
+const defaultGrace = 10 * time.Second
+
+// ErrInterrupted, as the cause of a task's context, says that Slurm is ending
+// the job. The attempt is left undecided, for only Slurm can say why.
+var ErrInterrupted = errors.New("the job was told to end")
+
+// A Place is where a runner works.
+type Place struct {
+	// RunID and Job are empty outside a recorded run and a Slurm job.
+	RunID, Job string
+	Host       string
+	Slots      int
+	// Packed says that the job runs many tasks, and goes on after each.
+	Packed bool
+	// Record keeps an entry. No task starts unless its start was kept.
+	Record  func(record.Entry) error
+	Segment *record.Segment
+}
+
+// A Runner is safe for concurrent use.
+type Runner struct {
+	cfg     executor.Config
+	place   Place
+	base    environment
+	slots   []slot
+	free    chan int
+	kills   machine.Kills
+	counted bool // kills works
+	unguard func()
+
+	paceMu    sync.Mutex
+	nextStart time.Time
+}
+
+// New runs the set-up lines and readies the slots.
+func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error) {
+	cfg.Grace = max(0, cmp.Or(cfg.Grace, defaultGrace))
+	unguard, err := process.Guard()
+	if err != nil {
+		return nil, err
+	}
+	base, err := setUp(ctx, cfg)
+	if err != nil {
+		unguard()
+		return nil, err
+	}
+	if place.Host == "" {
+		place.Host, _ = os.Hostname() // it is only shown
+	}
+	r := &Runner{cfg: cfg, place: place, base: base, unguard: unguard, free: make(chan int, place.Slots)}
+	r.slots = newSlots(place.Slots, resource.Merge(nil, cfg.Resources).Share(), base.vars)
+	for i := range r.slots {
+		r.free <- i + 1
+	}
+	r.kills, r.counted = machine.MemoryKills()
+	return r, nil
+}
+
+// Close ends the runner, once its tasks have ended.
+func (r *Runner) Close() { r.unguard() }
+
+// Acquire waits for a free slot, and returns its number, from 1.
+func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
+	select {
+	case slot = <-r.free:
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+	if err := r.pace(ctx); err != nil {
+		r.Release(slot)
+		return 0, err
+	}
+	return slot, nil
+}
+
+// Release frees a slot.
+func (r *Runner) Release(slot int) { r.free <- slot }
+
+// pace waits until Config.Delay has passed since the last start.
+func (r *Runner) pace(ctx context.Context) error {
+	if r.cfg.Delay == 0 {
+		return context.Cause(ctx)
+	}
+	r.paceMu.Lock()
+	wait := max(0, time.Until(r.nextStart))
+	r.nextStart = time.Now().Add(wait + r.cfg.Delay)
+	r.paceMu.Unlock()
+	return sleep(ctx, wait)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+// Run makes all the attempts at t that belong in this place, and returns the
+// last. An error says that the record could not be written; the attempt then
+// counts as cancelled, whatever the task did.
+func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, error) {
+	late := r.slots[slot-1].used && r.place.Packed
+	r.slots[slot-1].used = true
+	for {
+		end, err := r.attempt(ctx, t, record.Attempt{
+			Task: t.ID, Try: t.Try, At: record.Now(), Host: r.place.Host, Job: r.place.Job, Slot: slot,
+			Shared: r.place.Packed && r.place.Slots > 1, Late: late,
+		})
+		var delay time.Duration
+		if r.place.Job != "" && end.State == record.Failed && retry.NeedsNewJob(end.Cause) {
+			end.State = record.Undecided
+		} else {
+			end.Next, delay = retry.Next(r.cfg, end, nil)
+		}
+		if err == nil {
+			err = r.place.Record(record.Entry{End: &end})
+		}
+		if err == nil && end.Next == nil {
+			return end, nil
+		}
+		if err != nil || sleep(ctx, delay) != nil || r.pace(ctx) != nil {
+			return record.End{Attempt: end.Attempt, State: record.Cancelled, Printed: end.Printed}, err
+		}
+		t.Try = *end.Next
+	}
+}

@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/process"
+)
+
+// An environment is what tasks inherit.
+type environment struct {
+	vars []string
+	dir  string // "" is our own
+}
+
+// setUp runs the set-up lines in one bash, and returns the environment they leave.
+func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
+	own := process.Environ(nil, os.Environ()...)
+	if len(cfg.Setup) == 0 {
+		return environment{vars: own}, nil
+	}
+	// Each line is tested by itself: under set -e, many an activation script fails.
+	script := "{\n"
+	for _, line := range cfg.Setup {
+		script += "eval " + Quote(line) + " || exit\n"
+	}
+	script += "} >&2\nexec /usr/bin/env -0"
+
+	var stdout bytes.Buffer
+	var output lastBytes
+	p, err := process.Start(process.Command{
+		Args: []string{"bash", "-c", script}, Env: own, Stdout: &stdout, Stderr: &output, Grace: cfg.Grace,
+	})
+	if err != nil {
+		return environment{}, fmt.Errorf("set-up needs bash: %w", err)
+	}
+	exit, err := p.Wait(ctx)
+	switch {
+	case exit.Stopped:
+		return environment{}, errors.Join(executor.ErrCancelled, context.Cause(ctx))
+	case exit.Signal != 0:
+		err = fmt.Errorf("signal: %s", exit.Signal)
+	case exit.Code != 0:
+		err = fmt.Errorf("exit status %d", exit.Code)
+	case stdout.Len() == 0:
+		err = errors.New("it ended the shell, and so left no environment")
+	}
+	if err != nil {
+		return environment{}, errors.New(strings.TrimSpace(fmt.Sprintf("set-up failed (%v): %s\n%s", err, strings.Join(cfg.Setup, "; "), output)))
+	}
+
+	env := environment{vars: strings.Split(strings.TrimSuffix(stdout.String(), "\x00"), "\x00")}
+	if dir, _ := lookUp(env.vars, "PWD"); dir != os.Getenv("PWD") {
+		env.dir = dir
+	}
+	return env, nil
+}
+
+// Quote returns text as one word for sh.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+func lookUp(vars []string, key string) (value string, ok bool) {
+	for _, pair := range vars {
+		if value, ok := strings.CutPrefix(pair, key+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// lastBytes keeps the end of what is written to it.
+type lastBytes []byte
+
+func (b *lastBytes) Write(p []byte) (int, error) {
+	const most = 4096
+	*b = append(*b, p...)
+	*b = slices.Delete(*b, 0, max(0, len(*b)-most))
+	return len(p), nil
+}

@@ -1,0 +1,101 @@
+// Package shape works out which Slurm job a configuration asks for. The slurm
+// strategy submits that job, and --dry-run prints it.
+package shape
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// OnSlurm reports whether the strategy is one that runs tasks in Slurm jobs.
+func OnSlurm(cfg executor.Config) bool { return strings.HasPrefix(cfg.Strategy, "slurm") }
+
+// Settle returns cfg with its Slurm fields in their one spelling and their
+// defaults filled in, or a usage error if they cannot work.
+func Settle(cfg executor.Config) (executor.Config, error) {
+	if cfg.Strategy == "slurm+batching" && cfg.Pack == 0 {
+		if cfg.Jobs <= 0 {
+			return cfg, usage.Errorf("slurm+batching needs --jobs, the number of Slurm jobs to run the tasks in")
+		}
+		cfg.Pack, cfg.Jobs = cfg.Jobs, 0
+	}
+	cfg.Strategy, cfg.Jobs = "slurm", max(cfg.Jobs, 0)
+	cfg.Resources = resource.Merge(nil, cfg.Resources)
+	switch {
+	case cfg.UseAllocation && os.Getenv("SLURM_JOB_ID") == "":
+		return cfg, usage.Errorf("--use-allocation works only inside a Slurm job: start jobfan under salloc or sbatch, or leave the flag out")
+	case cfg.UseAllocation:
+		cfg.Pack = 1
+	case len(cfg.Resources) == 0:
+		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
+	}
+	if cfg.Jobs > 0 {
+		cfg.Pack = min(cfg.Pack, cfg.Jobs)
+	}
+	cfg.MaxQueued = cmp.Or(cfg.MaxQueued, 1000)
+	return cfg, nil
+}
+
+// A Job is the shape of the jobs for one kind of task.
+type Job struct {
+	// Task is what one task needs, and Resources what the job asks for.
+	Task, Resources resource.Set
+	// Packed says that the job runs many tasks, with a worker on each of its Nodes.
+	Packed bool
+	Nodes  int
+	// Slots is the number on each node. With Fill it is only a limit, if not 0,
+	// and there are as many as fit.
+	Slots int
+	Fill  bool
+
+	cfg executor.Config
+}
+
+// Of returns the job for tasks that need the given resources under a settled
+// cfg. With alone, it runs one task at a time.
+func Of(cfg executor.Config, task resource.Set, alone bool) Job {
+	j := Job{Task: task, Resources: task, Packed: cfg.Pack > 0, Nodes: 1, Slots: 1, cfg: cfg}
+	switch {
+	case !j.Packed:
+		return j
+	case alone:
+		task = resource.Merge(task, resource.Set{"nodes": "false", "exclusive": "false"})
+	default:
+		j.Nodes, j.Fill = task.Nodes(), task.Exclusive() || cfg.UseAllocation
+		if cfg.Jobs > 0 {
+			j.Slots = max(1, cfg.Jobs/(cfg.Pack*j.Nodes))
+		} else if j.Fill {
+			j.Slots = 0
+		}
+	}
+	j.Resources = task.Times(j.Slots)
+	if j.Slots == 0 && task["mem"] != "" {
+		j.Resources["mem"] = "0" // all of it: exclusive alone gives only the CPUs and GPUs
+	}
+	return j
+}
+
+// Request returns the sbatch call for so many of these jobs, but for its
+// script and directories.
+func (j Job) Request(name string, jobs int) slurmcmd.Request {
+	r := slurmcmd.Request{Name: name, Count: jobs, Resources: j.Resources}
+	if !j.Packed && j.cfg.Jobs < jobs {
+		r.Throttle = j.cfg.Jobs
+	}
+	return r
+}
+
+// Count returns the number of jobs that so many tasks take.
+func (j Job) Count(tasks int) int {
+	if !j.Packed {
+		return tasks
+	}
+	perJob := max(1, j.Slots) * j.Nodes
+	return min(j.cfg.Pack, (tasks+perJob-1)/perJob)
+}

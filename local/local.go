@@ -1,0 +1,31 @@
+// Package local runs tasks on this machine, from a pool of goroutines. Import
+// it to register the strategies "local", "sequential" and "multiprocessing",
+// then call [executor.New]. No task outlives the program, even one that is killed.
+package local
+
+import (
+	"context"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+func init() {
+	for _, name := range []string{"local", "sequential", "debug_sequential", "multiprocessing"} {
+		executor.Register(name, New)
+	}
+}
+
+// New opens an executor on this machine. It is what [executor.New] calls for
+// this package's strategies, and cfg.Strategy must be one of them, or empty.
+func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
+	switch cfg.Strategy {
+	case "", "local", "multiprocessing":
+	case "sequential", "debug_sequential":
+		cfg.Jobs = 1
+	default:
+		return nil, usage.Errorf("%q is not a local strategy: open it with executor.New", cfg.Strategy)
+	}
+	return engine.New(ctx, cfg, newPool)
+}

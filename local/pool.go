@@ -1,0 +1,77 @@
+package local
+
+import (
+	"sync/atomic"
+
+	"github.com/alitto/pond/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A pool is the backend that runs tasks here.
+type pool struct {
+	runner *runner.Runner
+	// workers never has a backlog: Start waits for a slot first. And it has no
+	// context, whose end would abandon tasks that are still running.
+	workers  pond.Pool
+	broke    func(error)
+	draining atomic.Bool
+}
+
+func newPool(host engine.Host) (engine.Backend, error) {
+	log := zerolog.Ctx(host.Context)
+	slots, warnings := runner.RoomHere().Fit(resource.Merge(nil, host.Config.Resources).Share(), host.Config.Jobs)
+	for _, warning := range warnings {
+		log.Warn().Msg(warning)
+	}
+	place := runner.Place{Slots: slots, Segment: host.Segment, Record: func(record.Entry) error { return nil }}
+	if lead := host.Lead; lead != nil {
+		if len(lead.Submissions()) > 0 {
+			return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)
+		}
+		place.RunID, place.Record = lead.ID(), func(e record.Entry) error { return lead.Append(e) }
+	}
+	r, err := runner.New(host.Context, host.Config, place)
+	if err != nil {
+		return nil, err
+	}
+	log.Info().Msgf("Using pool of %d workers.", slots)
+	return &pool{runner: r, workers: pond.NewPool(slots, pond.WithoutPanicRecovery()), broke: host.Broke}, nil
+}
+
+func (p *pool) Start(ticket engine.Ticket, t record.Task) {
+	slot, err := p.runner.Acquire(ticket.Context())
+	if err != nil {
+		ticket.Cancel(t)
+		return
+	}
+	if p.draining.Load() || p.workers.Go(func() { p.run(ticket, slot, t) }) != nil {
+		p.runner.Release(slot)
+		ticket.Cancel(t)
+	}
+}
+
+func (p *pool) run(ticket engine.Ticket, slot int, t record.Task) {
+	// The slot is freed last, so that a failure which ends the run is seen before another task starts.
+	defer p.runner.Release(slot)
+	end, err := p.runner.Run(ticket.Context(), slot, t)
+	if err != nil {
+		p.broke(err)
+	}
+	ticket.End(t, end)
+}
+
+func (p *pool) Flush() {}
+
+func (p *pool) Drain() { p.draining.Store(true) }
+
+func (p *pool) Close() error {
+	p.workers.StopAndWait()
+	p.runner.Close()
+	return nil
+}
