@@ -49,7 +49,7 @@ func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) 
 	}
 	header, err := t.findHeader(lines, separators)
 	if errors.Is(err, io.EOF) {
-		return func() ([]string, error) { return nil, io.EOF }, nil
+		return noRows, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,6 @@ func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) 
 		return nil, err
 	}
 	lines.number, lines.forget = header.end, true
-	warned := false
 	return func() ([]string, error) {
 		row, err := readFilledRecord(lines, header.separator)
 		if err != nil {
@@ -71,9 +70,11 @@ func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) 
 			return nil, ragged(lines, row, header)
 		}
 		cells := row.cells[:len(names)]
-		if !warned && slices.Equal(cells, names) {
-			warned = true
-			lines.warn(fmt.Sprintf("%s: line %d repeats the header, and is taken as a row", t.name, row.line))
+		if slices.Equal(cells, names) {
+			lines.warnOnce(row.line, "repeats the header, and is taken as a row")
+		}
+		if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\u00a0") }) {
+			lines.warnOnce(row.line, "has a no-break space in a cell, which looks like a space and is passed on as it is")
 		}
 		return cells, nil
 	}, nil
@@ -86,8 +87,8 @@ func ragged(lines *tableLines, row, header record) error {
 		cells = len(row.filled())
 		cure = fmt.Sprintf("name every column, and put double quotes around a cell that holds %q", row.separator)
 	}
-	return lines.errorf(row.line, "(%s) does not fit the header on line %d, with %d cells for %d columns: %s",
-		excerpt(strings.Join(row.cells, row.separator)), header.line, cells, columns, cure)
+	return lines.errorf(row.line, "(%s) does not fit the header on line %d, which has %d columns, not %d: %s",
+		excerpt(strings.Join(row.cells, row.separator)), header.line, columns, cells, cure)
 }
 
 // readFilledRecord returns the next record that has any text.

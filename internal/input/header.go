@@ -2,7 +2,6 @@ package input
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 )
 
@@ -71,7 +70,7 @@ func (t *table) findHeader(lines *tableLines, separators []string) (record, erro
 		return record{}, lines.errorf(header.line, "has columns with no name, so it may not be the header: name them, or use {column} in the command")
 	}
 	if header.line > first.line {
-		lines.warn(fmt.Sprintf("%s: line %d is taken as the header, and the text above it is skipped", t.name, header.line))
+		lines.warnOnce(header.line, "is taken as the header, and the text above it is skipped")
 	}
 	return header.record, nil
 }

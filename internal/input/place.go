@@ -9,7 +9,6 @@ import (
 
 // A place is what the shell's grammar says about one hole.
 type place struct {
-	offset  int
 	quoting quoting
 	comment bool
 	// refusal says where the hole is and what to do instead, if no quoting is safe.
@@ -32,7 +31,7 @@ const (
 
 // locate finds the place of the hole at offset in the text of file.
 func locate(file *syntax.File, text string, offset int) *place {
-	at := &place{offset: offset}
+	at := &place{}
 	path := pathTo(file, offset)
 	if len(path) == 0 {
 		at.refusal = elsewhere
@@ -192,9 +191,18 @@ func (at *place) enterLiteral(parent syntax.Node, literal *syntax.Lit) {
 func (at *place) apply(h *hole, text string) {
 	word := text[at.start:at.end]
 	h.quote = at.quoting.quote
-	if !at.glued && (at.quoting == inDouble && isPlain(strings.ReplaceAll(strings.Trim(word, `"`), " ", "")) ||
-		at.quoting == bare && at.operand && isPlain(word) && !strings.ContainsAny(text[at.end:min(at.end+1, len(text))], "<>")) {
+	redirected := strings.HasPrefix(text[at.end:], "<") || strings.HasPrefix(text[at.end:], ">")
+	plainOperand := at.quoting == bare && at.operand && isPlain(word) && !redirected
+	if !at.glued && (plainOperand || at.quoting == inDouble) {
 		h.quote = at.quoting.quoteUnlessPlain
+	}
+	// A backslash would escape the first byte of the quoting. Inside quotes it is
+	// text, and is doubled. Outside it only protected the brace, and the shell
+	// drops it together with a line break.
+	if at.escaped && at.quoting == bare {
+		h.before = "\n"
+	} else if at.escaped {
+		h.before = `\`
 	}
 	h.between = at.quoting.quote(" ")
 	if quote, rest, _ := strings.Cut(word, "0"); at.repeatable && quote == rest && slices.Contains([]string{"", "'", `"`}, quote) {
@@ -202,13 +210,4 @@ func (at *place) apply(h *hole, text string) {
 	} else if at.quoting == inDouble {
 		h.between = " "
 	}
-}
-
-// backslash returns what replaces the one before the hole, which would escape
-// the first byte of the quoting. Outside quotes it only protected the brace.
-func (at *place) backslash() string {
-	if at.quoting == bare {
-		return ""
-	}
-	return `\\`
 }

@@ -42,7 +42,16 @@ func singleQuote(s string) string { return "'" + insideSingle(s) + "'" }
 
 func insideSingle(s string) string { return strings.ReplaceAll(s, "'", `'\''`) }
 
-var insideDouble = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace
+// printed writes s as the output of a command, for the quotes inside "${…}".
+// Escapes will not do there: bash expands {a,b} as if those quotes closed the
+// outer ones. A substitution drops closing line breaks, so they follow it.
+func printed(s string) string {
+	if isPlain(s) {
+		return s
+	}
+	text := strings.TrimRight(s, "\n")
+	return "$(printf %s " + singleQuote(text) + ")" + s[len(text):]
+}
 
 // escapeQuote writes s as $'…'. It escapes bytes, where syntax.Quote writes \u,
 // which depends on the locale.
@@ -89,9 +98,9 @@ func (q quoting) quote(s string) string {
 	case inDollarSingle:
 		return "'" + singleQuote(s) + "$'"
 	case inExpansion:
-		return `"` + insideDouble(s) + `"`
+		return `"` + printed(s) + `"`
 	case inNestedDouble:
-		return insideDouble(s)
+		return printed(s)
 	}
 	return singleQuote(s)
 }

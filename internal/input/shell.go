@@ -137,9 +137,7 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 	} else if err != nil {
 		return []template{t}, nil
 	}
-	t = slices.Clone(t)
 	var words []*place
-	backslashes := map[int]string{}
 	s.each(t, func(i int, at *place) {
 		p := t[i]
 		switch {
@@ -155,19 +153,15 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 			words = append(words, at)
 		}
 		at.apply(p.hole, s.text)
-		if at.escaped {
-			backslashes[at.offset-1] = at.backslash()
-		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return cutAround(t, words, backslashes), nil
+	return cutAround(t, words), nil
 }
 
-// cutAround cuts t at both ends of each word that is not inside another. The
-// bytes at the given offsets of its script are replaced on the way.
-func cutAround(t template, words []*place, replaced map[int]string) []template {
+// cutAround cuts t at both ends of each word that is not inside another.
+func cutAround(t template, words []*place) []template {
 	cuts := map[int]bool{}
 	for _, w := range words {
 		if !slices.ContainsFunc(words, func(outer *place) bool { return outer.start < w.start && w.end < outer.end }) {
@@ -177,27 +171,21 @@ func cutAround(t template, words []*place, replaced map[int]string) []template {
 	var parts []template
 	var part template
 	offset := 0
-	add := func(p piece) {
-		if cuts[offset] && part != nil {
-			parts, part = append(parts, part), nil
-		}
-		if text, ok := replaced[offset]; ok {
-			p.text = text
-		}
-		if last := len(part) - 1; p.hole == nil && last >= 0 && part[last].hole == nil {
-			part[last].text += p.text
-		} else {
-			part = append(part, p)
-		}
-		offset++
-	}
 	for _, p := range t {
-		if p.hole != nil {
-			add(p)
-			continue
-		}
-		for i := range len(p.text) {
-			add(piece{text: p.text[i : i+1]})
+		for rest := p.text; rest != ""; {
+			if cuts[offset] && part != nil {
+				parts, part = append(parts, part), nil
+			}
+			if p.hole != nil {
+				part, offset = append(part, p), offset+1
+				break
+			}
+			n := 1
+			for n < len(rest) && !cuts[offset+n] {
+				n++
+			}
+			part = append(part, piece{text: rest[:n]})
+			rest, offset = rest[n:], offset+n
 		}
 	}
 	return append(parts, part)

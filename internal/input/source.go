@@ -171,15 +171,18 @@ func (l *list) validate() error {
 	return err
 }
 
-// maxHeld bounds the memory for a file whose rows are needed more than once.
-const maxHeld = 64 << 20
+const (
+	// maxHeld bounds the memory for text that is needed more than once.
+	maxHeld = 64 << 20
+	// stringHeader is what a string costs besides its bytes.
+	stringHeader = 16
+)
 
 // hold reads a file into memory, so that its rows can be ranged over again.
 func (l *list) hold() error {
 	if l.file == nil {
 		return nil
 	}
-	const stringHeader = 16
 	var values []string
 	size := 0
 	l.count = 0

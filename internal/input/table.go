@@ -49,7 +49,7 @@ func (t *table) read(r io.Reader, warn func(string)) (nextRow, error) {
 	}
 	first, err := lines.nextFilled()
 	if errors.Is(err, io.EOF) {
-		return func() ([]string, error) { return nil, io.EOF }, nil
+		return noRows, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,8 @@ func (t *table) read(r io.Reader, warn func(string)) (nextRow, error) {
 	}
 	return t.readDelimited(lines, first)
 }
+
+func noRows() ([]string, error) { return nil, io.EOF }
 
 func (t *table) hasExtension(extensions ...string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(t.name)))
@@ -125,10 +127,11 @@ type tableLines struct {
 	// number is that of the last line returned.
 	number int
 	kept   []string
+	size   int
 	forget bool
 	// err is the fault after the kept lines. Going back does not undo it.
-	err     error
-	guessed bool
+	err    error
+	warned []string
 }
 
 func (l *tableLines) next() (string, error) {
@@ -146,6 +149,9 @@ func (l *tableLines) next() (string, error) {
 	l.number++
 	if !l.forget {
 		l.kept = append(l.kept, line)
+		if l.size += stringHeader + len(line); l.size > maxHeld {
+			l.err = l.errorf(l.number, "comes after the limit of %d MiB for finding the header: is this the right file?", maxHeld>>20)
+		}
 	}
 	return line, nil
 }
@@ -157,13 +163,19 @@ func (l *tableLines) read() (string, error) {
 		return "", err
 	case strings.Contains(line, "\x00"):
 		return "", l.errorf(l.reader.number, "holds a NUL, which no command can be given: remove it, or save the table again as CSV")
-	case utf8.ValidString(line):
-		return line, nil
-	case !l.guessed:
-		l.guessed = true
-		l.warn(fmt.Sprintf("%s: line %d is not UTF-8, so such lines are read as Windows-1252; if that is wrong, save the table as UTF-8", l.reader.name, l.reader.number))
+	case !utf8.ValidString(line):
+		l.warnOnce(l.reader.number, "is not UTF-8, so such lines are read as Windows-1252; if that is wrong, save the table as UTF-8")
+		return charmap.Windows1252.NewDecoder().String(line)
 	}
-	return charmap.Windows1252.NewDecoder().String(line)
+	return line, nil
+}
+
+// warnOnce reports the first line of which message is true.
+func (l *tableLines) warnOnce(line int, message string) {
+	if !slices.Contains(l.warned, message) {
+		l.warned = append(l.warned, message)
+		l.warn(fmt.Sprintf("%s: line %d %s", l.reader.name, line, message))
+	}
 }
 
 // nextFilled returns the next line that is not blank, without its outer spaces.

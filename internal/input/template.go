@@ -20,8 +20,8 @@ type hole struct {
 	from, to int
 	// cut takes the wanted part of a path, and quote makes shell text of it.
 	cut, quote func(string) string
-	// between separates the values.
-	between string
+	// before precedes the values, and between separates them.
+	before, between string
 }
 
 func (p piece) isMark() bool  { return p.hole != nil && p.hole.mark != "" }
@@ -80,8 +80,9 @@ func (t template) fill(input []string) string {
 		case h == nil:
 			b.WriteString(p.text)
 		case h.mark != "":
-			b.WriteString(h.quote(h.mark))
+			b.WriteString(h.before + h.quote(h.mark))
 		default:
+			b.WriteString(h.before)
 			for i, value := range input[h.from:h.to] {
 				if i > 0 {
 					b.WriteString(h.between)
