@@ -130,6 +130,11 @@ func (r *Run) Outputs(p Printed) (stdout, stderr Output) {
 	return Output{run: r, segment: p.Segment, extents: p.Stdout}, Output{run: r, segment: p.Segment, extents: p.Stderr}
 }
 
+// Locate undoes [Run.Outputs].
+func Locate(stdout, stderr Output) Printed {
+	return Printed{stdout.segment, stdout.extents, stderr.extents}
+}
+
 // An Output is the stdout or stderr of an attempt. The zero Output is empty.
 type Output struct {
 	run     *Run
@@ -156,6 +161,18 @@ func (o Output) After(n int64) Output {
 	}
 	if n > 0 && len(o.extents) > 0 {
 		o.extents = append([]Extent{{o.extents[0][0] + n, o.extents[0][1] - n}}, o.extents[1:]...)
+	}
+	return o
+}
+
+// First returns the first n bytes of the output.
+func (o Output) First(n int64) Output {
+	for i, e := range o.extents {
+		if n <= e[1] {
+			o.extents = append(o.extents[:i:i], Extent{e[0], n})
+			break
+		}
+		n -= e[1]
 	}
 	return o
 }

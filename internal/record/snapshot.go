@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -68,6 +69,9 @@ func (r *Run) Remove() error {
 	shared := filepath.Join(filepath.Dir(r.Path), sharedBinDir)
 	snapshots, err := names(shared)
 	for _, name := range snapshots {
+		if !strings.HasPrefix(name, "jobfan-") {
+			continue // the parent may be no root, and the directory the user's own
+		}
 		var stat syscall.Stat_t
 		if path := filepath.Join(shared, name); syscall.Lstat(path, &stat) == nil && stat.Nlink == 1 {
 			err = errors.Join(err, os.Remove(path))
