@@ -1,0 +1,133 @@
+// Package cli is the jobfan command. [Main] is the way in.
+//
+// It is a user of package executor like any other, and imports no strategy.
+// The library returns facts; this package puts them into words, names what to
+// type next, and turns them into an exit status.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// version overrides the module's, through -ldflags=-X.
+var version string
+
+// The exit statuses besides 0.
+const (
+	exitFailed = 1 // a task failed or was cancelled
+	exitUsage  = 2
+	exitBroken = 3   // jobfan could not do its part
+	exitSignal = 128 // plus the signal's number
+)
+
+// errTasksFailed ends a command that has said all there is to say about them.
+var errTasksFailed = errors.New("not every task succeeded")
+
+const appHelp = `jobfan runs many tasks on this machine or on a Slurm cluster.
+
+Usage: jobfan COMMAND [flags] ...
+
+Commands:{{range .VisibleCommands}}{{if ne .Name "help"}}
+  {{.Name}}{{"\t"}}{{.Usage}}{{end}}{{end}}
+
+Examples:
+  jobfan run -- gzip -9 {} ::: *.csv
+  jobfan run -s slurm --job-resources mem=4G -- gzip -9 {} ::: *.csv
+
+"jobfan COMMAND --help" lists a command's flags, and "jobfan --version" the version.
+`
+
+// Main runs the command line args, of which the first is the program's name,
+// and returns the exit status.
+func Main(args []string) int {
+	// A closed stdout must be an error of the write, so that a run ends in order.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	con := console.New(os.Stdout, os.Stderr)
+	return exitStatus(con, dispatch(con, args))
+}
+
+func dispatch(con *console.Console, args []string) (err error) {
+	app := &cli.App{
+		Name: "jobfan", Version: buildVersion(), CustomAppHelpTemplate: appHelp,
+		ExitErrHandler: func(*cli.Context, error) {}, // the default calls os.Exit
+		OnUsageError: func(_ *cli.Context, _ error, _ bool) error {
+			return usage.Errorf("the command comes first, then its flags, as in: jobfan run -j 4 -- gzip ::: *.csv")
+		},
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return unknownCommand(c.App, c.Args().First())
+			}
+			c.App.Writer = os.Stderr
+			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
+		},
+	}
+	for _, c := range []*command{runCommand(con), listCommand(con), statusCommand(con), logsCommand(con)} {
+		app.Commands = append(app.Commands, c.forApp())
+		if len(args) > 1 && args[1] == c.name {
+			rest, err := c.arrange(args[2:])
+			if err != nil {
+				return err
+			}
+			args = append(args[:2:2], rest...)
+		}
+	}
+	var unknownTopic error
+	app.CommandNotFound = func(_ *cli.Context, name string) { unknownTopic = unknownCommand(app, name) }
+	err = app.RunContext(context.Background(), args)
+	return cmp.Or(err, unknownTopic)
+}
+
+func unknownCommand(app *cli.App, name string) error {
+	var names []string
+	for _, c := range app.Commands {
+		names = append(names, c.Name)
+	}
+	if near := options.Nearest(name, names); near != "" {
+		return usage.Errorf("there is no command %q; did you mean %s?", name, near)
+	}
+	return usage.Errorf("there is no command %q; to run a program, put run before it, or see jobfan --help", name)
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(version, info.Main.Version, "(devel)")
+	}
+	return cmp.Or(version, "(devel)")
+}
+
+// exitStatus says what is left to say of the error that a command ended with.
+func exitStatus(con *console.Console, err error) int {
+	if stop, ok := errors.AsType[interruption](err); ok {
+		return exitSignal + int(stop.signal)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errTasksFailed):
+		return exitFailed
+	case errors.Is(err, syscall.EPIPE):
+		return exitSignal + int(syscall.SIGPIPE)
+	case errors.Is(err, usage.Err):
+		con.Sayf("%v", err)
+		return exitUsage
+	}
+	if _, ok := errors.AsType[*record.WriteError](err); ok {
+		con.Sayf("%v\nmake room there, or keep runs in another place with --dir or JOBFAN_DIR", err)
+	} else {
+		con.Sayf("%v", err)
+	}
+	return exitBroken
+}

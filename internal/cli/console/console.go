@@ -1,0 +1,200 @@
+// Package console owns stdout and stderr. Tasks' output, jobfan's messages, the
+// log and the status line all pass through one [Console], so none of them tears
+// another, and no text of a user's reaches the terminal as a control code
+// inside a line of jobfan's own.
+package console
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// A Console is safe for concurrent use.
+type Console struct {
+	stdout, stderr *os.File
+	// joined says that both streams end in one place, and piped that stdout
+	// goes to a program, which may itself print to the terminal.
+	joined, piped bool
+	terminal      bool
+	log           zerolog.Logger
+	json          bool
+
+	mu      sync.Mutex
+	status  string
+	shown   bool // the status line is on the screen
+	busy    bool // the pipe was written to since the last SetStatus
+	midLine bool // what stderr shows last is not a whole line
+}
+
+// New returns the owner of the two files.
+func New(stdout, stderr *os.File) *Console {
+	c := &Console{stdout: stdout, stderr: stderr}
+	c.terminal = term.IsTerminal(int(stderr.Fd())) && os.Getenv("TERM") != "dumb"
+	if out, err := stdout.Stat(); err == nil {
+		other, err := stderr.Stat()
+		c.joined = err == nil && os.SameFile(out, other)
+		c.piped = out.Mode()&fs.ModeNamedPipe != 0
+	}
+	c.SetLogging(false, false)
+	return c
+}
+
+// Print lets fn write to both streams with nothing of jobfan's in between.
+// Only one goroutine at a time may print.
+func (c *Console) Print(fn func(stdout, stderr io.Writer) error) error {
+	t := turn{Console: c}
+	defer t.end()
+	return fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr})
+}
+
+// Text lets fn write to stdout through a buffer, which keeps the first error.
+// It is for a command's own report, while no status line is shown.
+func (c *Console) Text(fn func(stdout io.Writer) error) error {
+	out := bufio.NewWriter(c.stdout)
+	return cmp.Or(fn(out), out.Flush())
+}
+
+// A turn takes the console at its first write to the screen. A reader of stdout
+// that has paused therefore holds up no message, and nothing that logs.
+type turn struct {
+	*Console
+	held bool
+}
+
+func (t *turn) end() {
+	if t.held {
+		t.draw()
+		t.mu.Unlock()
+	}
+}
+
+type turnWriter struct {
+	*turn
+	file *os.File
+}
+
+func (w turnWriter) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	switch onScreen := w.file == w.stderr || w.joined; {
+	case onScreen:
+		if !w.held {
+			w.mu.Lock()
+			w.held = true
+			w.erase()
+		}
+		w.midLine = p[len(p)-1] != '\n'
+	case w.piped && w.terminal && !w.held:
+		w.mu.Lock()
+		w.erase()
+		w.busy = true
+		w.mu.Unlock()
+	}
+	return w.file.Write(p)
+}
+
+// Sayf tells the user something. Lines after the first are indented under it.
+func (c *Console) Sayf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if c.json {
+		c.log.Log().Msg(text)
+	} else {
+		c.say(text)
+	}
+}
+
+// Warn tells the user of something that may not be what they meant.
+func (c *Console) Warn(message string) { c.log.Warn().Msg(message) }
+
+func (c *Console) say(text string) {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	for i, line := range lines {
+		lines[i] = Escape(strings.ReplaceAll(line, "\t", "    "))
+	}
+	c.writeLines("jobfan: " + strings.Join(lines, "\n  ") + "\n")
+}
+
+// writeLines ignores a failure, as there is nowhere left to report it.
+func (c *Console) writeLines(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.erase()
+	c.endLine()
+	_, _ = c.stderr.WriteString(text)
+	c.draw()
+}
+
+func (c *Console) endLine() {
+	if c.midLine {
+		_, _ = c.stderr.WriteString("\n")
+		c.midLine = false
+	}
+}
+
+// Width returns the columns that a status line may take. It is 0 where none
+// belongs: with no terminal, in the background, or among JSON.
+func (c *Console) Width() int {
+	if !c.terminal || c.json {
+		return 0
+	}
+	fd := int(c.stderr.Fd())
+	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
+		return 0
+	}
+	if width, _, err := term.GetSize(fd); err == nil && width > 0 {
+		return width - 1 // the last column would wrap
+	}
+	return 79
+}
+
+// SetStatus keeps a line below all else on the terminal, or removes it if it is
+// empty. The line must fit in [Console.Width].
+func (c *Console) SetStatus(line string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if line == "" {
+		c.erase()
+	}
+	c.shown = c.shown && line == c.status
+	c.status = line
+	c.draw()
+	c.busy = false
+}
+
+// Release removes the status line before the process stops or exits. It does
+// not wait for a write that is stuck.
+func (c *Console) Release() {
+	if c.mu.TryLock() {
+		defer c.mu.Unlock()
+		c.erase()
+		c.status = ""
+	}
+}
+
+const eraseToEnd = "\x1b[K"
+
+func (c *Console) draw() {
+	if c.status != "" && !c.shown && !c.busy {
+		c.endLine()
+		_, _ = c.stderr.WriteString("\r" + c.status + eraseToEnd)
+		c.shown = true
+	}
+}
+
+func (c *Console) erase() {
+	if c.shown {
+		_, _ = c.stderr.WriteString("\r" + eraseToEnd)
+		c.shown = false
+	}
+}

@@ -1,0 +1,40 @@
+package console
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Escape makes text safe inside one line on a terminal. Control characters and
+// bytes that are not UTF-8 are written as in a Go string.
+func Escape(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isControl) {
+		return text
+	}
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if isControl(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			b.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+
+// Brief is Escape for text that is cut, with "...", after so many characters.
+func Brief(text string, most int) string {
+	count := 0
+	for i := range text {
+		if count++; count > most {
+			return Escape(text[:i]) + "..."
+		}
+	}
+	return Escape(text)
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+func listCommand(con *console.Console) *command {
+	c := &common{con: con}
+	fs := c.flagSet()
+	asJSON := fs.Bool("json", false, "print a line of JSON for each run")
+	return &command{
+		name: "list", summary: "list the recorded runs", synopsis: "[flags]",
+		about:    "Lists the recorded runs, the latest last, with the disk space that each takes.",
+		examples: [2]string{"jobfan list", "jobfan list --json --dir /scratch/runs"},
+		common:   c, flags: options.New(fs, options.Group{Title: "Output", Names: "json"}, commonGroup),
+		action: func(_ context.Context, operands []string) error {
+			if len(operands) > 0 {
+				return usage.Errorf("list takes no run: for one run, use jobfan status %s", operands[0])
+			}
+			runs, err := c.overviews()
+			if err != nil {
+				return err
+			}
+			return con.Text(func(out io.Writer) error {
+				if *asJSON {
+					return writeJSONLines(out, runs)
+				}
+				return writeRuns(out, runs)
+			})
+		},
+	}
+}
+
+func (c *common) overviews() (overviews []overview, err error) {
+	root, err := c.root()
+	if err != nil {
+		return nil, err
+	}
+	runs, err := root.List()
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 {
+		c.con.Sayf("there are no runs in %s", root)
+	}
+	for _, run := range runs {
+		status, err := run.Status()
+		if err != nil {
+			c.con.Warn(fmt.Sprintf("cannot read the run %s: %v", run.ID(), err))
+			continue
+		}
+		o := overviewOf(run, status)
+		o.Size = run.Size()
+		overviews = append(overviews, o)
+	}
+	return overviews, nil
+}
+
+func writeJSONLines(out io.Writer, runs []overview) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, o := range runs {
+		if err := encoder.Encode(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeRuns(out io.Writer, runs []overview) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTARTED\tSTATE\tSUCCEEDED\tSIZE\tCOMMAND")
+	for _, o := range runs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%s\t%s\n", console.Escape(o.Run), humanize.Time(o.Started), o.State,
+			o.Counts.Succeeded, o.Counts.Total(), humanize.Bytes(uint64(o.Size)), console.Brief(o.commandText(), 50))
+	}
+	return table.Flush()
+}

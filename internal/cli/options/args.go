@@ -1,0 +1,109 @@
+package options
+
+import (
+	"flag"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// Flags returns flags for urfave/cli that only add what was typed to settings.
+// Each spelling is a flag of its own, since cli sets an aliased one twice and
+// refuses two spellings together.
+func (t *Table) Flags(settings *[]Setting) (flags []cli.Flag) {
+	t.set.VisitAll(func(f *flag.Flag) {
+		flags = append(flags, &cli.GenericFlag{Name: f.Name, Value: &collector{t, f.Name, settings}})
+	})
+	return flags
+}
+
+type collector struct {
+	table    *Table
+	spelling string
+	settings *[]Setting
+}
+
+func (c *collector) Set(text string) error {
+	*c.settings = append(*c.settings, Setting{c.table.main[c.spelling], text, dashed(c.spelling)})
+	return nil
+}
+
+func (c *collector) String() string   { return "" }
+func (c *collector) IsBoolFlag() bool { return c.table.isSwitch(c.spelling) }
+
+// Arrange rewrites a command's arguments as urfave/cli wants them: the flags,
+// each a word of its own (so -kj8 is -k -j 8), then "--", then the operands.
+// With verbatim, the first operand ends the flags.
+func (t *Table) Arrange(args []string, verbatim bool) ([]string, error) {
+	var flags, operands []string
+	for len(args) > 0 {
+		arg := args[0]
+		args = args[1:]
+		switch {
+		case arg == "--":
+			operands, args = append(operands, args...), nil
+		case arg == "-h" || arg == "--help" || arg == "-help":
+			return []string{"--help"}, nil
+		case len(arg) > 1 && arg[0] == '-':
+			words, wantsValue, err := t.expand(arg)
+			if err != nil {
+				return nil, err
+			}
+			if wantsValue {
+				if len(args) == 0 || args[0] == "--" {
+					return nil, usage.Errorf("%s needs a value", words[len(words)-1])
+				}
+				words, args = append(words, args[0]), args[1:]
+			}
+			flags = append(flags, words...)
+		case verbatim:
+			operands, args = append([]string{arg}, args...), nil
+		default:
+			operands = append(operands, arg)
+		}
+	}
+	return slices.Concat(flags, []string{"--"}, operands), nil
+}
+
+// expand splits a word into its flags, and reports whether the next word is
+// the value of the last.
+func (t *Table) expand(arg string) (words []string, wantsValue bool, err error) {
+	name, _, hasValue := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
+	if t.Has(name) {
+		return []string{arg}, !hasValue && !t.isSwitch(name), nil
+	}
+	for i := 1; i < len(arg); i++ {
+		letter, rest := arg[i:i+1], arg[i+1:]
+		if !t.Has(letter) {
+			written, _, _ := strings.Cut(arg, "=")
+			return nil, false, &UnknownError{written, t.nearest(name)}
+		}
+		switch words = append(words, "-"+letter); {
+		case t.isSwitch(letter):
+		case rest == "":
+			return words, true, nil
+		default:
+			return append(words, rest), false, nil
+		}
+	}
+	return words, false, nil
+}
+
+func (t *Table) nearest(name string) string {
+	if near := Nearest(name, slices.Sorted(maps.Values(t.main))); near != "" {
+		return dashed(near)
+	}
+	return ""
+}
+
+// An UnknownError is a flag that the table does not have.
+type UnknownError struct {
+	// Flag is as it was written. Near is the flag that may have been meant, if any.
+	Flag, Near string
+}
+
+func (e *UnknownError) Error() string { return "there is no flag " + e.Flag }

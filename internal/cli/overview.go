@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// An overview is a run as list and status show it, and as their --json prints it.
+type overview struct {
+	Run       string        `json:"run"`
+	Name      string        `json:"name,omitempty"`
+	State     record.State  `json:"state"`
+	Counts    record.Counts `json:"counts"`
+	Complete  bool          `json:"input_complete"`
+	Command   []string      `json:"command"`
+	Started   time.Time     `json:"started"`
+	Directory string        `json:"directory"`
+	Path      string        `json:"path"`
+	// Size is known only to list, as it takes a walk of the run's files.
+	Size int64 `json:"size_bytes,omitempty"`
+}
+
+// abandoned is the state of a run whose coordinator left before it had ended.
+const abandoned record.State = "abandoned"
+
+func overviewOf(run *record.Run, status *record.Status) overview {
+	command, _ := run.Command() // a run is worth showing without it
+	o := overview{
+		Run: run.ID(), Name: string(run.Name), Counts: status.Counts(), Complete: status.Complete(),
+		Command: []string{}, Started: command.At.Time().Truncate(time.Second), Directory: string(run.WorkDir), Path: run.Path,
+	}
+	for _, word := range command.Words {
+		o.Command = append(o.Command, string(word))
+	}
+	switch {
+	case !status.Ended() && status.Coordinator.MayLive():
+		o.State = record.Running
+	case !status.Ended():
+		o.State = abandoned
+	case o.Counts.Failed > 0:
+		o.State = record.Failed
+	case o.Counts.Cancelled > 0 || !o.Complete:
+		o.State = record.Cancelled
+	default:
+		o.State = record.Succeeded
+	}
+	return o
+}
+
+// commandText returns COMMAND much as it was typed.
+func (o overview) commandText() string {
+	words := make([]string, len(o.Command))
+	for i, word := range o.Command {
+		if words[i] = word; word == "" || strings.ContainsAny(word, " \t\n'\"") {
+			words[i] = input.CommandLine([]string{word})
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// countsText returns the counts that are not 0: "38 succeeded, 2 failed".
+func (o overview) countsText() string {
+	var parts []string
+	for _, part := range []struct {
+		count int
+		state record.State
+	}{
+		{o.Counts.Succeeded, record.Succeeded}, {o.Counts.Failed, record.Failed}, {o.Counts.Cancelled, record.Cancelled},
+		{o.Counts.Running, record.Running}, {o.Counts.Pending, record.Pending},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.state))
+		}
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, ", ")
+}

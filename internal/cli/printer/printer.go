@@ -1,0 +1,145 @@
+// Package printer writes the results of a run: each task's output whole, or
+// tagged, or line by line as it comes, or as JSON, in the order of completion
+// or of the input. Call [New] or [NewStream], Print each result, then Close.
+//
+// Output is copied from the run's record through small buffers, so memory
+// follows neither its size nor, beyond a few bytes each, the number of tasks.
+package printer
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// Options choose what is printed. The zero value is each task's output, whole,
+// when it ends.
+type Options struct {
+	KeepOrder, Tag, JSON bool
+	// Quiet leaves out what the tasks printed.
+	Quiet bool
+	// Free gives an output's disk space back once it is printed.
+	Free bool
+}
+
+// A Printer prints the results of one run.
+type Printer interface {
+	Print(executor.Result) error
+	// Close prints what was held back.
+	Close() error
+}
+
+// New returns a printer for results whose output lies in run.
+func New(con *console.Console, run *record.Run, opts Options) Printer {
+	w := newWriter(con, run, opts)
+	if opts.KeepOrder {
+		return &ordered{writer: w, held: shelf{dir: run.Path}}
+	}
+	return w
+}
+
+// A page is all that it takes to print one result.
+type page struct {
+	Task int
+	// Lead is the tag of each line, or the JSON record without its output.
+	Lead []byte
+	record.Printed
+}
+
+func (p page) empty() bool { return len(p.Lead)+len(p.Stdout)+len(p.Stderr) == 0 }
+
+// A writer prints results as they come. The other printers build on it.
+type writer struct {
+	Options
+	con *console.Console
+	run *record.Run
+	buf *bufio.Writer
+	// byLine ends an output's last line, which another task's would run on from.
+	byLine bool
+}
+
+func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
+	return &writer{opts, con, run, bufio.NewWriterSize(nil, 64<<10), opts.Tag}
+}
+
+func (w *writer) Print(r executor.Result) error { return w.write(w.page(r)) }
+func (w *writer) Close() error                  { return nil }
+
+func (w *writer) page(r executor.Result) page {
+	p := page{Task: r.Number}
+	stdout, _ := r.Stdout.(record.Output)
+	stderr, _ := r.Stderr.(record.Output)
+	if p.Printed = record.Locate(stdout, stderr); w.Quiet {
+		w.free(p.Printed)
+		p.Printed = record.Printed{}
+	}
+	switch {
+	case w.JSON:
+		p.Lead = AppendRecord(nil, r, StateOf(r))
+	case !p.empty():
+		p.Lead = w.tag(r.Number, r.Task.Labels)
+	}
+	return p
+}
+
+// tag returns what leads each line of a task: its inputs, or else its number.
+func (w *writer) tag(task int, labels []string) []byte {
+	switch {
+	case !w.Tag:
+		return nil
+	case len(labels) == 0:
+		return []byte(strconv.Itoa(task) + "\t")
+	}
+	return []byte(console.Escape(strings.Join(labels, " ")) + "\t")
+}
+
+func (w *writer) write(p page) error {
+	if p.empty() {
+		return nil
+	}
+	stdout, stderr := w.run.Outputs(p.Printed)
+	err := w.con.Print(func(toStdout, toStderr io.Writer) error {
+		if w.JSON {
+			return w.writeJSON(toStdout, p.Lead, stdout, stderr)
+		}
+		if err := w.copy(toStdout, stdout, p.Lead); err != nil {
+			return err
+		}
+		return w.copy(toStderr, stderr, p.Lead)
+	})
+	w.free(p.Printed)
+	return printError(p.Task, err)
+}
+
+func printError(task int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot print task %d: %w", task, err)
+}
+
+func (w *writer) copy(to io.Writer, from record.Output, tag []byte) error {
+	if !w.byLine {
+		_, err := from.WriteTo(to)
+		return err
+	}
+	w.buf.Reset(to)
+	lines := lineWriter{to: w.buf, tag: tag}
+	_, err := from.WriteTo(&lines)
+	return cmp.Or(err, lines.Close())
+}
+
+func (w *writer) free(p record.Printed) {
+	if w.Free {
+		stdout, stderr := w.run.Outputs(p)
+		stdout.Free()
+		stderr.Free()
+	}
+}

@@ -1,0 +1,169 @@
+package printer
+
+import (
+	"cmp"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A stream prints whole lines while tasks run, by following the run's record.
+// A task's result has the last word: whatever was not printed by then, is.
+type stream struct {
+	*writer
+	follower *record.Follower
+	tasks    *record.TaskReader
+	quit     chan struct{}
+	polling  sync.WaitGroup
+
+	mu    sync.Mutex
+	open  map[int]*attempt // by task
+	ended []bool           // by task
+	err   error
+}
+
+// An attempt is the latest of a task that has printed something.
+type attempt struct {
+	page
+	number         int
+	stdout, stderr cursor
+}
+
+// A cursor is how far one output has been searched for lines, and printed.
+type cursor struct {
+	lineFinder
+	printed int64
+}
+
+// NewStream returns a printer of lines as they come, which looks for them at
+// the given interval. Of the options, Tag and Free apply. If a write fails
+// between two results, it calls broke.
+func NewStream(con *console.Console, lead *record.Lead, opts Options, every time.Duration, broke func(error)) Printer {
+	s := &stream{
+		writer: newWriter(con, lead.Run, opts), follower: lead.Follow(), tasks: lead.Past.Reader(),
+		quit: make(chan struct{}), open: map[int]*attempt{},
+	}
+	s.byLine = true
+	s.polling.Go(func() {
+		for {
+			select {
+			case <-s.quit:
+				return
+			case <-time.After(every):
+			}
+			s.mu.Lock()
+			s.poll()
+			err := s.err
+			s.mu.Unlock()
+			if err != nil {
+				broke(err)
+				return
+			}
+		}
+	})
+	return s
+}
+
+func (s *stream) poll() {
+	// What cannot be read now is read at the next poll, or printed with the result.
+	_ = s.follower.Poll(func(e record.Entry) {
+		switch {
+		case e.Output != nil:
+			s.grow(e.Output.Task, e.Output.Attempt, e.Output.Printed)
+		case e.End != nil && e.End.Next != nil:
+			s.grow(e.End.Task, e.End.Try.Attempt, e.End.Printed)
+		}
+	})
+	for _, a := range s.open {
+		s.flush(a, false)
+	}
+}
+
+// grow takes note of all that an attempt has printed so far.
+func (s *stream) grow(task, number int, printed record.Printed) {
+	if printed.Segment == "" || task < len(s.ended) && s.ended[task] {
+		return
+	}
+	a := s.open[task]
+	if a != nil && a.number < number {
+		s.finish(a)
+		a = nil
+	}
+	if a == nil {
+		a = &attempt{page: page{Task: task}, number: number}
+		s.open[task] = a
+	}
+	if a.number == number {
+		a.Printed = printed
+	}
+}
+
+func (s *stream) finish(a *attempt) {
+	s.flush(a, true)
+	s.free(a.Printed)
+	delete(s.open, a.Task)
+}
+
+// flush prints an attempt's new lines, and if it is over, the rest too.
+func (s *stream) flush(a *attempt, over bool) {
+	if s.err != nil {
+		return
+	}
+	stdout, stderr := s.run.Outputs(a.Printed)
+	stdout, stderr = a.stdout.advance(stdout, over), a.stderr.advance(stderr, over)
+	if stdout.Len()+stderr.Len() == 0 {
+		return
+	}
+	if s.Tag && a.Lead == nil {
+		task, _ := s.tasks.Task(a.Task) // without its inputs, the tag is its number
+		a.Lead = s.tag(a.Task, task.Labels)
+	}
+	s.err = printError(a.Task, s.con.Print(func(toStdout, toStderr io.Writer) error {
+		return cmp.Or(s.copy(toStdout, stdout, a.Lead), s.copy(toStderr, stderr, a.Lead))
+	}))
+}
+
+// advance returns the part of the output that is ready and was not printed.
+func (c *cursor) advance(o record.Output, over bool) record.Output {
+	end := o.Len()
+	if !over {
+		// Output that this host cannot see yet is searched at the next poll.
+		_, _ = o.After(c.seen).WriteTo(&c.lineFinder)
+		end = c.whole
+	}
+	if end <= c.printed {
+		return record.Output{}
+	}
+	o, c.printed = o.First(end).After(c.printed), end
+	return o
+}
+
+func (s *stream) Print(r executor.Result) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.Attempts > 1 {
+		s.poll() // for the attempts before the last
+	}
+	p := s.page(r)
+	s.grow(p.Task, r.Attempts, p.Printed)
+	if a := s.open[p.Task]; a != nil {
+		a.Lead = s.tag(p.Task, r.Task.Labels)
+		s.finish(a)
+	}
+	s.ended = append(s.ended, make([]bool, max(0, p.Task+1-len(s.ended)))...)
+	s.ended[p.Task] = true
+	return s.err
+}
+
+func (s *stream) Close() error {
+	close(s.quit)
+	s.polling.Wait()
+	for _, a := range s.open {
+		s.finish(a)
+	}
+	return s.err
+}

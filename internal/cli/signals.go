@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/process"
+)
+
+// An interruption is the signal that ended a run.
+type interruption struct{ signal syscall.Signal }
+
+func (i interruption) Error() string {
+	if i.signal == syscall.SIGINT {
+		return "jobfan was interrupted"
+	}
+	return "jobfan got " + unix.SignalName(i.signal)
+}
+
+// echoTime is how long a repeated signal counts as the same one. timeout(1)
+// signals its child and then its whole group.
+const echoTime = 100 * time.Millisecond
+
+// handleSignals returns a context that INT, TERM and HUP end, with an
+// interruption as its cause. A second INT or TERM exits at once. Ctrl-Z stops
+// the tasks too, which the terminal cannot reach.
+func handleSignals(parent context.Context, con *console.Console) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 8)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT} {
+		if !signal.Ignored(sig) { // as under nohup
+			signal.Notify(signals, sig)
+		}
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		var first time.Time
+		var hint *time.Timer
+		for received := range signals {
+			switch sig := received.(syscall.Signal); {
+			case sig == syscall.SIGTSTP:
+				process.Suspend()
+				con.Release()
+				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
+			case sig == syscall.SIGCONT:
+				process.Continue()
+			case first.IsZero():
+				first = time.Now()
+				cancel(interruption{sig})
+				hint = time.AfterFunc(time.Second, func() {
+					con.Sayf("waiting for the tasks to end; press Ctrl-C again to leave at once")
+				})
+			case sig != syscall.SIGHUP && time.Since(first) > echoTime:
+				con.Release()
+				os.Exit(exitSignal + int(sig))
+			}
+		}
+		if hint != nil {
+			hint.Stop()
+		}
+	})
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+		wg.Wait()
+		cancel(nil)
+	}
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+const (
+	// maxExamples is how many tasks, and jobs, are named for one outcome.
+	maxExamples = 5
+	// maxReasons bounds the reasons for cancelling, which may differ for each job.
+	maxReasons = 16
+)
+
+// A tally counts results by outcome, in memory that does not follow their number.
+type tally struct {
+	succeeded, failed, cancelled int
+	reasons                      int
+	groups                       map[outcome]*group
+}
+
+// An outcome is a way not to succeed.
+type outcome struct {
+	cause    executor.Cause // empty for a cancelled task
+	exitCode int
+	signal   syscall.Signal
+	reason   string // why it was cancelled, if that is known
+}
+
+func outcomeOf(err error) outcome {
+	failure, ok := errors.AsType[*executor.TaskError](err)
+	switch {
+	case !ok || errors.Is(err, executor.ErrCancelled): // whose reason may be another task's failure
+		reason := strings.TrimPrefix(err.Error(), executor.ErrCancelled.Error())
+		return outcome{reason: strings.TrimLeft(reason, ": ")}
+	case failure.Cause == executor.CauseExit:
+		return outcome{cause: failure.Cause, exitCode: failure.ExitCode}
+	case failure.Cause == executor.CauseSignal:
+		return outcome{cause: failure.Cause, signal: failure.Signal}
+	}
+	return outcome{cause: failure.Cause}
+}
+
+// A group is the tasks that share an outcome.
+type group struct {
+	outcome
+	count int
+	// examples are those with the lowest numbers, in order.
+	examples []executor.Result
+}
+
+func (t *tally) total() int { return t.succeeded + t.failed + t.cancelled }
+
+func (t *tally) add(r executor.Result) {
+	if r.Err == nil {
+		t.succeeded++
+		return
+	}
+	key := outcomeOf(r.Err)
+	if key.cause != "" {
+		t.failed++
+	} else if t.cancelled++; t.groups[key] == nil {
+		if t.reasons++; t.reasons > maxReasons {
+			key = outcome{}
+		}
+	}
+	g := t.groups[key]
+	if g == nil {
+		if t.groups == nil {
+			t.groups = map[outcome]*group{}
+		}
+		g = &group{outcome: key}
+		t.groups[key] = g
+	}
+	g.count++
+	at, _ := slices.BinarySearchFunc(g.examples, r.Number, func(e executor.Result, n int) int { return e.Number - n })
+	if at < maxExamples {
+		g.examples = slices.Insert(g.examples[:min(len(g.examples), maxExamples-1)], at, r)
+	}
+}
+
+// sorted returns the groups of failed and of cancelled tasks, the largest first.
+func (t *tally) sorted() (failed, cancelled []*group) {
+	for _, g := range slices.SortedFunc(maps.Values(t.groups), func(a, b *group) int {
+		return cmp.Or(b.count-a.count, a.examples[0].Number-b.examples[0].Number)
+	}) {
+		if g.cause == "" {
+			cancelled = append(cancelled, g)
+		} else {
+			failed = append(failed, g)
+		}
+	}
+	return failed, cancelled
+}
