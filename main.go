@@ -8,6 +8,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli"
 	_ "github.com/jobfan/jobfan/local"
+	_ "github.com/jobfan/jobfan/slurm"
 )
 
 func main() {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -52,6 +53,12 @@ func (c Coordinator) String() string {
 }
 
 func coordinatorName(number int) string { return coordinatorPrefix + strconv.Itoa(number) }
+
+// IsCoordinator reports whether a journal's writer is a coordinator.
+func IsCoordinator(writer string) bool {
+	number, ok := strings.CutPrefix(writer, coordinatorPrefix)
+	return ok && strings.Trim(number, "0123456789") == ""
+}
 
 // Coordinator returns the last coordinator that took the run's lead.
 func (r *Run) Coordinator() (Coordinator, error) {

@@ -183,6 +183,8 @@ type Close struct {
 	Coordinator int    `json:"coordinator,omitempty"`
 	Job         string `json:"job,omitempty"`
 	Node        string `json:"node,omitempty"`
+	// Fence says that the coordinator made the journal, to keep its worker from starting.
+	Fence bool `json:"fence,omitempty"`
 	// Signalled says that a worker was told to stop by a signal.
 	Signalled bool `json:"signalled,omitempty"`
 	// Error says why a worker could not do its part.

@@ -79,3 +79,12 @@ func (t Task) Size() int {
 	}
 	return size
 }
+
+// Program returns the name of what the task runs. For shell text that is its first word.
+func (t Task) Program() string {
+	if n := len(t.Args); n > 2 && t.Args[n-2] == "-c" && strings.HasSuffix(t.Args[0], "sh") {
+		first, _, _ := strings.Cut(strings.TrimSpace(t.Args[n-1]), " ")
+		return first
+	}
+	return t.Args[0]
+}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/jobfan/jobfan/executor"
 )
@@ -162,7 +161,7 @@ func (r *Run) loadSummary() *state {
 		return newState()
 	}
 	for name, at := range s.Read {
-		if !strings.HasPrefix(name, coordinatorPrefix) {
+		if !IsCoordinator(name) {
 			continue // workers sync before they are read
 		}
 		if info, err := os.Stat(r.journalPath(name)); err != nil || info.Size() < at.Offset {

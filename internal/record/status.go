@@ -45,6 +45,9 @@ func (s *Status) Submissions() []Submission {
 	})
 }
 
+// Settled reports whether a task's last entry is an outcome that no attempt follows.
+func (s *Status) Settled(id int) bool { return s.state.cell(id).phase() >= cancelled }
+
 // A Standing is where one task stands.
 type Standing struct {
 	Task  int

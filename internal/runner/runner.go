@@ -96,6 +96,16 @@ func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
 	return slot, nil
 }
 
+// AwaitRoom waits until a slot is free, without taking it.
+func (r *Runner) AwaitRoom(ctx context.Context) error {
+	select {
+	case slot := <-r.free:
+		r.Release(slot)
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
 // Release frees a slot.
 func (r *Runner) Release(slot int) { r.free <- slot }
 

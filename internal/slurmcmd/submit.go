@@ -136,3 +136,13 @@ func CancelNamed(ctx context.Context, cluster string, names []string) error {
 	slices.Sort(arrays)
 	return Cancel(ctx, cluster, slices.Compact(arrays))
 }
+
+// Throttle sets how many of an array's jobs may run at once.
+func Throttle(ctx context.Context, cluster, id string, running int) error {
+	_, err := ask(cluster, "scontrol", "update", "JobId="+id, fmt.Sprintf("ArrayTaskThrottle=%d", running)).run(ctx)
+	// scontrol fails if any job of the array has ended, and changes the rest all the same.
+	if err != nil && strings.Contains(err.Error(), "already finished") {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package slurm
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/shape"
+)
+
+// adopt rebuilds the ledger for the arrays that earlier coordinators left in
+// the queue. From then on they are treated like our own.
+func (c *coordinator) adopt() error {
+	past := c.lead.Past
+	submissions := past.Submissions()
+	if len(submissions) == 0 {
+		return nil
+	}
+	// A task that several batches list belongs to the one with its latest attempt.
+	lastEntries := map[int]record.Entry{}
+	var readErr error
+	holds := func(id int, try record.Try) bool {
+		if past.Settled(id) || int(c.task(id).attempt) > try.Attempt {
+			return false
+		}
+		last, err := past.Last(id)
+		readErr = errors.Join(readErr, err)
+		switch {
+		case last.Queue != nil:
+			return last.Queue.Attempt <= try.Attempt
+		case last.End != nil && last.End.Next != nil && last.End.Next.Attempt > try.Attempt && record.IsCoordinator(last.Writer):
+			return false
+		case last.Start != nil && last.Start.Attempt >= try.Attempt, last.End != nil && last.End.Try.Attempt >= try.Attempt:
+			lastEntries[id] = last
+		}
+		return true
+	}
+
+	series := map[record.BatchID]*class{}
+	for _, s := range submissions {
+		b, err := c.lead.Batch(s.Batch)
+		if err != nil {
+			// Its workers cannot read it either, so the jobs do nothing.
+			b = record.Batch{ID: s.Batch, Worker: record.Worker{Packed: true, Nodes: 1}}
+		}
+		key := record.BatchID{Coordinator: s.Batch.Coordinator, Series: s.Batch.Series}
+		cl := series[key]
+		if cl == nil || !b.Worker.Packed {
+			w := b.Worker
+			cl = &class{adopted: true, shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots}}
+			series[key], c.classes = cl, append(c.classes, cl)
+		}
+		first := c.batches[b.ID]
+		for err == nil && c.batches[b.ID] == nil {
+			if made := c.newBatch(cl, b, holds); first == nil {
+				first = made
+			}
+			if !cl.shape.Packed {
+				break
+			}
+			if b, err = c.lead.Batch(b.ID.Next()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		a := c.newArray(s, cl, first)
+		a.accepted, a.unsure = s.ID != "", s.ID == ""
+	}
+
+	for _, e := range past.JobEntries() {
+		if e.Claim != nil && c.jobOf(e.Writer) == nil {
+			c.forgetPart(*e.Claim)
+		} else if e.Claim != nil {
+			c.apply(e)
+		}
+	}
+	for _, e := range lastEntries {
+		c.apply(e)
+	}
+	for _, e := range past.JobEntries() {
+		if e.Close != nil {
+			c.apply(e)
+		}
+	}
+	for j := range c.liveJobs() {
+		// Its Start entries are not replayed for tasks that have ended.
+		j.began = j.began || len(j.parts) > 0 && len(j.workers) > 0 && j.array.class.shape.Packed
+	}
+	c.log.Info().Msgf("Taking over %d Slurm jobs.", len(c.jobs))
+	return readErr
+}
+
+// forgetPart empties a part that was claimed by a job which is long settled.
+// What that job left undone is in a later batch, or in none.
+func (c *coordinator) forgetPart(claim record.Claim) {
+	if b := c.batches[claim.Batch]; b != nil && claim.Part < len(b.parts) {
+		for id := range c.held(b.parts[claim.Part]) {
+			c.task(id).moveTo(nil)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package slurm
+
+import (
+	"sync"
+
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// An outbox delivers results, so that a caller who is slow to take them cannot
+// keep the coordinator from cancelling jobs.
+type outbox struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	letters []letter
+	closed  bool
+	done    sync.WaitGroup
+}
+
+// A letter has no end if the task was cancelled before the attempt began.
+type letter struct {
+	ticket      engine.Ticket
+	id, attempt int32
+	end         *record.End
+}
+
+func newOutbox(host engine.Host) *outbox {
+	o := &outbox{}
+	o.changed.L = &o.mu
+	o.done.Go(func() {
+		tasks := host.Lead.Past.Reader()
+		for letters := o.take(); len(letters) > 0; letters = o.take() {
+			for _, l := range letters {
+				t, err := tasks.Task(int(l.id))
+				if err != nil {
+					host.Broke(err)
+				}
+				if t.Try.Attempt = int(l.attempt); l.end == nil {
+					l.ticket.Cancel(t)
+				} else {
+					l.ticket.End(t, *l.end)
+				}
+			}
+		}
+	})
+	return o
+}
+
+func (o *outbox) take() (letters []letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.letters) == 0 && !o.closed {
+		o.changed.Wait()
+	}
+	letters, o.letters = o.letters, nil
+	return letters
+}
+
+func (o *outbox) send(l letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.letters = append(o.letters, l)
+	o.changed.Signal()
+}
+
+// backedUp reports whether further results had better stay on disk for now.
+func (o *outbox) backedUp() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.letters) > 20_000
+}
+
+func (o *outbox) close() {
+	o.mu.Lock()
+	o.closed = true
+	o.changed.Signal()
+	o.mu.Unlock()
+	o.done.Wait()
+}

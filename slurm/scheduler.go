@@ -1,0 +1,127 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+)
+
+// A scheduler starts workers and tells their fate. Its calls may take long, so
+// the coordinator makes them beside its loop. Errors are *slurmcmd.Error.
+type scheduler interface {
+	// prepare returns the limits on jobs, and the program that they run.
+	prepare(context.Context, *record.Run, resource.Set) (limits slurmcmd.Limits, binary string, err error)
+	submit(context.Context, order) (slurmcmd.Submitted, error)
+	account(ctx context.Context, cluster string, ids []string) ([]slurmcmd.Job, error)
+	queue(ctx context.Context, cluster string, names []string) ([]slurmcmd.Job, error)
+	cancel(ctx context.Context, cluster string, ids, names []string) error
+	throttle(ctx context.Context, cluster, id string, running int) error
+}
+
+// An order is an array to submit.
+type order struct {
+	record.Submission
+	run    *record.Run
+	binary string
+	shape  shape.Job
+	avoid  []string
+}
+
+// workerArgs returns the worker's command, but for the job's index and id.
+func (o order) workerArgs() []string {
+	return []string{o.binary, workerRole, o.run.Path, o.Batch.String(), o.Name}
+}
+
+// cluster is the scheduler that Slurm's own commands make.
+type cluster struct{}
+
+func (cluster) prepare(ctx context.Context, run *record.Run, resources resource.Set) (slurmcmd.Limits, string, error) {
+	binary, err := run.Snapshot()
+	if err != nil {
+		return slurmcmd.Limits{}, "", err
+	}
+	limits, err := slurmcmd.ReadLimits(ctx, resources)
+	return limits, binary, err
+}
+
+var ownSubmitLimit = regexp.MustCompile(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
+
+func (cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
+	r := o.shape.Request(o.Name, o.Jobs)
+	r.Exclude, r.Dir, r.LogDir, r.Script = o.avoid, o.run.Path, o.run.SlurmDir(), script(o)
+	if r.Throttle = 0; o.Throttle < o.Jobs {
+		r.Throttle = o.Throttle
+	}
+	submitted, err := slurmcmd.Submit(ctx, r)
+	if kindOf(err) != slurmcmd.Full || o.Jobs > 1 || !ownSubmitLimit.MatchString(err.Error()) {
+		return submitted, err
+	}
+	// If the user's own limit refuses one job on an empty queue, no waiting helps.
+	if queued, countErr := slurmcmd.Queued(ctx, o.Cluster); countErr != nil || queued > 0 {
+		return submitted, err
+	}
+	submitted, err = slurmcmd.Submit(ctx, r)
+	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok && ownSubmitLimit.MatchString(failure.Text) {
+		failure.Kind = slurmcmd.Refused
+	}
+	return submitted, err
+}
+
+// script is bash, not sh, which would drop exported functions such as "module".
+func script(o order) string {
+	text := "#!/usr/bin/env bash\nexec"
+	if o.shape.Nodes > 1 {
+		// srun does not inherit the CPUs per task in every release.
+		share := `${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}`
+		if o.shape.Fill {
+			share = "--whole"
+		}
+		text += fmt.Sprintf(` srun --nodes=%[1]s --ntasks=%[1]s %s`, `"$SLURM_JOB_NUM_NODES"`, share)
+		for _, option := range stepOptions {
+			text += " " + option
+		}
+	}
+	for _, word := range o.workerArgs() {
+		text += " " + runner.Quote(word)
+	}
+	return text + ` "$SLURM_ARRAY_TASK_ID" "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"` + "\n"
+}
+
+// stepOptions make srun start one worker on each node, and let each end in its own time.
+var stepOptions = []string{"--ntasks-per-node=1", "--kill-on-bad-exit=0", "--wait=0", "--cpu-bind=none", "--mpi=none", "--export=ALL"}
+
+func (cluster) account(ctx context.Context, cluster string, ids []string) ([]slurmcmd.Job, error) {
+	return slurmcmd.Account(ctx, cluster, ids)
+}
+
+func (cluster) queue(ctx context.Context, cluster string, names []string) ([]slurmcmd.Job, error) {
+	return slurmcmd.Queue(ctx, cluster, names)
+}
+
+func (cluster) cancel(ctx context.Context, cluster string, ids, names []string) error {
+	if err := slurmcmd.Cancel(ctx, cluster, ids); err != nil || len(names) == 0 {
+		return err
+	}
+	return slurmcmd.CancelNamed(ctx, cluster, names)
+}
+
+func (cluster) throttle(ctx context.Context, cluster, id string, running int) error {
+	return slurmcmd.Throttle(ctx, cluster, id, running)
+}
+
+// notSlurms is the kind of nil, and of errors that do not come from a Slurm command.
+const notSlurms slurmcmd.Kind = -1
+
+func kindOf(err error) slurmcmd.Kind {
+	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok {
+		return failure.Kind
+	}
+	return notSlurms
+}

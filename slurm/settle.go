@@ -1,0 +1,294 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+)
+
+// This file closes the books on jobs that have ended. verdict.go has the rules.
+
+// maxStrikes is how many jobs in a row may fail to start a worker.
+const maxStrikes = 3
+
+func (c *coordinator) settleJobs() {
+	for _, j := range slices.Collect(c.liveJobs()) {
+		if j.closed() && !j.signalled() && !c.awaitsCause(j) && !j.cancelSent {
+			c.settle(j, fate{}) // its records are complete, so Slurm need not be asked
+			continue
+		}
+		if j.goneAt.IsZero() {
+			continue
+		}
+		f := c.fateOf(j)
+		if time.Since(j.goneAt) < f.wait() {
+			continue
+		}
+		// Only now is it certain that no record is still to come.
+		if !j.closed() && !j.fenced && !j.hidden && !c.fence(j) && len(j.workers) == 0 {
+			continue
+		}
+		c.settle(j, f)
+	}
+	for _, cl := range c.classes {
+		if cl.adopted && len(cl.batches) > 0 && !slices.ContainsFunc(c.arrays, func(a *array) bool { return a.class == cl }) {
+			parts, _ := cl.unclaimed()
+			c.release(parts...)
+			c.dropClaimed(cl)
+		}
+	}
+}
+
+func (j *job) signalled() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(j.workers)), func(last *record.Close) bool {
+		return last != nil && last.Signalled
+	})
+}
+
+// awaitsCause reports whether the job holds an attempt whose end only Slurm can explain.
+func (c *coordinator) awaitsCause(j *job) bool {
+	for id := range c.held(j.parts...) {
+		if last := c.latest[id]; last != nil && last.Next == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// fence makes the journals of the job's workers, so that none can start any
+// more. It reports false if one has started. Making a file is the one question
+// that a shared file system never answers from its cache.
+func (c *coordinator) fence(j *job) bool {
+	for node := range j.array.class.shape.Nodes {
+		name := writerName(j.name(), node)
+		if _, seen := j.workers[name]; seen {
+			continue
+		}
+		journal, err := c.lead.NewJournal(name)
+		if errors.Is(err, record.ErrTaken) {
+			j.hidden = true
+		} else if c.must(err) {
+			c.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
+		}
+	}
+	j.fenced = !j.hidden && len(j.workers) == 0
+	return j.fenced
+}
+
+func (c *coordinator) fateOf(j *job) fate {
+	f := fate{
+		ours: !j.cancelAt.IsZero(), complete: j.closed(), seen: len(j.workers) > 0, hidden: j.hidden && len(j.workers) == 0,
+		signalled: j.signalled(), accountable: !c.noAccounting,
+	}
+	f.CancelledBy = -1
+	if j.accounted.State.Ended() {
+		f.Job, f.accountable = j.accounted, false
+	} else if j.queued.State.Ended() {
+		f.Job = j.queued
+	}
+	f.id = j.id()
+	if f.ours {
+		return f
+	}
+	if time.Since(j.logRead) > time.Second {
+		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), f.id)), time.Now()
+	}
+	return f.withLog(j.log)
+}
+
+// tail returns the end of a file, or nothing.
+func tail(path string) string {
+	const most = 2048
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	_, _ = f.Seek(-most, io.SeekEnd) // a shorter file is read whole
+	text, _ := io.ReadAll(io.LimitReader(f, most))
+	return strings.TrimSpace(string(text))
+}
+
+// settle deals with all that an ended job has left.
+func (c *coordinator) settle(j *job, f fate) {
+	if !j.closed() && j.array.class.shape.Packed {
+		c.findClaims(j)
+	}
+	byOthers := f.State == slurmcmd.Cancelled && !f.ours
+	packed := j.array.class.shape.Packed
+	c.checkStart(j, f)
+
+	// An attempt that another followed in its slot had finished; only its result is lost.
+	type place struct {
+		host string
+		slot int
+	}
+	newest := map[place]record.Micros{}
+	for id := range c.held(j.parts...) {
+		if last := c.latest[id]; last != nil {
+			newest[place{last.Host, last.Slot}] = max(newest[place{last.Host, last.Slot}], last.At)
+		}
+	}
+	for id, try := range c.held(j.parts...) {
+		switch last := c.latest[id]; {
+		case last == nil && byOthers && !packed:
+			c.decide(j, f.judge(record.End{Attempt: record.Attempt{Task: id, Try: try, Job: f.id}}))
+		case last == nil:
+			c.requeue(id, try)
+		case last.Next != nil && !byOthers:
+			c.requeue(id, *last.Next)
+		case last.At < newest[place{last.Host, last.Slot}] && !byOthers && !f.ours:
+			next := last.Try
+			next.Attempt++
+			c.requeue(id, next)
+		default:
+			c.decide(j, f.judge(*last))
+		}
+	}
+	c.retire(j)
+	c.heedCancel(j, f, byOthers)
+}
+
+// findClaims looks for a claim that a killed worker had no time to put in its journal.
+func (c *coordinator) findClaims(j *job) {
+	for _, b := range j.array.class.batches {
+		for i, p := range b.parts {
+			if p.job != nil {
+				continue
+			}
+			writer, taken := c.lead.Claimed(record.Claim{Batch: b.id, Part: i})
+			if !taken {
+				break
+			}
+			if writer == "" || c.jobOf(writer) == j {
+				j.own(p)
+			}
+		}
+	}
+}
+
+// decide records the verdict on an attempt, and retries it if the rules allow.
+func (c *coordinator) decide(j *job, end record.End) {
+	if end.State == record.Undecided {
+		end.State = record.Failed
+	}
+	own := c.task(end.Task)
+	var delay time.Duration
+	if end.Next = nil; !own.cancelled() && !c.drain.Load() {
+		got := cmp.Or(j.accounted, j.queued)
+		end.Next, delay = retry.Next(c.cfg, end, &retry.Job{
+			Resources: j.array.class.shape.Task,
+			Memory:    got.Memory, MaxMemory: c.limits.MaxMemory, Time: got.TimeLimit, MaxTime: c.limits.MaxTime,
+		})
+	}
+	c.must(c.lead.Append(record.Entry{End: &end}))
+	if end.Next == nil {
+		c.finish(end.Task, &end)
+		return
+	}
+	c.log.Info().Str("job", end.Job).Str("cause", string(end.Cause)).Msgf("Task %d runs again in a new job.", end.Task)
+	if delay == 0 || !own.given() {
+		c.requeue(end.Task, *end.Next)
+		return
+	}
+	own.moveTo(nil)
+	own.attempt = int32(end.Next.Attempt)
+	delete(c.latest, end.Task)
+	c.delays = append(c.delays, delayed{end.Task, *end.Next, time.Now().Add(delay)})
+}
+
+// retire forgets a job, and its array if it was the last.
+func (c *coordinator) retire(j *job) {
+	a := j.array
+	j.settled, j.parts = true, nil
+	delete(c.jobs, j.name())
+	c.lastSettled = time.Now()
+	if a.live--; a.live > 0 {
+		return
+	}
+	if c.sending == a {
+		c.sending, c.lookFirst = nil, false
+	}
+	if a.unsure { // a twin may still be waiting
+		c.strays = append(c.strays, a.Submission)
+	}
+	a.Settled = true
+	c.recordArray(a)
+	c.arrays = slices.DeleteFunc(c.arrays, func(other *array) bool { return other == a })
+}
+
+// heedCancel keeps jobs that someone cancels from simply coming back.
+func (c *coordinator) heedCancel(j *job, f fate, byOthers bool) {
+	if !byOthers {
+		c.cancelsInRow = 0
+		return
+	}
+	c.cancelsInRow++
+	packed := j.array.class.shape.Packed
+	if packed {
+		c.barred++
+	}
+	if len(c.jobs) == 0 && (c.cancelsInRow > 1 || (packed && c.barred >= c.cfg.Pack)) {
+		c.cancelWaiting(f.canceller() + ", and no other job of the run was left")
+		c.barred, c.cancelsInRow = 0, 0
+	}
+}
+
+// checkStart notes the nodes of an ended job on which no worker got as far as a task.
+func (c *coordinator) checkStart(j *job, f fate) {
+	if f.ours {
+		return
+	}
+	for _, last := range j.workers {
+		if last != nil && last.Error != "" {
+			c.strike(last.Node, fmt.Sprintf("job %s on %s: %s", last.Job, last.Node, last.Error))
+			return
+		}
+	}
+	if cause := f.cause(); j.began || f.State == slurmcmd.Cancelled || cause == executor.CausePreempted || cause == executor.CauseNodeFailure {
+		return
+	}
+	if len(j.workers) == 0 && !j.hidden && f.State == "" && f.log == "" {
+		return
+	}
+	why := fmt.Sprintf("job %s on %s %s", f.id, cmp.Or(f.Nodes, "an unknown node"), f.describe())
+	if len(j.workers) == 0 && f.cause() == "" {
+		c.unshared = true
+	}
+	c.strike(f.Nodes, why)
+}
+
+func (c *coordinator) strike(node, why string) {
+	// Jobs that were submitted before the node was known to be bad tell nothing new.
+	if slices.Contains(c.avoid, node) {
+		return
+	}
+	if c.strikes = append(c.strikes, why); len(c.strikes) >= maxStrikes {
+		c.must(c.cannotStart())
+	} else if node != "" {
+		c.avoid = append(c.avoid, node)
+		c.sayOnce(zerolog.WarnLevel, "avoid "+node, "Avoiding %s, where a worker could not start: %s", node, why)
+	}
+}
+
+func (c *coordinator) cannotStart() error {
+	text := "no worker could start in Slurm's jobs:\n" + strings.Join(c.strikes, "\n")
+	if c.unshared {
+		text += fmt.Sprintf("\nthe usual reason is that the nodes cannot see or write the run directory, %s: "+
+			"choose a shared one with --dir or JOBFAN_DIR", c.lead.Path)
+	}
+	return errors.New(text)
+}

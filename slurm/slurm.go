@@ -1,0 +1,55 @@
+// Package slurm runs tasks in Slurm jobs. Import it to register the "slurm"
+// strategy, call [executor.Main] first in main, then [executor.New].
+//
+// Jobs are submitted as arrays with sbatch, and run a snapshot of this program
+// as their worker. Coordinator and workers meet only in the run directory,
+// which the nodes must share. A worker's record decides how a task ended; sacct
+// and squeue are asked only why a job waits, was killed, or left no record.
+package slurm
+
+import (
+	"context"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/entry"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/shape"
+)
+
+func init() {
+	executor.Register("slurm", New)
+	executor.Register("slurm+batching", New)
+}
+
+// New opens an executor that submits to Slurm. It is what [executor.New] calls
+// for this package's strategies.
+func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
+	cfg, err := shape.Settle(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := entry.Require("slurm"); err != nil {
+		return nil, err
+	}
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if cfg.RunDir == "" {
+		root, err := record.DefaultRoot()
+		if err != nil {
+			return nil, err
+		}
+		run, err := root.New()
+		if err != nil {
+			return nil, err
+		}
+		cfg.RunDir = run.Path
+	}
+	zerolog.Ctx(ctx).Info().Str("run", cfg.RunDir).Msg("Using slurm cluster.")
+	return engine.New(ctx, cfg, func(host engine.Host) (engine.Backend, error) {
+		return newCoordinator(host, cluster{})
+	})
+}

@@ -1,0 +1,311 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// patience is how long an array waits to fit whole, before a smaller one fills
+// the room that there is.
+const patience = 15 * time.Second
+
+// submitter is the part of a coordinator that decides on arrays and submits
+// them, one at a time.
+type submitter struct {
+	limits   slurmcmd.Limits
+	binary   string
+	prepared bool
+
+	delays []delayed
+	// sending is recorded, and not yet accepted. lookFirst keeps it from being
+	// sent again until squeue has been asked for it.
+	sending   *array
+	lookFirst bool
+	tries     int
+	stopSend  context.CancelFunc // set while a call is under way
+	retry     backOff
+	arrayNo   int
+	lastSent  time.Time
+
+	// learnt is a limit on live jobs that a refusal has shown, for a while.
+	learnt      int
+	learntUntil time.Time
+	// avoid holds the nodes on which a worker could not start, and strikes the
+	// failures to start since a worker last did.
+	avoid, strikes []string
+	// barred counts the packed jobs that someone cancelled. They are not replaced.
+	barred int
+	// unshared says that a job failed before its worker could write.
+	unshared  bool
+	shortJobs int
+}
+
+func (c *coordinator) submitJobs() {
+	if c.host.Context.Err() != nil {
+		return
+	}
+	c.requeueDue()
+	if !c.prepared {
+		if c.open > 0 && c.stopSend == nil && c.retry.due() {
+			c.prepare()
+		}
+		return
+	}
+	for _, cl := range c.classes {
+		if c.dropClaimed(cl); cl.shape.Packed && c.ripe(cl) {
+			c.cut(cl, math.MaxInt)
+		}
+	}
+	if c.stopSend != nil || c.lookFirst || !c.retry.due() {
+		return
+	}
+	if c.sending == nil && !c.raiseThrottle() {
+		c.sending, c.tries = c.nextArray(), 0
+	}
+	if c.sending != nil && c.must(c.lead.Check()) {
+		c.send(c.sending)
+	}
+}
+
+// callAlone is call for the submitter, which makes one call at a time.
+func (c *coordinator) callAlone(command func(context.Context) (answer func())) {
+	ctx, stop := context.WithCancel(c.callCtx)
+	c.stopSend = stop
+	c.call(func(context.Context) func() {
+		defer stop()
+		answer := command(ctx)
+		return func() {
+			c.stopSend = nil
+			answer()
+		}
+	})
+}
+
+func (c *coordinator) prepare() {
+	c.callAlone(func(ctx context.Context) func() {
+		limits, binary, err := c.slurm.prepare(ctx, c.lead.Run, c.cfg.Resources)
+		return func() {
+			switch kind := kindOf(err); {
+			case kind == slurmcmd.Unreachable, kind == slurmcmd.Unclear:
+				c.noteOutage(err)
+				c.retry.wait(time.Second, c.cfg.MaxPoll)
+			case kind == notSlurms && err != nil, errors.Is(err, usage.Err):
+				c.must(err)
+			default: // limits that cannot be read are learnt from sbatch
+				c.limits, c.binary, c.prepared, c.retry = limits, binary, true, backOff{}
+			}
+		}
+	})
+}
+
+// capacity returns the most jobs that may be live.
+func (c *coordinator) capacity() int {
+	most := min(c.cfg.MaxQueued, cmp.Or(c.limits.MaxSubmit, math.MaxInt))
+	if time.Now().Before(c.learntUntil) {
+		most = min(most, c.learnt)
+	}
+	return most
+}
+
+// freeSlots returns how many more unpacked jobs Config.Jobs lets run at once.
+func (c *coordinator) freeSlots() int {
+	free := cmp.Or(c.cfg.Jobs, math.MaxInt)
+	for _, a := range c.arrays {
+		if a.class.shape.Packed {
+			free -= a.live * max(1, a.class.shape.Slots) * a.class.shape.Nodes
+		} else {
+			free -= min(a.live, cmp.Or(a.Throttle, a.live))
+		}
+	}
+	return free
+}
+
+// raiseThrottle gives the slots that one array no longer needs to the oldest
+// that can use them. It reports whether it made a call.
+func (c *coordinator) raiseThrottle() bool {
+	for _, a := range c.arrays {
+		if a.Throttle == 0 || a.live <= a.throttled || a.ID == "" {
+			continue
+		}
+		if free := c.freeSlots(); free > 0 && a.live > a.Throttle {
+			a.Throttle += min(free, a.live-a.Throttle)
+			c.recordArray(a)
+		}
+		if a.Throttle > a.throttled {
+			s := a.Submission
+			c.callAlone(func(ctx context.Context) func() {
+				err := c.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle)
+				return func() {
+					if kindOf(err) == slurmcmd.Unreachable {
+						c.retry.wait(time.Second, c.cfg.MaxPoll)
+					} else { // a site that forbids it only makes the run slower
+						a.throttled = s.Throttle
+					}
+				}
+			})
+			return true
+		}
+	}
+	return false
+}
+
+// nextArray records the next array to submit, if one is due.
+func (c *coordinator) nextArray() *array {
+	largest := min(cmp.Or(c.limits.MaxArray, math.MaxInt), c.capacity())
+	room := min(largest, c.capacity()-len(c.jobs))
+	for _, cl := range c.classes {
+		if cl.adopted || room <= 0 {
+			continue
+		}
+		s := record.Submission{At: record.Now(), Cluster: cl.shape.Task["clusters"], Step: c.cfg.UseAllocation}
+		var b *batch
+		if cl.shape.Packed {
+			if s.Jobs = min(room, c.packedJobsWanted(cl)); s.Jobs > 0 {
+				b = cl.batches[0]
+			}
+		} else if whole := min(cl.queue.count(), largest); whole > 0 && (whole == largest || c.ripe(cl)) {
+			free := c.freeSlots()
+			if free <= 0 || (room < whole && time.Since(c.lastSent) < patience) {
+				continue
+			}
+			if b = c.cut(cl, room); b != nil {
+				if s.Jobs = len(b.parts); free < s.Jobs {
+					s.Throttle = free
+				}
+			}
+		}
+		if b != nil {
+			c.arrayNo++
+			s.Name, s.Batch = fmt.Sprintf("%s.%s.%d", cl.label, c.tag, c.arrayNo), b.id
+			// The name is on disk before sbatch runs, so whoever comes next can find the jobs.
+			a := c.newArray(s, cl, b)
+			if c.recordArray(a); c.must(c.lead.Sync()) {
+				return a
+			}
+			c.takeBack(a)
+			break
+		}
+	}
+	return nil
+}
+
+func (c *coordinator) packedJobsWanted(cl *class) int {
+	_, tasks := cl.unclaimed()
+	wanted, allowed := cl.shape.Count(tasks), c.cfg.Pack-c.barred
+	for j := range c.liveJobs() {
+		if j.array.class.shape.Packed {
+			allowed--
+		}
+		if j.array.class == cl && !j.began {
+			wanted--
+		}
+	}
+	return min(wanted, allowed)
+}
+
+func (c *coordinator) recordArray(a *array) {
+	s := a.Submission
+	c.must(c.lead.Append(record.Entry{Submission: &s}))
+}
+
+func (c *coordinator) send(a *array) {
+	o := order{a.Submission, c.lead.Run, c.binary, a.class.shape, slices.Clone(c.avoid)}
+	c.tries++
+	c.callAlone(func(ctx context.Context) func() {
+		submitted, err := c.slurm.submit(ctx, o)
+		return func() {
+			if err == nil {
+				c.noteOutage(nil)
+				c.accept(a, submitted.ID, submitted.Cluster)
+			} else if !a.accepted {
+				c.notSubmitted(a, err)
+			}
+			c.sweepDue.Store(c.sweepDue.Load() || c.sweptWhileSending)
+			c.sweptWhileSending = false
+		}
+	})
+}
+
+// accept notes that Slurm has an array.
+func (c *coordinator) accept(a *array, id, cluster string) {
+	if a.live == 0 {
+		return
+	}
+	if len(c.arrays) == 1 {
+		c.eager, c.poll = time.Now(), backOff{}
+		c.poll.wait(firstPoll, c.cfg.MaxPoll)
+	}
+	a.ID, a.Cluster, a.accepted = id, cluster, true
+	if c.sending == a {
+		c.sending, c.lookFirst, c.retry, c.lastSent = nil, false, backOff{}, time.Now()
+	}
+	c.recordArray(a)
+	c.log.Info().Str("name", a.Name).Msgf("Submitted %s as array %s.", units.Count(a.Jobs, "job"), id)
+}
+
+func (c *coordinator) notSubmitted(a *array, err error) {
+	switch kind := kindOf(err); {
+	case kind == slurmcmd.Unclear:
+		// The job usually exists. If squeue misses it too, the same name is sent
+		// again, and the twin that starts second finds nothing to do.
+		a.unsure, c.lookFirst = true, true
+		c.noteOutage(err)
+		c.retry.wait(2*time.Second, c.cfg.MaxPoll)
+		c.hurry()
+	case kind == slurmcmd.Unreachable:
+		c.noteOutage(err)
+		c.retry.wait(time.Second, c.cfg.MaxPoll)
+	case kind == slurmcmd.TooLarge && a.Jobs > 1:
+		c.limits.MaxArray = a.Jobs / 2
+		c.takeBack(a)
+	case kind == slurmcmd.Full && time.Since(c.lastSettled) < 2*time.Second && c.tries < 4:
+		// Slurm counts a job for a moment after its worker has finished.
+		c.retry.wait(200*time.Millisecond, c.cfg.MaxPoll)
+	case kind == slurmcmd.Full && a.Jobs > 1:
+		c.learnt, c.learntUntil = len(c.jobs)-a.Jobs+a.Jobs/2, time.Now().Add(time.Minute)
+		c.lastSent = time.Time{}
+		c.takeBack(a)
+	case kind == slurmcmd.Full:
+		c.sayOnce(zerolog.NoLevel, "full", "Slurm takes no more jobs for now; waiting for room. It said: %v", err)
+		c.retry.wait(time.Second, c.cfg.MaxPoll)
+	case len(c.strikes) > 0: // avoiding those nodes has left none
+		c.must(c.cannotStart())
+		c.takeBack(a)
+	default:
+		c.must(fmt.Errorf("sbatch refused the job:\n%w", err))
+		c.takeBack(a)
+	}
+}
+
+// takeBack gives up on an array that Slurm has not accepted.
+func (c *coordinator) takeBack(a *array) {
+	if c.sending == a {
+		c.sending, c.lookFirst = nil, false
+	}
+	a.accepted = true
+	// Its tasks go first again, and at once.
+	cl := a.class
+	behind, newest := cl.queue, cl.newest
+	cl.queue = nil
+	for _, j := range a.jobs {
+		if a.unsure {
+			c.withdraw(j)
+		} else {
+			c.release(j.parts...)
+			c.retire(j)
+		}
+	}
+	cl.queue, cl.newest, cl.cut = append(cl.queue, behind...), newest, time.Time{}
+}

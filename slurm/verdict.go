@@ -1,0 +1,140 @@
+package slurm
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+)
+
+// How long after a job has left the queue the missing facts are waited for.
+const (
+	// recordLag covers the minute for which NFS may hide a file.
+	recordLag = 90 * time.Second
+	// accountingLag is for sacct to name the cause, where nothing else does.
+	accountingLag = 30 * time.Second
+	// briefLag is for the last writes of a killed worker, and for the uid that
+	// sacct adds to a cancellation.
+	briefLag = 2 * time.Second
+)
+
+// A fate is all that is known of how a job ended. Its methods are the rules by
+// which that decides the job's tasks.
+type fate struct {
+	// Job is Slurm's last word. State is empty if it had none.
+	slurmcmd.Job
+	id  string
+	log string
+	// ours says that we cancelled the job.
+	ours bool
+	// seen says that a worker's journal was read, complete that all are closed,
+	// and hidden that one exists which could not be read yet.
+	seen, complete, hidden bool
+	signalled              bool
+	// accountable says that sacct may yet say more.
+	accountable bool
+}
+
+// withLog adds what the job's output says: where memory is enforced by polling,
+// and where accounting is off, only that names the cause.
+func (f fate) withLog(log string) fate {
+	f.log = log
+	if named := slurmcmd.StateInLog(log); named != "" && f.cause() == "" && (named != slurmcmd.Cancelled || f.State == "") {
+		f.State = named
+	}
+	// A waiting job of an array that is cancelled by itself leaves no trace at all.
+	if f.State == "" && !f.seen && !f.hidden && log == "" {
+		f.State = slurmcmd.Cancelled
+	}
+	return f
+}
+
+// wait returns how long after its end the job is judged.
+func (f fate) wait() time.Duration {
+	switch {
+	case f.ours:
+		return 0
+	case f.hidden, !f.complete && (f.State == slurmcmd.Completed || f.State == ""):
+		return recordLag
+	case f.State == "" && f.accountable:
+		return accountingLag
+	case !f.complete, f.State == slurmcmd.Cancelled && f.accountable:
+		return briefLag
+	}
+	return 0
+}
+
+// cause returns the cause for which Slurm ended the job, if it did.
+func (f fate) cause() executor.Cause {
+	switch f.State {
+	case slurmcmd.OutOfMemory:
+		return executor.CauseOutOfMemory
+	case slurmcmd.Timeout, slurmcmd.Deadline:
+		return executor.CauseTimeLimit
+	case slurmcmd.Preempted:
+		return executor.CausePreempted
+	case slurmcmd.NodeFail, slurmcmd.BootFail:
+		return executor.CauseNodeFailure
+	default:
+		return ""
+	}
+}
+
+// judge returns the outcome of an attempt that its worker left running or undecided.
+func (f fate) judge(last record.End) record.End {
+	end := last
+	end.State, end.Next = record.Failed, nil
+	switch {
+	case f.ours:
+		end.State, end.Cause, end.Detail = record.Cancelled, "", ""
+	case f.State == slurmcmd.Cancelled:
+		end.State, end.Cause, end.Detail = record.Cancelled, "", f.canceller()
+	case f.cause() != "":
+		end.Cause = f.cause()
+	case last.State == record.Running || f.signalled:
+		end.Cause, end.Detail = executor.CauseLost, "its worker was stopped, and the job "+f.describe()
+	case last.Signal != 0: // Slurm had no hand in it
+		end.Cause = executor.CauseSignal
+	default:
+		end.Cause = executor.CauseExit
+	}
+	return end
+}
+
+// describe completes a sentence whose subject is the job.
+func (f fate) describe() string {
+	text := "left Slurm's queue"
+	if f.State != "" {
+		text = "ended as " + string(f.State)
+	}
+	if f.Signal != 0 || f.ExitCode != 0 {
+		text += fmt.Sprintf(" (exit code %d:%d)", f.ExitCode, f.Signal)
+	}
+	if f.log != "" {
+		text += "; its output ends:\n" + f.log
+	}
+	return text
+}
+
+// canceller says who cancelled the job.
+func (f fate) canceller() string {
+	return "job " + f.id + " was cancelled " + byWhom(f.CancelledBy, os.Getuid())
+}
+
+func byWhom(uid, own int) string {
+	switch {
+	case uid < 0:
+		return "outside jobfan"
+	case uid == 0 && own != 0:
+		return "by Slurm or an administrator, which is how some sites preempt a job"
+	}
+	if u, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+		return "by " + u.Username
+	}
+	return "by user " + strconv.Itoa(uid)
+}

@@ -1,0 +1,197 @@
+package slurm
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/units"
+)
+
+const firstPoll = time.Second
+
+// watcher is the part of a coordinator that asks Slurm about its jobs. A poll
+// is one sacct and one squeue for all of them. Neither waits for the other, as
+// the database and the controller fail apart.
+type watcher struct {
+	poll                backOff
+	accounting, queuing int // calls under way
+	noAccounting        bool
+	queueFails          bool
+	lastSettled         time.Time
+}
+
+// hurry brings the next poll forward, as something waits for Slurm's word.
+func (c *coordinator) hurry() {
+	if c.queueFails {
+		return
+	}
+	soon := time.Now().Add(300 * time.Millisecond)
+	if c.poll.step = 0; c.poll.at.After(soon) {
+		c.poll.at = soon
+	}
+	c.eager = time.Now()
+}
+
+func (c *coordinator) pollSlurm() {
+	if !c.poll.due() {
+		return
+	}
+	clusters := map[string][]*array{}
+	for _, a := range c.arrays {
+		if a.accepted || (a.unsure && (a != c.sending || c.lookFirst)) {
+			clusters[a.Cluster] = append(clusters[a.Cluster], a)
+		}
+	}
+	if len(clusters) == 0 {
+		return
+	}
+	if c.host.Context.Err() != nil { // the user is waiting for the jobs to go
+		c.poll.wait(100*time.Millisecond, min(c.cfg.MaxPoll, 2*time.Second))
+	} else {
+		c.poll.wait(firstPoll, c.cfg.MaxPoll)
+	}
+	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && c.host.Context.Err() == nil
+	for cluster, arrays := range clusters {
+		if askQueue {
+			c.askQueue(cluster, arrays)
+		}
+		if askAccounts {
+			c.askAccounts(cluster, arrays)
+		}
+	}
+}
+
+func (c *coordinator) askAccounts(cluster string, arrays []*array) {
+	var ids []string
+	for _, a := range arrays {
+		if a.ID != "" {
+			ids = append(ids, a.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	c.accounting++
+	c.call(func(ctx context.Context) func() {
+		rows, err := c.slurm.account(ctx, cluster, ids)
+		return func() {
+			c.accounting--
+			c.noAccounting = kindOf(err) == slurmcmd.Disabled
+			if err != nil {
+				c.log.Debug().Err(err).Msg("sacct failed; squeue stands in.")
+			}
+			for _, row := range rows {
+				// Going by name passes over old jobs that had the same id.
+				if j := c.jobs[jobName(row.Name, row.Index)]; j != nil && row.ID() == j.id() {
+					j.accounted = row
+				}
+			}
+		}
+	})
+}
+
+func (c *coordinator) askQueue(cluster string, arrays []*array) {
+	names := make([]string, len(arrays))
+	wasAccepted := make([]bool, len(arrays))
+	for i, a := range arrays {
+		names[i], wasAccepted[i] = a.Name, a.accepted
+	}
+	c.queuing++
+	c.call(func(ctx context.Context) func() {
+		rows, err := c.slurm.queue(ctx, cluster, names)
+		return func() {
+			c.queuing--
+			if c.noteOutage(err); err != nil {
+				c.queueFails = true
+				return
+			}
+			c.queueFails = false
+			listed := c.observe(rows)
+			for i, a := range arrays {
+				if wasAccepted[i] {
+					c.markGone(a, listed)
+				} else if !a.accepted {
+					c.notFound(a)
+				}
+			}
+			c.explainWaiting()
+		}
+	})
+}
+
+// observe takes in squeue's rows, and returns the jobs that are in the queue.
+func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
+	listed = map[*job]bool{}
+	for _, row := range rows {
+		j := c.jobs[jobName(row.Name, row.Index)]
+		if j == nil {
+			continue
+		}
+		if j.array.ID == "" {
+			c.accept(j.array, row.Array, j.array.Cluster)
+		}
+		// Of twins, the one that did the work counts, or else one that is still alive.
+		switch {
+		case j.ranAs != "" && row.ID() != j.ranAs:
+		case !row.State.Ended():
+			j.queued, listed[j] = row, true
+		case !listed[j]:
+			j.queued = row
+		}
+	}
+	return listed
+}
+
+func (c *coordinator) markGone(a *array, listed map[*job]bool) {
+	for _, j := range a.jobs {
+		if listed[j] {
+			j.goneAt = time.Time{}
+		} else if !j.settled && j.goneAt.IsZero() {
+			j.goneAt = time.Now()
+			if !j.accounted.State.Ended() && !j.queued.State.Ended() {
+				c.hurry()
+			}
+		}
+	}
+}
+
+// notFound acts on an array of which Slurm shows no sign after an unclear sbatch.
+func (c *coordinator) notFound(a *array) {
+	if a == c.sending {
+		c.lookFirst = false
+	} else { // an earlier coordinator's
+		c.takeBack(a)
+	}
+}
+
+// explainWaiting tells the user each of Slurm's reasons for waiting, once.
+func (c *coordinator) explainWaiting() {
+	waiting := map[string][]*job{}
+	for j := range c.liveJobs() {
+		reason := j.queued.Reason
+		if j.queued.State == slurmcmd.Pending && j.cancelAt.IsZero() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
+			waiting[reason] = append(waiting[reason], j)
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(waiting)) {
+		level, advice := zerolog.NoLevel, ""
+		if hopeless(reason) {
+			level, advice = zerolog.WarnLevel, " With these --job-resources they will not start unless the cluster's limits change."
+		}
+		jobs := waiting[reason]
+		c.sayOnce(level, "reason "+reason, "Waiting in Slurm's queue: %s of array %s, for the reason %s.%s",
+			units.Count(len(jobs), "job"), jobs[0].array.ID, reason, advice)
+	}
+}
+
+// hopeless reports whether a reason for waiting is a limit on the size of one job.
+func hopeless(reason string) bool {
+	return slices.Contains([]string{"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints"}, reason) ||
+		strings.Contains(reason, "PerJob")
+}
