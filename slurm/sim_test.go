@@ -1,0 +1,344 @@
+package slurm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+)
+
+// A sim is a scheduler on synctest's clock, for what a real cluster cannot be
+// made to show in a test's time: outages of hours, a minute's lag, reused ids.
+// Its jobs write real records.
+type sim struct {
+	t      *testing.T
+	limits slurmcmd.Limits
+	// script is the life of each job, and returns the state that it ends in.
+	script func(*simJob) slurmcmd.State
+	// fault may fail a call, by the command's name. For sbatch, "sbatch after"
+	// fails a call that has made its jobs.
+	fault       func(command string) error
+	clusterName string
+	oldRows     []slurmcmd.Job
+	dir         string
+
+	mu     sync.Mutex
+	jobs   []*simJob
+	orders []order
+	calls  []simCall
+	log    bytes.Buffer
+	alive  sync.WaitGroup
+}
+
+type simCall struct {
+	command, cluster string
+	at               time.Time
+}
+
+type simJob struct {
+	slurmcmd.Job
+	sim     *sim
+	order   order
+	ctx     context.Context
+	cancel  context.CancelFunc
+	journal *record.Journal
+}
+
+// simulate runs a test in a bubble. Jobs succeed at once unless it says otherwise.
+func simulate(t *testing.T, test func(*testing.T, *sim)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := &sim{t: t, dir: t.TempDir(), script: (*simJob).succeed, fault: func(string) error { return nil }}
+		defer s.alive.Wait()
+		test(t, s)
+	})
+}
+
+func (s *sim) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.Write(p)
+}
+
+func (s *sim) logged(text string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Count(s.log.String(), text)
+}
+
+func (s *sim) open(ctx context.Context, cfg executor.Config) executor.Executor {
+	s.t.Helper()
+	cfg.RunDir = s.dir
+	if cfg.Resources == nil {
+		cfg.Resources = map[string]string{"mem": "1G"}
+	}
+	cfg, err := shape.Settle(cfg)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	ex, err := engine.New(zerolog.New(s).WithContext(ctx), cfg, func(host engine.Host) (engine.Backend, error) {
+		return newCoordinator(host, s)
+	})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return ex
+}
+
+func numbered(n int) func(func(executor.Task, error) bool) {
+	return func(yield func(executor.Task, error) bool) {
+		for i := 0; i < n && yield(executor.Command("work", strconv.Itoa(i)), nil); i++ {
+		}
+	}
+}
+
+// run streams n tasks, and returns their results in order.
+func (s *sim) run(cfg executor.Config, n int) ([]executor.Result, error) {
+	ex := s.open(s.t.Context(), cfg)
+	results := make([]executor.Result, n)
+	var runErr error
+	for r, err := range ex.Stream(s.t.Context(), numbered(n)) {
+		if runErr = err; err == nil {
+			results[r.Index] = r
+		}
+	}
+	return results, cmp.Or(runErr, ex.Close())
+}
+
+// mustSucceed runs n tasks that must all succeed at the given attempt.
+func (s *sim) mustSucceed(cfg executor.Config, n, attempts int) {
+	s.t.Helper()
+	results, err := s.run(cfg, n)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	for _, r := range results {
+		if r.Err != nil || r.Attempts != attempts {
+			s.t.Fatalf("task %d: error %v at attempt %d, want success at %d", r.Number, r.Err, r.Attempts, attempts)
+		}
+	}
+}
+
+// failure runs one task that must fail.
+func (s *sim) failure(cfg executor.Config) (executor.Result, *executor.TaskError) {
+	s.t.Helper()
+	results, err := s.run(cfg, 1)
+	failure, ok := errors.AsType[*executor.TaskError](results[0].Err)
+	if err != nil || !ok {
+		s.t.Fatalf("got the result %v and the error %v, want a failed task", results[0].Err, err)
+	}
+	return results[0], failure
+}
+
+func (s *sim) called(command, cluster string) error {
+	s.mu.Lock()
+	s.calls = append(s.calls, simCall{command, cluster, time.Now()})
+	s.mu.Unlock()
+	return s.fault(command)
+}
+
+func (s *sim) callsOf(command string) []simCall {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.calls), func(c simCall) bool { return c.command != command })
+}
+
+func (s *sim) sizes() (sizes []int) {
+	for _, o := range s.orders {
+		sizes = append(sizes, o.Jobs)
+	}
+	return sizes
+}
+
+func (s *sim) prepare(context.Context, *record.Run, resource.Set) (slurmcmd.Limits, string, error) {
+	return s.limits, "worker", s.called("scontrol", "")
+}
+
+func (s *sim) submit(_ context.Context, o order) (slurmcmd.Submitted, error) {
+	if err := s.called("sbatch", ""); err != nil {
+		return slurmcmd.Submitted{}, err
+	}
+	s.mu.Lock()
+	id := strconv.Itoa(41 + len(s.orders))
+	s.orders = append(s.orders, o)
+	for i := range o.Jobs {
+		j := &simJob{sim: s, order: o, Job: slurmcmd.Job{Array: id, Index: i, Name: o.Name, State: slurmcmd.Pending, CancelledBy: -1}}
+		j.ctx, j.cancel = context.WithCancel(context.Background())
+		s.jobs = append(s.jobs, j)
+		s.alive.Go(func() {
+			state := s.script(j)
+			if j.journal != nil {
+				_ = j.journal.Close()
+			}
+			j.set(func() {
+				if j.State = state; j.ctx.Err() != nil {
+					j.State = slurmcmd.Cancelled
+				}
+			})
+		})
+	}
+	s.mu.Unlock()
+	return slurmcmd.Submitted{ID: id, Cluster: s.clusterName}, s.fault("sbatch after")
+}
+
+func (s *sim) rows(keep func(*simJob) bool) (rows []slurmcmd.Job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if keep(j) {
+			rows = append(rows, j.Job)
+		}
+	}
+	return rows
+}
+
+func (s *sim) account(_ context.Context, cluster string, ids []string) ([]slurmcmd.Job, error) {
+	if err := s.called("sacct", cluster); err != nil {
+		return nil, err
+	}
+	return append(s.rows(func(j *simJob) bool { return slices.Contains(ids, j.Array) }), s.oldRows...), nil
+}
+
+// queue forgets a job as soon as it has ended, as a real one does in time.
+func (s *sim) queue(_ context.Context, cluster string, names []string) ([]slurmcmd.Job, error) {
+	if err := s.called("squeue", cluster); err != nil {
+		return nil, err
+	}
+	if s.fault("squeue misses") != nil {
+		return nil, nil
+	}
+	return s.rows(func(j *simJob) bool { return !j.State.Ended() && slices.Contains(names, j.Name) }), nil
+}
+
+func (s *sim) cancel(_ context.Context, cluster string, ids, names []string) error {
+	if err := s.called("scancel", cluster); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if slices.Contains(ids, j.Array) || slices.Contains(ids, j.ID()) || slices.Contains(names, j.Name) {
+			j.cancel()
+		}
+	}
+	return nil
+}
+
+func (s *sim) throttle(_ context.Context, cluster, _ string, _ int) error {
+	return s.called("scontrol", cluster)
+}
+
+func (j *simJob) set(change func()) {
+	j.sim.mu.Lock()
+	defer j.sim.mu.Unlock()
+	change()
+}
+
+// sleep reports false if the job was cancelled meanwhile.
+func (j *simJob) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-j.ctx.Done():
+		return false
+	}
+}
+
+func (j *simJob) check(err error) {
+	if err != nil {
+		j.sim.t.Error(err)
+	}
+}
+
+// enter makes the job's journal. It reports false if another has.
+func (j *simJob) enter() bool {
+	j.set(func() { j.State = slurmcmd.Running })
+	journal, err := j.order.run.NewJournal(writerName(jobName(j.Name, j.Index), 0))
+	if !errors.Is(err, record.ErrTaken) {
+		j.check(err)
+	}
+	j.journal = journal
+	return err == nil
+}
+
+// attempts yields the job's attempts as a worker would take them, each recorded as started.
+func (j *simJob) attempts(yield func(record.Attempt) bool) {
+	for id := j.order.Batch; ; id = id.Next() {
+		b, err := j.order.run.Batch(id)
+		if err != nil {
+			return
+		}
+		for i, part := range b.Parts {
+			mine := i == j.Index
+			if b.Worker.Packed {
+				mine, err = j.journal.Claim(record.Claim{Batch: id, Part: i})
+				j.check(err)
+			}
+			if !mine {
+				continue
+			}
+			for task, try := range spans(part).all() {
+				a := record.Attempt{Task: task, Try: try, At: record.Now(), Host: "n1", Job: j.ID(), Slot: 1}
+				if j.check(j.journal.Append(record.Entry{Start: &a})); !yield(a) {
+					return
+				}
+			}
+		}
+		if !b.Worker.Packed {
+			return
+		}
+	}
+}
+
+// work makes the job's attempts succeed, each after the given time.
+func (j *simJob) work(each time.Duration) slurmcmd.State {
+	if !j.enter() {
+		return slurmcmd.Completed
+	}
+	for a := range j.attempts {
+		if each > 0 && !j.sleep(each) {
+			return slurmcmd.Cancelled
+		}
+		j.check(j.journal.Append(record.Entry{End: &record.End{Attempt: a, State: record.Succeeded}}))
+	}
+	j.check(j.journal.Append(record.Entry{Close: &record.Close{Job: j.ID()}}))
+	return slurmcmd.Completed
+}
+
+func (j *simJob) succeed() slurmcmd.State { return j.work(0) }
+
+// die starts the job's first attempt, and ends in a state without another word.
+func (j *simJob) die(after time.Duration, state slurmcmd.State) slurmcmd.State {
+	if j.enter() {
+		j.attempts(func(record.Attempt) bool { return false })
+		j.sleep(after)
+	}
+	return state
+}
+
+// between returns a fault that fails the commands from one time until another.
+func between(from, until time.Duration, kind slurmcmd.Kind, commands ...string) func(string) error {
+	began := time.Now()
+	return func(command string) error {
+		if age := time.Since(began); from <= age && age < until && slices.Contains(commands, command) {
+			return &slurmcmd.Error{Kind: kind, Text: command + " is " + kind.String()}
+		}
+		return nil
+	}
+}
