@@ -3,8 +3,8 @@ package slurm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -76,22 +76,21 @@ func (cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) 
 
 // script is bash, not sh, which would drop exported functions such as "module".
 func script(o order) string {
-	text := "#!/usr/bin/env bash\nexec"
+	line := []string{"exec"}
 	if o.shape.Nodes > 1 {
 		// srun does not inherit the CPUs per task in every release.
 		share := `${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}`
 		if o.shape.Fill {
 			share = "--whole"
 		}
-		text += fmt.Sprintf(` srun --nodes=%[1]s --ntasks=%[1]s %s`, `"$SLURM_JOB_NUM_NODES"`, share)
-		for _, option := range stepOptions {
-			text += " " + option
-		}
+		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
+		line = append(line, stepOptions...)
 	}
 	for _, word := range o.workerArgs() {
-		text += " " + runner.Quote(word)
+		line = append(line, runner.Quote(word))
 	}
-	return text + ` "$SLURM_ARRAY_TASK_ID" "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"` + "\n"
+	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)
+	return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n"
 }
 
 // stepOptions make srun start one worker on each node, and let each end in its own time.
