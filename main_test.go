@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/slurmtest"
+)
+
+// TestMain puts this binary on the PATH as jobfan.
+func TestMain(m *testing.M) {
+	executor.Main() // a snapshot in a Slurm job has another name
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if filepath.Base(os.Args[0]) != "jobfan" && strings.HasPrefix(name, "JOBFAN_") && !strings.HasPrefix(name, "JOBFAN_TEST_") {
+			os.Unsetenv(name)
+		}
+	}
+	testscript.Main(m, map[string]func(){"jobfan": main})
+}
+
+// raceOptions keeps a binary built with -race from sleeping a second as it exits.
+const raceOptions = "GORACE=atexit_sleep_ms=0"
+
+func TestScripts(t *testing.T) { runScripts(t, "testdata/cli") }
+
+func TestSlurmScripts(t *testing.T) {
+	runScripts(t, "testdata/cli/slurm", slurmtest.Shared(t).Env()...)
+}
+
+// runScripts runs the testscript files in dir. Each has a directory of runs of
+// its own, in $JOBFAN_DIR, and these commands besides the standard ones:
+//
+//	exits N PROGRAM ARG...   exec, for a program that must exit with status N
+//	await CONDITION          poll until this line of bash succeeds
+//	signal NAME              signal the last program started with &
+//	ended N                  after wait, that program's status was N, as a shell gives it
+func runScripts(t *testing.T, dir string, env ...string) {
+	testscript.Run(t, testscript.Params{
+		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
+		Setup: func(e *testscript.Env) error {
+			e.Vars = append(append(e.Vars, env...), "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions)
+			e.Values[signalled{}] = &signalled{}
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": scriptCommand(2, exits), "await": scriptCommand(1, await),
+			"signal": scriptCommand(1, sendSignal), "ended": scriptCommand(1, ended),
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "tmpfs" {
+				return false, errors.New("unknown condition")
+			}
+			return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "tmpfs", t.TempDir()).Run() == nil, nil
+		},
+	})
+}
+
+func scriptCommand(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated || len(args) < leastArgs {
+			ts.Fatalf("want no ! and at least %d arguments", leastArgs)
+		}
+		run(ts, args)
+	}
+}
+
+func exits(ts *testscript.TestScript, args []string) {
+	err, status := ts.Exec(args[1], args[2:]...), 0
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	checkStatus(ts, status, args[0])
+}
+
+func checkStatus(ts *testscript.TestScript, got int, want string) {
+	if strconv.Itoa(got) != want {
+		ts.Fatalf("exit status %d, want %s", got, want)
+	}
+}
+
+func await(ts *testscript.TestScript, args []string) {
+	const poll = `until eval "$1"; do ((SECONDS < 120)) || exit 1; sleep 0.05; done`
+	if err := ts.Exec("bash", "-c", poll, "await", args[0]); err != nil {
+		ts.Fatalf("gave up waiting until: %s", args[0])
+	}
+}
+
+// signalled is the program that a script last sent a signal.
+type signalled struct{ cmd *exec.Cmd }
+
+func sendSignal(ts *testscript.TestScript, args []string) {
+	background := ts.BackgroundCmds()
+	cmd := background[len(background)-1]
+	ts.Value(signalled{}).(*signalled).cmd = cmd
+	ts.Check(cmd.Process.Signal(unix.SignalNum("SIG" + args[0])))
+}
+
+func ended(ts *testscript.TestScript, args []string) {
+	state := ts.Value(signalled{}).(*signalled).cmd.ProcessState
+	status := state.ExitCode()
+	if wait := state.Sys().(syscall.WaitStatus); wait.Signaled() {
+		status = 128 + int(wait.Signal())
+	}
+	checkStatus(ts, status, args[0])
+}
