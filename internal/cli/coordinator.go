@@ -34,16 +34,18 @@ func (c *coordinator) lead(ctx context.Context, run *record.Run, tasks taskSeq) 
 	endProgress := showProgress(c.con, lead, c.typing)
 	err = c.execute(ctx, lead, tasks)
 	watched := endProgress()
-	cut := errors.Is(err, executor.ErrCancelled)
-	if cut {
-		err = nil // the cancelled tasks give the reason
+	_, complete := lead.Counts()
+	cut := false
+	if errors.Is(err, executor.ErrCancelled) {
+		cut, err = !complete, nil // the cancelled tasks give the reason
 	}
 	err = cmp.Or(err, lead.Close())
 
 	if errors.Is(err, syscall.EPIPE) { // the reader has all that it wants
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	c.summarise(run, err, cut)
+	_, complete := lead.Counts()
+	c.summarise(run, err, cut && !complete)
 	switch {
 	case ctx.Err() != nil:
 		if err != nil && !errors.Is(err, context.Cause(ctx)) {

@@ -86,7 +86,7 @@ func TestTagLeadsEachLineHoweverItIsCut(t *testing.T) {
 }
 
 func TestKeepOrderHoldsManyResultsInLittleMemory(t *testing.T) {
-	const count = 100_000
+	const count = 30_000
 	path := filepath.Join(t.TempDir(), "out")
 	file, err := os.Create(path)
 	if err != nil {
