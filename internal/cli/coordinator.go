@@ -44,8 +44,7 @@ func (c *coordinator) lead(ctx context.Context, run *record.Run, tasks taskSeq) 
 	if errors.Is(err, syscall.EPIPE) { // the reader has all that it wants
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	_, complete := lead.Counts()
-	c.summarise(run, err, cut && !complete)
+	c.summarise(run, err, cut)
 	switch {
 	case ctx.Err() != nil:
 		if err != nil && !errors.Is(err, context.Cause(ctx)) {
