@@ -32,10 +32,23 @@ func TestMain(m *testing.M) {
 // raceOptions keeps a binary built with -race from sleeping a second as it exits.
 const raceOptions = "GORACE=atexit_sleep_ms=0"
 
-func TestScripts(t *testing.T) { runScripts(t, "testdata/cli") }
+func TestScripts(t *testing.T) {
+	runScripts(t, "testdata/cli", func(*testscript.Env) error { return nil })
+}
 
+// A script that holds a file named cluster gets a private one, with the settings in that file.
 func TestSlurmScripts(t *testing.T) {
-	runScripts(t, "testdata/cli/slurm", slurmtest.Shared(t).Env()...)
+	t.Parallel()
+	shared := slurmtest.Shared(t)
+	runScripts(t, "testdata/cli/slurm", func(e *testscript.Env) error {
+		cluster := shared
+		if settings, err := os.ReadFile(filepath.Join(e.WorkDir, "cluster")); err == nil {
+			cluster = slurmtest.Private(e.T().(testing.TB), strings.Fields(string(settings))...)
+		}
+		script, err := filepath.Abs("scripts/slurm-cluster.sh")
+		e.Vars = append(append(e.Vars, cluster.Env()...), "CLUSTER="+cluster.Dir, "CLUSTER_SCRIPT="+script)
+		return err
+	})
 }
 
 // runScripts runs the testscript files in dir. Each has a directory of runs of
@@ -45,13 +58,13 @@ func TestSlurmScripts(t *testing.T) {
 //	await CONDITION          poll until this line of bash succeeds
 //	signal NAME              signal the last program started with &
 //	ended N                  after wait, that program's status was N, as a shell gives it
-func runScripts(t *testing.T, dir string, env ...string) {
+func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(e *testscript.Env) error {
-			e.Vars = append(append(e.Vars, env...), "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions)
+			e.Vars = append(e.Vars, "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions)
 			e.Values[signalled{}] = &signalled{}
-			return nil
+			return setup(e)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": scriptCommand(2, exits), "await": scriptCommand(1, await),

@@ -29,6 +29,9 @@ const (
 // before its input did.
 func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 	failed, cancelled := c.tally.sorted()
+	if fatal != nil && len(failed) == 0 && c.tally.succeeded == 0 {
+		return // the error says it all
+	}
 	var paragraphs []string
 	for _, groups := range [][]*group{failed, cancelled} {
 		others := 0
