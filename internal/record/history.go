@@ -3,7 +3,6 @@ package record
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"slices"
@@ -139,7 +138,7 @@ func (w *window) line(path string, offset int64) ([]byte, error) {
 		_ = f.Close()
 		*w = window{path, offset, data[:n]}
 		if err != nil && !slices.Contains(w.data, '\n') {
-			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+			return nil, err
 		}
 	}
 }
@@ -160,6 +159,9 @@ func (h *History) Result(tasks *TaskReader, id int) (executor.Result, error) {
 		end.Attempt = *last.Start
 	}
 	standing := h.Standing(id)
+	if standing.State != end.State {
+		end.Detail = "" // it explains an attempt that was not the last word
+	}
 	end.State, end.Try.Attempt = standing.State, standing.Attempts
 	r := end.Result(t, nil)
 	r.Stdout, r.Stderr = h.run.Outputs(end.Printed)

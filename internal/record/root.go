@@ -106,7 +106,9 @@ func (root Root) List() ([]*Run, error) {
 			runs, started[r] = append(runs, r), command.At
 		}
 	}
-	slices.SortFunc(runs, func(a, b *Run) int { return cmp.Compare(started[a], started[b]) })
+	slices.SortFunc(runs, func(a, b *Run) int {
+		return cmp.Or(cmp.Compare(started[a], started[b]), cmp.Compare(a.Path, b.Path))
+	})
 	return runs, err
 }
 

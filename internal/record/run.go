@@ -35,6 +35,7 @@ type Run struct {
 
 // Info is what never changes about a run.
 type Info struct {
+	// Format is 0 if a crash has cut the file; then only Created is known.
 	Format int  `json:"format"`
 	Name   Text `json:"name,omitempty"`
 	// WorkDir is the directory that the run was started from.
@@ -54,12 +55,20 @@ func Open(path string) (*Run, error) {
 		return nil, err
 	}
 	r := &Run{Path: path}
-	if err := readJSON(r.path(runFile), &r.Info); err != nil {
+	err = readJSON(r.path(runFile), &r.Info)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, err
 	}
 	if r.Format > formatVersion {
 		return nil, usage.Errorf("the run %s has format %d, and this jobfan reads up to %d: use a newer one",
 			path, r.Format, formatVersion)
+	}
+	if err != nil || r.Format == 0 { // a crash cut the file, or it is another program's
+		journals, err := os.Stat(r.path(journalsDir))
+		if err != nil {
+			return nil, fmt.Errorf("%s holds no run: %w", path, err)
+		}
+		r.Info = Info{Created: Micros(journals.ModTime().UnixMicro())}
 	}
 	return r, nil
 }
@@ -71,7 +80,7 @@ func Create(path, name string) (*Run, error) {
 		return nil, err
 	}
 	r, openErr := Open(path)
-	if openErr == nil || errors.Is(openErr, usage.Err) {
+	if (openErr == nil && r.Format > 0) || errors.Is(openErr, usage.Err) {
 		return r, openErr
 	}
 	if err := os.MkdirAll(path, dirMode); err != nil {

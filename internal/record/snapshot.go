@@ -45,6 +45,9 @@ func (r *Run) Snapshot() (string, error) {
 		return errors.Join(err, f.Chmod(0o500))
 	})
 	syscall.ForkLock.RUnlock()
+	if info, err := os.Stat(shared); err == nil && info.Size() != size {
+		_ = os.Remove(shared) // a crash cut it
+	}
 	_ = os.Link(own, shared)
 	return own, writeError(r.Path, err)
 }
