@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -36,6 +37,8 @@ func (c *call) streams() bool { return c.resolvers == nil }
 func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
 	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
 	c.changed.L = &c.mu
+	e.failing.Lock()
+	defer e.failing.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closing.Load() {
@@ -56,7 +59,7 @@ func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result))
 		c.windDown()
 		e.winding.Done()
 	})
-	if e.halted.Load() != nil {
+	if e.drained.Load() != nil {
 		go c.windDown()
 	}
 	return c, nil
@@ -78,7 +81,7 @@ func (c *call) broadcast() {
 
 // stopReason returns why the call starts nothing more, or nil.
 func (c *call) stopReason() error {
-	if h := c.e.halted.Load(); h != nil && c.ctx.Err() == nil {
+	if h := c.e.drained.Load(); h != nil && c.ctx.Err() == nil {
 		return h
 	}
 	return context.Cause(c.ctx)
@@ -158,12 +161,11 @@ func (c *call) startNext(tasks *record.TaskReader) bool {
 	ticket, t := Ticket{c, next.index}, next.task
 	if t == nil {
 		flushErr := c.e.Lead.Flush()
-		stored, err := c.e.Lead.Task(tasks, next.id)
-		if t = &stored; flushErr != nil {
-			c.e.broke(flushErr)
-		} else if err != nil {
+		stored, readErr := c.e.Lead.Task(tasks, next.id)
+		if err := cmp.Or(flushErr, readErr); err != nil {
 			c.e.broke(err)
 		}
+		t = &stored
 	}
 	if c.stopReason() != nil {
 		ticket.Cancel(*t)
@@ -207,11 +209,12 @@ func (tk Ticket) End(t record.Task, end record.End) {
 	} else {
 		r.Stdout, r.Stderr = c.e.Segment.Outputs(end.Printed)
 	}
-	if end.State != record.Failed {
-		c.deliver(r, func() {})
-		return
+	if end.State == record.Failed {
+		c.e.fail(c, r)
+	} else {
+		c.deliver(r)
 	}
-	c.deliver(r, c.e.countFailure(r))
+	c.awaitReader()
 }
 
 // Cancel ends a task whose next attempt never started.
@@ -219,56 +222,27 @@ func (tk Ticket) Cancel(t record.Task) {
 	tk.End(t, record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: max(0, t.Try.Attempt-1)}}, State: record.Cancelled})
 }
 
-// deliver hands a result over, calls then, and waits until the caller can take more.
-func (c *call) deliver(r executor.Result, then func()) {
-	if !c.streams() {
-		c.resolvers[r.Index](r)
-		then()
-		c.mu.Lock()
-		c.resolvers[r.Index] = nil
-		c.open--
-		over := c.open == 0
-		c.mu.Unlock()
-		if over {
-			c.finish()
-		}
-		return
-	}
+// deliver hands a result to its future, or to the loop over a Stream.
+func (c *call) deliver(r executor.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.results.push(r)
-	then()
-	c.changed.Broadcast()
+	if c.streams() {
+		c.results.push(r)
+		c.changed.Broadcast()
+		return
+	}
+	c.resolvers[r.Index](r)
+	c.resolvers[r.Index] = nil
+	if c.open--; c.open == 0 {
+		c.finish()
+	}
+}
+
+// awaitReader waits while the loop over a Stream is far behind with its results.
+func (c *call) awaitReader() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for c.results.len() >= resultsLead && !c.e.closing.Load() {
 		c.changed.Wait()
 	}
-}
-
-// An entry is consecutive tasks of a call that have consecutive ids.
-type entry struct {
-	id, index, count int
-	task             *record.Task // only where no record holds it
-}
-
-// A backlog is a queue of tasks. Those of a recorded run take no memory each.
-type backlog struct{ queue[entry] }
-
-func (b *backlog) add(e entry) {
-	if e.task == nil && !b.empty() {
-		if last := b.last(); last.id+last.count == e.id && last.index+last.count == e.index {
-			last.count++
-			return
-		}
-	}
-	b.push(e)
-}
-
-func (b *backlog) take() (entry, bool) {
-	if b.empty() || b.first().count == 1 {
-		return b.pop()
-	}
-	first := b.first()
-	taken := entry{id: first.id, index: first.index, count: 1}
-	first.id, first.index, first.count = first.id+1, first.index+1, first.count-1
-	return taken, true
 }

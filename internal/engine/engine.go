@@ -47,14 +47,18 @@ type engine struct {
 	Host
 	backend  Backend
 	ownsLead bool
+	unwatch  func() bool // stops following the lead's context
 	cancel   context.CancelCauseFunc
 	close    func() error
 
-	lastID   atomic.Int64 // of a run that keeps no record
-	failures atomic.Int64
-	halted   atomic.Pointer[halt]
-	broken   atomic.Pointer[error]
-	closing  atomic.Bool
+	lastID  atomic.Int64 // of a run that keeps no record
+	drained atomic.Pointer[halt]
+	broken  atomic.Pointer[error]
+	closing atomic.Bool
+
+	// The order of locks is failing, a call's mu, mu.
+	failing  sync.Mutex
+	failures int
 
 	mu       sync.Mutex
 	wake     sync.Cond
@@ -84,8 +88,7 @@ func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, err
 	}
 	e.Context, e.cancel = context.WithCancelCause(ctx)
 	if e.Lead != nil {
-		stop := context.AfterFunc(e.Lead.Context(), e.leadEnded)
-		context.AfterFunc(e.Context, func() { stop() })
+		e.unwatch = context.AfterFunc(e.Lead.Context(), e.leadEnded)
 	}
 	var err error
 	if e.backend, err = open(e.Host); err != nil {
@@ -117,10 +120,10 @@ func (e *engine) openRecord(ctx context.Context) error {
 }
 
 func (e *engine) closeRecord(release func(*record.Lead) error) error {
-	switch {
-	case e.Lead == nil:
+	if e.Lead == nil {
 		return e.Segment.Close()
-	case e.ownsLead:
+	}
+	if e.unwatch(); e.ownsLead {
 		return release(e.Lead)
 	}
 	return e.Lead.Flush()
@@ -146,23 +149,21 @@ func (e *engine) brokenBy() error {
 	return nil
 }
 
-// countFailure applies the limits on failures. It runs before the task's slot
-// is free, so no other task can start in between. The returned function does
-// the rest, once the failure is delivered and so comes first in time.
-func (e *engine) countFailure(r executor.Result) (then func()) {
-	n := int(e.failures.Add(1))
-	switch {
+// fail delivers a failure, and then applies the limits on failures, so that it
+// comes before the cancellations that it causes. The task's slot is still taken
+// and new calls wait, so nothing starts in between.
+func (e *engine) fail(c *call, r executor.Result) {
+	e.failing.Lock()
+	defer e.failing.Unlock()
+	c.deliver(r)
+	switch e.failures++; {
 	case e.Config.FailFast:
-		h := &halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)}
-		return func() { e.halted.CompareAndSwap(nil, h); e.cancel(h) }
-	case n == e.Config.MaxFailures:
-		return func() {
-			e.halted.Store(&halt{units.Count(n, "task") + " failed, which is --max-failures"})
-			e.backend.Drain()
-			e.eachCall(func(c *call) { go c.windDown() })
-		}
+		e.cancel(&halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)})
+	case e.failures == e.Config.MaxFailures:
+		e.drained.Store(&halt{units.Count(e.failures, "task") + " failed, which is --max-failures"})
+		e.backend.Drain()
+		e.eachCall(func(c *call) { go c.windDown() })
 	}
-	return func() {}
 }
 
 func (e *engine) eachCall(fn func(*call)) {

@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/jobfan/jobfan/internal/record"
+
 // A queue is first in, first out. The zero queue is empty.
 type queue[T any] struct {
 	items []T
@@ -27,4 +29,33 @@ func (q *queue[T]) pop() (item T, ok bool) {
 	item, q.items[q.head] = q.items[q.head], item
 	q.head++
 	return item, true
+}
+
+// An entry is consecutive tasks of a call that have consecutive ids.
+type entry struct {
+	id, index, count int
+	task             *record.Task // only where no record holds it
+}
+
+// A backlog is a queue of tasks. Those of a recorded run take no memory each.
+type backlog struct{ queue[entry] }
+
+func (b *backlog) add(e entry) {
+	if e.task == nil && !b.empty() {
+		if last := b.last(); last.id+last.count == e.id && last.index+last.count == e.index {
+			last.count++
+			return
+		}
+	}
+	b.push(e)
+}
+
+func (b *backlog) take() (entry, bool) {
+	if b.empty() || b.first().count == 1 {
+		return b.pop()
+	}
+	first := b.first()
+	taken := entry{id: first.id, index: first.index, count: 1}
+	first.id, first.index, first.count = first.id+1, first.index+1, first.count-1
+	return taken, true
 }

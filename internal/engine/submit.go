@@ -49,7 +49,7 @@ func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	c.mu.Unlock()
 
 	for _, r := range settled {
-		c.deliver(r, func() {})
+		c.deliver(r)
 	}
 	if len(tasks) == 0 {
 		c.finish()
