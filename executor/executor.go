@@ -75,7 +75,7 @@ func Register(name string, open func(context.Context, Config) (Executor, error))
 // zerolog.Ctx(ctx), and the end of ctx cancels all its tasks.
 func New(ctx context.Context, cfg Config) (Executor, error) {
 	open, err := lookUp(cfg.Strategy)
-	if err != nil {
+	if err = cmp.Or(err, cfg.Validate()); err != nil {
 		return nil, err
 	}
 	return open(ctx, cfg)

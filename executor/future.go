@@ -57,6 +57,9 @@ func (f *Future) resolve(r Result) {
 	f.subscribers = nil
 }
 
+// noResult goes with an error that is no task's.
+var noResult = Result{Stdout: noOutput{}, Stderr: noOutput{}}
+
 type noOutput struct{}
 
 func (noOutput) WriteTo(io.Writer) (int64, error) { return 0, nil }
@@ -75,7 +78,7 @@ func (f *Future) Wait(ctx context.Context) (Result, error) {
 	case <-f.done:
 		return f.result, f.result.Err
 	default:
-		return Result{Stdout: noOutput{}, Stderr: noOutput{}}, context.Cause(ctx)
+		return noResult, context.Cause(ctx)
 	}
 }
 
@@ -117,18 +120,21 @@ func AsCompleted(ctx context.Context, futures []*Future) iter.Seq2[Result, error
 		}
 		slices.SortFunc(ready, func(a, b int) int { return cmp.Compare(futures[a].order, futures[b].order) })
 
-		for n := range futures {
-			var i int
-			if n < len(ready) {
-				i = ready[n]
-			} else {
+		for range futures {
+			if len(ready) == 0 {
 				select {
-				case i = <-resolved:
+				case i := <-resolved:
+					ready = append(ready, i)
 				case <-ctx.Done():
-					yield(Result{Stdout: noOutput{}, Stderr: noOutput{}}, context.Cause(ctx))
-					return
+					if len(resolved) == 0 {
+						yield(noResult, context.Cause(ctx))
+						return
+					}
+					ready = append(ready, <-resolved) // it came first
 				}
 			}
+			i := ready[0]
+			ready = ready[1:]
 			r := futures[i].result
 			r.Index = i
 			if !yield(r, nil) {

@@ -89,10 +89,10 @@ type TaskError struct {
 
 func (e *TaskError) Error() string {
 	text := e.Task + ": "
-	switch {
-	case e.Cause == CauseExit:
+	switch e.Cause {
+	case CauseExit:
 		text += fmt.Sprintf("exit status %d", e.ExitCode)
-	case e.Cause == CauseSignal:
+	case CauseSignal:
 		text += "signal: " + e.Signal.String()
 	default:
 		text += string(e.Cause)

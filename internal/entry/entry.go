@@ -54,7 +54,7 @@ func Main() {
 // program from the top, and start workers of its own.
 func Require(strategy string) error {
 	if !mainRan.Load() {
-		return usage.Errorf("the %s strategy starts copies of this program: call executor.Main() first in main", strategy)
+		return usage.Errorf("the %s strategy may start copies of this program: call executor.Main() first in main", strategy)
 	}
 	return nil
 }

@@ -65,10 +65,12 @@ func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Durati
 	}
 	if job != nil {
 		more, ok := resource.Set{}, true
-		if e.Cause == executor.CauseOutOfMemory {
+		switch e.Cause {
+		case executor.CauseOutOfMemory:
 			more, ok = job.Resources.MoreMemory(job.Memory, job.MaxMemory)
-		} else if e.Cause == executor.CauseTimeLimit {
+		case executor.CauseTimeLimit:
 			more, ok = job.Resources.MoreTime(job.Time, job.MaxTime)
+		default:
 		}
 		if !ok { // it had all that there is
 			return nil, 0

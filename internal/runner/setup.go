@@ -11,6 +11,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/record"
 )
 
 // An environment is what tasks inherit.
@@ -26,11 +27,11 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 		return environment{vars: own}, nil
 	}
 	// Each line is tested by itself: under set -e, many an activation script fails.
-	script := "{\n"
+	var lines strings.Builder
 	for _, line := range cfg.Setup {
-		script += "eval " + Quote(line) + " || exit\n"
+		lines.WriteString("eval " + Quote(line) + " || exit\n")
 	}
-	script += "} >&2\nexec /usr/bin/env -0"
+	script := "{\n" + lines.String() + "} >&2\nexec /usr/bin/env -0"
 
 	var stdout bytes.Buffer
 	var output lastBytes
@@ -43,7 +44,7 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	exit, err := p.Wait(ctx)
 	switch {
 	case exit.Stopped:
-		return environment{}, errors.Join(executor.ErrCancelled, context.Cause(ctx))
+		return environment{}, record.Cancellation(context.Cause(ctx))
 	case exit.Signal != 0:
 		err = fmt.Errorf("signal: %s", exit.Signal)
 	case exit.Code != 0:

@@ -5,7 +5,6 @@ package shape
 import (
 	"cmp"
 	"os"
-	"strings"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -14,7 +13,9 @@ import (
 )
 
 // OnSlurm reports whether the strategy is one that runs tasks in Slurm jobs.
-func OnSlurm(cfg executor.Config) bool { return strings.HasPrefix(cfg.Strategy, "slurm") }
+func OnSlurm(cfg executor.Config) bool {
+	return cfg.Strategy == "slurm" || cfg.Strategy == "slurm+batching"
+}
 
 // Settle returns cfg with its Slurm fields in their one spelling and their
 // defaults filled in, or a usage error if they cannot work.
@@ -35,8 +36,12 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 	case len(cfg.Resources) == 0:
 		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
 	}
-	if cfg.Jobs > 0 {
-		cfg.Pack = min(cfg.Pack, cfg.Jobs)
+	// Each node of a packed job has at least one slot, and --jobs counts them all.
+	if nodes := resource.Set(cfg.Resources).Nodes(); cfg.Pack > 0 && cfg.Jobs > 0 {
+		if cfg.Jobs < nodes {
+			return cfg, usage.Errorf("--jobs %d is less than one task on each of a job's %d nodes: raise it, or ask for fewer nodes", cfg.Jobs, nodes)
+		}
+		cfg.Pack = min(cfg.Pack, cfg.Jobs/nodes)
 	}
 	cfg.MaxQueued = cmp.Or(cfg.MaxQueued, 1000)
 	return cfg, nil
