@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -21,7 +22,11 @@ func init() {
 // this package's strategies, and cfg.Strategy must be one of them, or empty.
 func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
 	switch cfg.Strategy {
-	case "", "local", "multiprocessing":
+	case "", "local":
+	case "multiprocessing":
+		if err := entry.Require(cfg.Strategy); err != nil {
+			return nil, err
+		}
 	case "sequential", "debug_sequential":
 		cfg.Jobs = 1
 	default:
