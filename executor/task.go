@@ -50,7 +50,9 @@ type Result struct {
 	Attempts int
 	// Skipped reports that the task succeeded earlier in Config.RunDir. The
 	// rest of the result is then the recorded one.
-	Skipped      bool
+	Skipped bool
+	// Grown holds the resources that retries had raised, if any.
+	Grown        map[string]string
 	Elapsed, CPU time.Duration
 	// MaxRSS is the peak resident memory in bytes.
 	MaxRSS         int64

@@ -167,11 +167,11 @@ func (c *coordinator) cancelJobs() {
 		ids, names []string
 		jobs       []*job
 	}
-	requests := map[string]request{}
+	requests := map[record.Site]request{}
 	for _, s := range c.strays {
-		r := requests[s.Cluster]
+		r := requests[s.Site]
 		r.names = append(r.names, s.Name)
-		requests[s.Cluster] = r
+		requests[s.Site] = r
 	}
 	c.strays = nil
 	for _, a := range c.arrays {
@@ -181,10 +181,10 @@ func (c *coordinator) cancelJobs() {
 		if len(due) == 0 {
 			continue
 		}
-		r := requests[a.Cluster]
+		r := requests[a.Site]
 		switch {
 		// An id may have passed to another job since an earlier coordinator got it; a name never does.
-		case len(due) == a.live && (a.unsure || a.class.adopted):
+		case len(due) == a.live && (a.unsure || a.class.adopted || a.Allocation != ""):
 			r.names = append(r.names, a.Name)
 		case len(due) == a.Jobs:
 			r.ids = append(r.ids, a.ID)
@@ -196,18 +196,18 @@ func (c *coordinator) cancelJobs() {
 			}
 		}
 		r.jobs = append(r.jobs, due...)
-		requests[a.Cluster] = r
+		requests[a.Site] = r
 	}
 	if len(requests) == 0 || c.lead.Check() != nil {
 		return
 	}
-	for cluster, r := range requests {
+	for site, r := range requests {
 		c.cancelling++
 		for _, j := range r.jobs {
 			j.cancelSent = true
 		}
 		c.call(func(ctx context.Context) func() {
-			err := c.slurm.cancel(ctx, cluster, r.ids, r.names)
+			err := c.slurm.cancel(ctx, site, r.ids, r.names)
 			return func() {
 				c.cancelling--
 				if c.noteOutage(err); err == nil {

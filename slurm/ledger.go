@@ -265,6 +265,8 @@ func (j *job) id() string {
 	switch {
 	case j.ranAs != "":
 		return j.ranAs
+	case j.array.Allocation != "":
+		return j.array.Allocation
 	case j.queued.Array != "":
 		return j.queued.ID()
 	case j.array.ID == "":

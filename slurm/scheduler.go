@@ -19,9 +19,9 @@ type scheduler interface {
 	// prepare returns the limits on jobs, and the program that they run.
 	prepare(context.Context, *record.Run, resource.Set) (limits slurmcmd.Limits, binary string, err error)
 	submit(context.Context, order) (slurmcmd.Submitted, error)
-	account(ctx context.Context, cluster string, ids []string) ([]slurmcmd.Job, error)
-	queue(ctx context.Context, cluster string, names []string) ([]slurmcmd.Job, error)
-	cancel(ctx context.Context, cluster string, ids, names []string) error
+	account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error)
+	queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error)
+	cancel(ctx context.Context, site record.Site, ids, names []string) error
 	throttle(ctx context.Context, cluster, id string, running int) error
 }
 
@@ -40,9 +40,9 @@ func (o order) workerArgs() []string {
 }
 
 // cluster is the scheduler that Slurm's own commands make.
-type cluster struct{}
+type cluster struct{ steps steps }
 
-func (cluster) prepare(ctx context.Context, run *record.Run, resources resource.Set) (slurmcmd.Limits, string, error) {
+func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource.Set) (slurmcmd.Limits, string, error) {
 	binary, err := run.Snapshot()
 	if err != nil {
 		return slurmcmd.Limits{}, "", err
@@ -53,7 +53,10 @@ func (cluster) prepare(ctx context.Context, run *record.Run, resources resource.
 
 var ownSubmitLimit = regexp.MustCompile(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
 
-func (cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
+func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
+	if o.Allocation != "" {
+		return c.steps.start(o)
+	}
 	r := o.shape.Request(o.Name, o.Jobs)
 	r.Exclude, r.Dir, r.LogDir, r.Script = o.avoid, o.run.Path, o.run.SlurmDir(), script(o)
 	if r.Throttle = 0; o.Throttle < o.Jobs {
@@ -84,7 +87,7 @@ func script(o order) string {
 			share = "--whole"
 		}
 		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
-		line = append(line, stepOptions...)
+		line = append(line, slurmcmd.StepOptions...)
 	}
 	for _, word := range o.workerArgs() {
 		line = append(line, runner.Quote(word))
@@ -93,25 +96,28 @@ func script(o order) string {
 	return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n"
 }
 
-// stepOptions make srun start one worker on each node, and let each end in its own time.
-var stepOptions = []string{"--ntasks-per-node=1", "--kill-on-bad-exit=0", "--wait=0", "--cpu-bind=none", "--mpi=none", "--export=ALL"}
-
-func (cluster) account(ctx context.Context, cluster string, ids []string) ([]slurmcmd.Job, error) {
-	return slurmcmd.Account(ctx, cluster, ids)
+func (*cluster) account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error) {
+	return slurmcmd.Account(ctx, site.Cluster, ids)
 }
 
-func (cluster) queue(ctx context.Context, cluster string, names []string) ([]slurmcmd.Job, error) {
-	return slurmcmd.Queue(ctx, cluster, names)
+func (c *cluster) queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error) {
+	if site.Allocation != "" {
+		return c.steps.queue(ctx, site.Allocation, names)
+	}
+	return slurmcmd.Queue(ctx, site.Cluster, names)
 }
 
-func (cluster) cancel(ctx context.Context, cluster string, ids, names []string) error {
-	if err := slurmcmd.Cancel(ctx, cluster, ids); err != nil || len(names) == 0 {
+func (*cluster) cancel(ctx context.Context, site record.Site, ids, names []string) error {
+	if site.Allocation != "" {
+		return slurmcmd.StopSteps(ctx, site.Allocation, names)
+	}
+	if err := slurmcmd.Cancel(ctx, site.Cluster, ids); err != nil || len(names) == 0 {
 		return err
 	}
-	return slurmcmd.CancelNamed(ctx, cluster, names)
+	return slurmcmd.CancelNamed(ctx, site.Cluster, names)
 }
 
-func (cluster) throttle(ctx context.Context, cluster, id string, running int) error {
+func (*cluster) throttle(ctx context.Context, cluster, id string, running int) error {
 	return slurmcmd.Throttle(ctx, cluster, id, running)
 }
 

@@ -91,7 +91,7 @@ func (c *coordinator) fence(j *job) bool {
 func (c *coordinator) fateOf(j *job) fate {
 	f := fate{
 		ours: !j.cancelAt.IsZero(), complete: j.closed(), seen: len(j.workers) > 0, hidden: j.hidden && len(j.workers) == 0,
-		signalled: j.signalled(), accountable: !c.noAccounting,
+		signalled: j.signalled(), accountable: !c.noAccounting && j.array.Allocation == "",
 	}
 	f.CancelledBy = -1
 	if j.accounted.State.Ended() {
@@ -104,7 +104,11 @@ func (c *coordinator) fateOf(j *job) fate {
 		return f
 	}
 	if time.Since(j.logRead) > time.Second {
-		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), f.id)), time.Now()
+		name := f.id
+		if j.array.Allocation != "" { // its steps share one id
+			name = j.array.Name
+		}
+		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), name)), time.Now()
 	}
 	return f.withLog(j.log)
 }
@@ -278,7 +282,7 @@ func (c *coordinator) strike(node, why string) {
 	}
 	if c.strikes = append(c.strikes, why); len(c.strikes) >= maxStrikes {
 		c.must(c.cannotStart())
-	} else if node != "" {
+	} else if node != "" && !c.cfg.UseAllocation {
 		c.avoid = append(c.avoid, node)
 		c.sayOnce(zerolog.WarnLevel, "avoid "+node, "Avoiding %s, where a worker could not start: %s", node, why)
 	}

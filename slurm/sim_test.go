@@ -208,16 +208,16 @@ func (s *sim) rows(keep func(*simJob) bool) (rows []slurmcmd.Job) {
 	return rows
 }
 
-func (s *sim) account(_ context.Context, cluster string, ids []string) ([]slurmcmd.Job, error) {
-	if err := s.called("sacct", cluster); err != nil {
+func (s *sim) account(_ context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error) {
+	if err := s.called("sacct", site.Cluster); err != nil {
 		return nil, err
 	}
 	return append(s.rows(func(j *simJob) bool { return slices.Contains(ids, j.Array) }), s.oldRows...), nil
 }
 
 // queue forgets a job as soon as it has ended, as a real one does in time.
-func (s *sim) queue(_ context.Context, cluster string, names []string) ([]slurmcmd.Job, error) {
-	if err := s.called("squeue", cluster); err != nil {
+func (s *sim) queue(_ context.Context, site record.Site, names []string) ([]slurmcmd.Job, error) {
+	if err := s.called("squeue", site.Cluster); err != nil {
 		return nil, err
 	}
 	if s.fault("squeue misses") != nil {
@@ -226,8 +226,8 @@ func (s *sim) queue(_ context.Context, cluster string, names []string) ([]slurmc
 	return s.rows(func(j *simJob) bool { return !j.State.Ended() && slices.Contains(names, j.Name) }), nil
 }
 
-func (s *sim) cancel(_ context.Context, cluster string, ids, names []string) error {
-	if err := s.called("scancel", cluster); err != nil {
+func (s *sim) cancel(_ context.Context, site record.Site, ids, names []string) error {
+	if err := s.called("scancel", site.Cluster); err != nil {
 		return err
 	}
 	s.mu.Lock()

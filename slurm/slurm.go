@@ -50,6 +50,6 @@ func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
 	}
 	zerolog.Ctx(ctx).Info().Str("run", cfg.RunDir).Msg("Using slurm cluster.")
 	return engine.New(ctx, cfg, func(host engine.Host) (engine.Backend, error) {
-		return newCoordinator(host, cluster{})
+		return newCoordinator(host, &cluster{})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"time"
 
@@ -169,7 +170,10 @@ func (c *coordinator) nextArray() *array {
 		if cl.adopted || room <= 0 {
 			continue
 		}
-		s := record.Submission{At: record.Now(), Cluster: cl.shape.Task["clusters"], Step: c.cfg.UseAllocation}
+		s := record.Submission{At: record.Now(), Site: record.Site{Cluster: cl.shape.Task["clusters"]}}
+		if c.cfg.UseAllocation {
+			s.Site = record.Site{Allocation: os.Getenv("SLURM_JOB_ID")}
+		}
 		var b *batch
 		if cl.shape.Packed {
 			if s.Jobs = min(room, c.packedJobsWanted(cl)); s.Jobs > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/units"
 )
@@ -42,13 +43,13 @@ func (c *coordinator) pollSlurm() {
 	if !c.poll.due() {
 		return
 	}
-	clusters := map[string][]*array{}
+	sites := map[record.Site][]*array{}
 	for _, a := range c.arrays {
 		if a.accepted || (a.unsure && (a != c.sending || c.lookFirst)) {
-			clusters[a.Cluster] = append(clusters[a.Cluster], a)
+			sites[a.Site] = append(sites[a.Site], a)
 		}
 	}
-	if len(clusters) == 0 {
+	if len(sites) == 0 {
 		return
 	}
 	if c.host.Context.Err() != nil { // the user is waiting for the jobs to go
@@ -57,17 +58,17 @@ func (c *coordinator) pollSlurm() {
 		c.poll.wait(firstPoll, c.cfg.MaxPoll)
 	}
 	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && c.host.Context.Err() == nil
-	for cluster, arrays := range clusters {
+	for site, arrays := range sites {
 		if askQueue {
-			c.askQueue(cluster, arrays)
+			c.askQueue(site, arrays)
 		}
-		if askAccounts {
-			c.askAccounts(cluster, arrays)
+		if askAccounts && site.Allocation == "" {
+			c.askAccounts(site, arrays)
 		}
 	}
 }
 
-func (c *coordinator) askAccounts(cluster string, arrays []*array) {
+func (c *coordinator) askAccounts(site record.Site, arrays []*array) {
 	var ids []string
 	for _, a := range arrays {
 		if a.ID != "" {
@@ -79,7 +80,7 @@ func (c *coordinator) askAccounts(cluster string, arrays []*array) {
 	}
 	c.accounting++
 	c.call(func(ctx context.Context) func() {
-		rows, err := c.slurm.account(ctx, cluster, ids)
+		rows, err := c.slurm.account(ctx, site, ids)
 		return func() {
 			c.accounting--
 			c.noAccounting = kindOf(err) == slurmcmd.Disabled
@@ -96,7 +97,7 @@ func (c *coordinator) askAccounts(cluster string, arrays []*array) {
 	})
 }
 
-func (c *coordinator) askQueue(cluster string, arrays []*array) {
+func (c *coordinator) askQueue(site record.Site, arrays []*array) {
 	names := make([]string, len(arrays))
 	wasAccepted := make([]bool, len(arrays))
 	for i, a := range arrays {
@@ -104,7 +105,7 @@ func (c *coordinator) askQueue(cluster string, arrays []*array) {
 	}
 	c.queuing++
 	c.call(func(ctx context.Context) func() {
-		rows, err := c.slurm.queue(ctx, cluster, names)
+		rows, err := c.slurm.queue(ctx, site, names)
 		return func() {
 			c.queuing--
 			if c.noteOutage(err); err != nil {
@@ -138,7 +139,7 @@ func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 		}
 		// Of twins, the one that did the work counts, or else one that is still alive.
 		switch {
-		case j.ranAs != "" && row.ID() != j.ranAs:
+		case j.array.unsure && j.ranAs != "" && j.array.Allocation == "" && row.ID() != j.ranAs:
 		case !row.State.Ended():
 			j.queued, listed[j] = row, true
 		case !listed[j]:

@@ -74,7 +74,10 @@ func dispatch(con *console.Console, args []string) (err error) {
 			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
 		},
 	}
-	for _, c := range []*command{runCommand(con), listCommand(con), statusCommand(con), logsCommand(con)} {
+	for _, c := range []*command{
+		runCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
+		listCommand(con), statusCommand(con), logsCommand(con), cleanCommand(con), coordinateCommand(con),
+	} {
 		app.Commands = append(app.Commands, c.forApp())
 		if len(args) > 1 && args[1] == c.name {
 			rest, err := c.arrange(args[2:])
@@ -92,7 +95,7 @@ func dispatch(con *console.Console, args []string) (err error) {
 
 func unknownCommand(app *cli.App, name string) error {
 	var names []string
-	for _, c := range app.Commands {
+	for _, c := range app.VisibleCommands() {
 		names = append(names, c.Name)
 	}
 	if near := options.Nearest(name, names); near != "" {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -25,6 +26,8 @@ type command struct {
 	// verbatim says that its operands are another program's command line, so
 	// that the first of them ends the flags.
 	verbatim bool
+	// hidden keeps a command that only jobfan itself calls out of help.
+	hidden bool
 	// foreign holds the cures for flags that other tools have.
 	foreign map[string]string
 
@@ -36,12 +39,17 @@ type command struct {
 func (c *command) forApp() *cli.Command {
 	var typed []options.Setting
 	return &cli.Command{
-		Name: c.name, Usage: c.summary, Flags: c.flags.Flags(&typed),
+		Name: c.name, Usage: c.summary, Hidden: c.hidden, Flags: c.flags.Flags(&typed),
 		Description: c.help(), CustomHelpTemplate: "{{.Description}}",
 		HideHelpCommand: true, // a COMMAND may be named help
 		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return usage.Errorf("%w", err) },
 		Action: func(call *cli.Context) error {
-			c.common.settings = append(c.flags.FromEnvironment(), typed...)
+			_, all := newRunFlags(c.common.con)
+			configured, err := options.FromFiles(all)
+			if err != nil {
+				return err
+			}
+			c.common.settings, c.common.typed = slices.Concat(c.flags.Own(configured), c.flags.FromEnvironment(), typed), typed
 			if err := c.flags.Apply(c.common.settings); err != nil {
 				return err
 			}
@@ -73,8 +81,9 @@ func (c *command) arrange(args []string) ([]string, error) {
 // common is what every command has.
 type common struct {
 	con *console.Console
-	// settings are all that were applied, from every layer.
-	settings []options.Setting
+	// settings are all that were applied, from every layer, and typed those
+	// from the command line.
+	settings, typed []options.Setting
 
 	dir              string
 	verbose, logJSON bool

@@ -11,70 +11,81 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/units"
 )
 
 // A coordinator leads one run from the command line: it runs the tasks, prints
 // their results and sums them up.
 type coordinator struct {
 	*runFlags
-	command record.Command
+	// command is saved in the run, unless it is nil.
+	command *record.Command
 	// typing says that the user may be typing the inputs at the terminal.
 	typing bool
 	tally  tally
 }
 
-// lead returns nil if every task succeeded.
-func (c *coordinator) lead(ctx context.Context, run *record.Run, tasks taskSeq) error {
-	began := time.Now()
-	lead, err := run.Lead(ctx)
-	if err != nil {
-		return err
+// lead runs the tasks and gives the lead up. It returns nil if every task succeeded.
+func (c *coordinator) lead(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
+	if c.command != nil {
+		if err := lead.SaveCommand(*c.command); err != nil {
+			return cmp.Or(err, lead.Leave())
+		}
 	}
-	endProgress := showProgress(c.con, lead, c.typing)
-	err = c.execute(ctx, lead, tasks)
+	if !shape.OnSlurm(c.cfg) {
+		if err := c.cancelJobs(ctx, lead); err != nil {
+			return cmp.Or(err, lead.Leave())
+		}
+	}
+	if c.detach {
+		return c.handOver(ctx, lead, tasks)
+	}
+	if shape.OnSlurm(c.cfg) && !c.noRecord {
+		defer onHangUp(ctx, func() { c.leaveRunning(lead) })()
+	}
+
+	began := time.Now()
+	endProgress := showProgress(c.con, lead.Counts, c.typing)
+	err := c.execute(ctx, lead, tasks)
 	watched := endProgress()
 	_, complete := lead.Counts()
 	cut := false
 	if errors.Is(err, executor.ErrCancelled) {
 		cut, err = !complete, nil // the cancelled tasks give the reason
 	}
-	err = cmp.Or(err, lead.Close())
-
 	if errors.Is(err, syscall.EPIPE) { // the reader has all that it wants
-		return cmp.Or(context.Cause(ctx), err)
+		return cmp.Or(context.Cause(ctx), err, lead.Close())
 	}
-	c.summarise(run, err, cut)
-	switch {
-	case ctx.Err() != nil:
-		if err != nil && !errors.Is(err, context.Cause(ctx)) {
+	closeErr := lead.Fail(err)
+	err = cmp.Or(err, closeErr)
+	if ctx.Err() != nil {
+		if c.summarise(lead.Run, err, cut); err != nil && !errors.Is(err, context.Cause(ctx)) {
 			c.con.Sayf("%v", err)
 		}
 		return context.Cause(ctx)
-	case err != nil:
-		return err
-	case cut || c.tally.succeeded < c.tally.total():
-		return errTasksFailed
-	case watched && c.tally.succeeded > 0:
-		c.con.Sayf("%s succeeded in %s", units.Count(c.tally.succeeded, "task"), roughly(time.Since(began)))
 	}
-	return nil
+	if !watched {
+		began = time.Time{}
+	}
+	return c.conclude(lead.Run, err, cut, began)
 }
 
 // execute runs the tasks, and prints and tallies their results.
 func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
-	if err := lead.SaveCommand(c.command); err != nil {
-		return err
-	}
 	cfg := c.cfg
 	cfg.RunDir = lead.Path
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	stop := func(err error) {
+		if errors.Is(err, syscall.EIO) { // the terminal is gone, and its HUP may not have come yet
+			hangUp(ctx)
+		}
+		cancel(err)
+	}
+	out := c.newPrinter(lead, stop)
 	ex, err := executor.New(record.WithLead(ctx, lead), cfg)
 	if err != nil {
-		return err
+		return cmp.Or(err, out.Close())
 	}
-	out := c.newPrinter(lead, cancel)
 	var printErr, runErr error
 	for result, err := range ex.Stream(ctx, tasks) {
 		if err != nil {
@@ -84,7 +95,7 @@ func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks task
 		c.tally.add(result)
 		if printErr == nil {
 			if printErr = out.Print(result); printErr != nil {
-				cancel(printErr)
+				stop(printErr)
 			}
 		}
 	}

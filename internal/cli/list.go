@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -82,9 +83,9 @@ func writeRuns(out io.Writer, runs []overview) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "RUN\tSTARTED\tSTATE\tSUCCEEDED\tSIZE\tCOMMAND")
+	fmt.Fprintln(table, "RUN\tNAME\tSTARTED\tSTATE\tSUCCEEDED\tSIZE\tCOMMAND")
 	for _, o := range runs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%s\t%s\n", console.Escape(o.Run), humanize.Time(o.Started), o.State,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%s\t%s\n", console.Escape(o.Run), console.Brief(cmp.Or(o.Name, "-"), 30), humanize.Time(o.Started), o.State,
 			o.Counts.Succeeded, o.Counts.Total(), humanize.Bytes(uint64(o.Size)), console.Brief(o.commandText(), 50))
 	}
 	return table.Flush()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -18,20 +19,24 @@ import (
 
 type logsFlags struct {
 	common
-	task  int
-	print printer.Options
+	task, attempt int
+	follow        bool
+	print         printer.Options
 }
 
 func logsCommand(con *console.Console) *command {
 	f := &logsFlags{common: common{con: con}}
 	fs := f.flagSet()
 	fs.Var(positive(&f.task), "task", "print only task `N`")
+	fs.Var(positive(&f.attempt), "attempt", "with --task, print attempt `N` and not the last")
+	fs.BoolVar(&f.follow, "follow", false, "go on printing lines as they come, until the run or the task ends")
+	options.Alias(fs, "f", "follow")
 	fs.BoolVar(&f.print.Tag, "tag", false, tagHelp)
 	return &command{
 		name: "logs", summary: "print what the tasks of a run printed", synopsis: "[flags] [RUN]",
 		about:    "Prints the tasks' stdout to stdout and their stderr to stderr, in order.\n" + aboutRun,
-		examples: [2]string{"jobfan logs --task 7", "jobfan logs --tag 20260114-093012-5f3a9c 2>&1 | grep -i error"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "task tag"}, commonGroup),
+		examples: [2]string{"jobfan logs --follow --task 7", "jobfan logs --tag 20260114-093012-5f3a9c 2>&1 | grep -i error"},
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "task attempt follow tag"}, commonGroup),
 		action: f.show,
 	}
 }
@@ -45,16 +50,22 @@ func (f *logsFlags) show(_ context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
+	if f.task != 0 && !history.Lists(f.task) {
+		return usage.Errorf("the run %s has no task %d; %s lists its %s", f.refOf(run), f.task,
+			f.commandFor(run, "status", "--tasks"), units.Count(history.Counts().Total(), "task"))
+	}
+	if f.follow || f.attempt != 0 {
+		return explainGone(f.followRun(run, history))
+	}
 	partial, err := partialOutput(run, history.Status)
 	if err != nil {
 		return err
 	}
-	out, reader, found := printer.New(f.con, run, f.print), history.Reader(), false
+	out, reader := printer.New(f.con, run, f.print), history.Reader()
 	for t := range history.Tasks() {
 		if f.task != 0 && t.Task != f.task {
 			continue
 		}
-		found = true
 		r, err := history.Result(reader, t.Task)
 		if err != nil {
 			return err
@@ -62,20 +73,52 @@ func (f *logsFlags) show(_ context.Context, operands []string) error {
 		if printed, ok := partial[t.Task]; ok {
 			r.Stdout, r.Stderr = run.Outputs(printed)
 		}
-		if err := out.Print(r); errors.Is(err, record.ErrOutputGone) {
-			return fmt.Errorf("%w\na local run that succeeds keeps only the first %s of what it printed", err, humanize.Bytes(keptOutput))
-		} else if err != nil {
-			return err
+		if err := out.Print(r); err != nil {
+			return explainGone(err)
 		}
 		if f.task != 0 {
 			f.explain(r, t.State)
 		}
 	}
-	if f.task != 0 && !found {
-		return usage.Errorf("the run %s has no task %d; %s lists its %s", run.ID(), f.task,
-			f.commandFor(run, "status", "--tasks"), units.Count(history.Counts().Total(), "task"))
-	}
 	return out.Close()
+}
+
+func explainGone(err error) error {
+	if errors.Is(err, record.ErrOutputGone) {
+		return fmt.Errorf("%w\na local run with no name that succeeds keeps only the first %s of what it printed", err, humanize.Bytes(keptOutput))
+	}
+	return err
+}
+
+// followRun prints the chosen attempts from the journals, and with --follow waits for more.
+func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
+	made := history.Standing(f.task).Attempts
+	switch {
+	case f.attempt != 0 && f.task == 0:
+		return usage.Errorf("--attempt needs --task, as each task has its own")
+	case f.attempt > made && !f.follow:
+		return usage.Errorf("task %d has had %s", f.task, units.Count(made, "attempt"))
+	}
+	out := printer.NewFollower(f.con, run, history.Reader(), f.print, func(task, attempt int) bool {
+		if f.attempt != 0 {
+			return task == f.task && attempt == f.attempt
+		}
+		return (f.task == 0 || task == f.task) && attempt >= history.Standing(task).Attempts
+	})
+	for began := time.Now(); ; time.Sleep(min(50*time.Millisecond+time.Since(began)/50, time.Second)) {
+		// In this order, all that was printed before the end is read.
+		status, err := run.Status()
+		if err != nil {
+			return err
+		}
+		if err := out.Poll(); err != nil {
+			return err
+		}
+		ended := f.task != 0 && (status.Settled(f.task) || (f.attempt != 0 && status.Standing(f.task).Attempts > f.attempt))
+		if !f.follow || ended || !status.Live() {
+			return out.Close()
+		}
+	}
 }
 
 // partialOutput returns what was printed by the attempts that have not ended.

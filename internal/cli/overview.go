@@ -20,6 +20,8 @@ type overview struct {
 	Started   time.Time     `json:"started"`
 	Directory string        `json:"directory"`
 	Path      string        `json:"path"`
+	// Error says why jobfan could not do its part.
+	Error string `json:"error,omitempty"`
 	// Size is known only to list, as it takes a walk of the run's files.
 	Size int64 `json:"size_bytes,omitempty"`
 }
@@ -32,6 +34,7 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	o := overview{
 		Run: run.ID(), Name: string(run.Name), Counts: status.Counts(), Complete: status.Complete(),
 		Command: []string{}, Started: command.At.Time().Truncate(time.Second), Directory: string(run.WorkDir), Path: run.Path,
+		Error: status.Error(),
 	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
@@ -41,7 +44,7 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 		o.State = record.Running
 	case !status.Ended():
 		o.State = abandoned
-	case o.Counts.Failed > 0:
+	case o.Counts.Failed > 0 || o.Error != "":
 		o.State = record.Failed
 	case o.Counts.Cancelled > 0 || !o.Complete:
 		o.State = record.Cancelled

@@ -13,7 +13,7 @@ import (
 // showProgress keeps a progress bar on the terminal, if there is one, until end
 // is called, which reports whether it was ever shown. With typing, it waits for
 // the end of the input.
-func showProgress(con *console.Console, lead *record.Lead, typing bool) (end func() (shown bool)) {
+func showProgress(con *console.Console, count func() (c record.Counts, complete bool), typing bool) (end func() (shown bool)) {
 	quit := make(chan struct{})
 	var wg sync.WaitGroup
 	shown := false
@@ -21,6 +21,7 @@ func showProgress(con *console.Console, lead *record.Lead, typing bool) (end fun
 		defer con.SetStatus("")
 		began := time.Now()
 		working := began // since the first task started, which on Slurm may be hours later
+		before := 0      // tasks that were done by then, in this run or an earlier one
 		pause := 400 * time.Millisecond
 		for {
 			select {
@@ -30,12 +31,12 @@ func showProgress(con *console.Console, lead *record.Lead, typing bool) (end fun
 			}
 			line := ""
 			if width := con.Width(); width > 0 {
-				counts, complete := lead.Counts()
-				if counts.Pending == counts.Total() {
-					working = time.Now()
+				counts, complete := count()
+				if done := counts.Total() - counts.Pending - counts.Running; !shown || (done == before && counts.Running == 0) {
+					working, before = time.Now(), done
 				}
 				if complete || !typing {
-					line, shown = progress{counts, complete, time.Since(began), time.Since(working)}.line(width), true
+					line, shown = progress{counts, before, complete, time.Since(began), time.Since(working)}.line(width), true
 				}
 				// Counting takes longer the more tasks there are.
 				pause = 100*time.Millisecond + time.Duration(counts.Total())*time.Microsecond/2
@@ -53,6 +54,8 @@ func showProgress(con *console.Console, lead *record.Lead, typing bool) (end fun
 // progress is how far a run has come.
 type progress struct {
 	record.Counts
+	// before is how many tasks were done when the working time began.
+	before int
 	// complete says that no more tasks will come.
 	complete         bool
 	elapsed, working time.Duration
@@ -70,9 +73,9 @@ func (p progress) line(width int) string {
 		text += fmt.Sprintf("  %d failed", p.Failed)
 	}
 	text += "  " + roughly(p.elapsed.Truncate(time.Second))
-	if p.complete && 0 < done && done < total {
+	if p.complete && p.before < done && done < total {
 		// The running tasks are half done, on average.
-		left := float64(p.working) * (float64(total)/(float64(done)+float64(p.Running)/2) - 1)
+		left := float64(p.working) * (float64(total-p.before)/(float64(done-p.before)+float64(p.Running)/2) - 1)
 		text += ", about " + roughly(time.Duration(left).Truncate(time.Second)+time.Second) + " left"
 	}
 	const textRoom = 54 // so that the bar keeps its size while the text changes

@@ -1,10 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
-	"os"
 	"slices"
 
 	"golang.org/x/term"
@@ -30,12 +29,14 @@ func runCommand(con *console.Console) *command {
 	var (
 		how    = runFlags{common: common{con: con}}
 		what   = taskFlags{spec: input.Spec{Warn: con.Warn}}
+		naming naming
 		dryRun bool
 	)
 	fs := how.flagSet()
 	what.register(fs)
+	naming.register(fs)
 	fs.BoolVar(&dryRun, "dry-run", false, "print the commands, and on Slurm the sbatch call; run nothing")
-	flags := options.New(fs, slices.Concat(taskGroups, runGroups)...)
+	flags := options.New(fs, slices.Concat(taskGroups, namingGroups, runGroups)...)
 	return &command{
 		name: "run", summary: "run a command once for each input",
 		synopsis: "[flags] [--] COMMAND [ARG...] [::: INPUT...]...",
@@ -54,7 +55,7 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			if err != nil {
 				return err
 			}
-			if err := how.check(); err != nil {
+			if err := cmp.Or(how.check(), naming.check(&how)); err != nil {
 				return err
 			}
 			spec := what.specFor(words, lists, how.cfg.Resources)
@@ -66,54 +67,26 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 				return how.dryRun(tasks)
 			}
 			typing := len(spec.Sources) == 0 && term.IsTerminal(int(spec.Stdin.Fd()))
-			return how.runNew(ctx, &coordinator{runFlags: &how, command: how.saved(words), typing: typing}, tasks)
+			c := &coordinator{runFlags: &how, command: how.saved(words), typing: typing}
+			return how.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (keep bool, err error) {
+				return c.runNew(ctx, lead, tasks)
+			})
 		},
 	}
 }
 
-// runNew has c lead a new run, and keeps as much of its record as is of use.
-func (f *runFlags) runNew(ctx context.Context, c *coordinator, tasks taskSeq) error {
-	ctx, stop := handleSignals(ctx, f.con)
-	defer stop()
-	run, remove, err := f.newRun()
-	if err != nil {
-		return err
+// runNew leads a run with tasks from the command line. It reports whether the
+// record holds anything of use.
+func (c *coordinator) runNew(ctx context.Context, lead *record.Lead, tasks taskSeq) (keep bool, err error) {
+	err = c.lead(ctx, lead, tasks)
+	counts, _ := lead.Counts()
+	if err == nil && counts.Total() == 0 {
+		c.con.Warn(emptyInput)
 	}
-	err = c.lead(ctx, run, tasks)
-	if err == nil && c.tally.total() == 0 {
-		f.con.Warn(emptyInput)
-	}
-	var tidyErr error
-	switch {
-	case f.noRecord || c.tally.total() == 0:
-		tidyErr = remove()
-	case err == nil && !f.print.Quiet && !shape.OnSlurm(f.cfg):
-		tidyErr = run.TrimOutput(keptOutput)
-	}
-	if tidyErr != nil {
-		f.con.Warn("cannot tidy the run's record: " + tidyErr.Error())
-	}
-	return err
-}
-
-// newRun returns a run with no name, and the way to remove it.
-func (f *runFlags) newRun() (run *record.Run, remove func() error, err error) {
-	// Slurm's nodes do not share this machine's temporary directory.
-	if f.noRecord && f.dir == "" && !shape.OnSlurm(f.cfg) {
-		dir, err := os.MkdirTemp("", "jobfan-")
-		if err != nil {
-			return nil, nil, &record.WriteError{Dir: os.TempDir(), Err: err}
+	if err == nil && lead.Name == "" && !c.print.Quiet && !c.detach && !shape.OnSlurm(c.cfg) {
+		if err := lead.TrimOutput(keptOutput); err != nil {
+			c.con.Warn("cannot trim the run's output: " + err.Error())
 		}
-		remove = func() error { return os.RemoveAll(dir) }
-		if run, err = record.Root(dir).New(); err != nil {
-			return nil, nil, errors.Join(err, remove())
-		}
-		return run, remove, nil
 	}
-	root, err := f.root()
-	if err != nil {
-		return nil, nil, err
-	}
-	run, err = root.New()
-	return run, run.Remove, err
+	return counts.Total() > 0 || (c.detach && err == nil), err
 }

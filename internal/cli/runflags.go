@@ -5,9 +5,12 @@ import (
 	"flag"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/input"
@@ -85,6 +88,7 @@ type runFlags struct {
 	cfg              executor.Config
 	print            printer.Options
 	stream, noRecord bool
+	detach           bool
 }
 
 var runGroups = []options.Group{
@@ -92,7 +96,14 @@ var runGroups = []options.Group{
 	{Title: "Failures", Names: "timeout grace retries retry-delay fail-fast max-failures", Standing: true},
 	{Title: "Output", Names: "keep-order tag stream quiet json no-record", Standing: true},
 	{Title: "Slurm", Names: "pack use-allocation max-requeues max-queued max-poll", Standing: true},
+	{Title: "Background", Names: "detach"},
 	commonGroup,
+}
+
+// newRunFlags returns flags that are not set yet, and their table.
+func newRunFlags(con *console.Console) (*runFlags, *options.Table) {
+	f := &runFlags{common: common{con: con}}
+	return f, options.New(f.flagSet(), runGroups...)
 }
 
 func (f *runFlags) flagSet() *flag.FlagSet {
@@ -100,12 +111,17 @@ func (f *runFlags) flagSet() *flag.FlagSet {
 	f.cfg.RegisterFlags(fs)
 	fs.BoolVar(&f.print.KeepOrder, "keep-order", false, "print in the order of the input")
 	options.Alias(fs, "k", "keep-order")
-	fs.BoolVar(&f.print.Tag, "tag", false, tagHelp)
+	f.registerPrinting(fs)
 	fs.BoolVar(&f.stream, "stream", false, "print whole lines as they come")
+	fs.BoolVar(&f.noRecord, "no-record", false, "keep nothing of the run once it has ended")
+	fs.BoolVar(&f.detach, "detach", false, "go on in the background, and print the run's id")
+	return fs
+}
+
+func (f *runFlags) registerPrinting(fs *flag.FlagSet) {
+	fs.BoolVar(&f.print.Tag, "tag", false, tagHelp)
 	fs.BoolVar(&f.print.Quiet, "quiet", false, "print no output of tasks; jobfan logs has it")
 	fs.BoolVar(&f.print.JSON, "json", false, "print a line of JSON for each task")
-	fs.BoolVar(&f.noRecord, "no-record", false, "keep nothing of the run once it has ended")
-	return fs
 }
 
 const tagHelp = "start each line with the task's input and a tab"
@@ -117,6 +133,8 @@ func (f *runFlags) check() error {
 		return usage.Errorf("--stream prints lines as they come, so it cannot --keep-order: use --tag to tell them apart")
 	case f.stream && (f.print.JSON || f.print.Quiet):
 		return usage.Errorf("--stream goes with neither --json nor --quiet: leave one out")
+	case f.detach && f.noRecord:
+		return usage.Errorf("a run in the background can be seen only through its record: leave out --detach or --no-record")
 	}
 	if err := f.cfg.Validate(); err != nil || !shape.OnSlurm(f.cfg) {
 		return err
@@ -126,20 +144,27 @@ func (f *runFlags) check() error {
 }
 
 // saved returns the command as a run keeps it.
-func (f *runFlags) saved(words []string) (c record.Command) {
+func (f *runFlags) saved(words []string) *record.Command {
+	c := &record.Command{Flags: f.savedFlags()}
 	for _, word := range words {
 		c.Words = append(c.Words, record.Text(word))
 	}
-	for _, s := range f.settings {
-		// The tasks hold their variables, and an @FILE may change or vanish.
-		if s.Name != "env" && s.Name != "job-resources" {
-			c.Flags = append(c.Flags, [2]record.Text{record.Text(s.Name), record.Text(s.Text)})
+	return c
+}
+
+// savedFlags returns the flags that a later coordinator starts from.
+func (f *runFlags) savedFlags() (flags [][2]record.Text) {
+	_, table := newRunFlags(f.con)
+	for _, s := range table.Own(f.settings) {
+		// An @FILE may change or vanish, and the general flags belong to one call.
+		if s.Name != "job-resources" && !slices.Contains(strings.Fields(commonGroup.Names), s.Name) {
+			flags = append(flags, [2]record.Text{record.Text(s.Name), record.Text(s.Text)})
 		}
 	}
 	if len(f.cfg.Resources) > 0 {
-		c.Flags = append(c.Flags, [2]record.Text{"job-resources", record.Text(resource.Set(f.cfg.Resources).String())})
+		flags = append(flags, [2]record.Text{"job-resources", record.Text(resource.Set(f.cfg.Resources).String())})
 	}
-	return c
+	return flags
 }
 
 // foreignFlags are those of GNU parallel and xargs that people bring along.

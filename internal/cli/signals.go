@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,7 +33,7 @@ const echoTime = 100 * time.Millisecond
 // interruption as its cause. A second INT or TERM exits at once. Ctrl-Z stops
 // the tasks too, which the terminal cannot reach.
 func handleSignals(parent context.Context, con *console.Console) (ctx context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(parent)
+	ctx, cancel := context.WithCancelCause(context.WithValue(parent, hangUpKey{}, new(atomic.Pointer[func()])))
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT} {
 		if !signal.Ignored(sig) { // as under nohup
@@ -52,7 +53,9 @@ func handleSignals(parent context.Context, con *console.Console) (ctx context.Co
 			case sig == syscall.SIGCONT:
 				process.Continue()
 			case first.IsZero():
-				first = time.Now()
+				if first = time.Now(); sig == syscall.SIGHUP {
+					hangUp(ctx)
+				}
 				cancel(interruption{sig})
 				hint = time.AfterFunc(time.Second, func() {
 					con.Sayf("waiting for the tasks to end; press Ctrl-C again to leave at once")
@@ -71,5 +74,22 @@ func handleSignals(parent context.Context, con *console.Console) (ctx context.Co
 		close(signals)
 		wg.Wait()
 		cancel(nil)
+	}
+}
+
+type hangUpKey struct{}
+
+// onHangUp has a hang-up call exit, which must not return, in place of ending
+// ctx. The context is one from handleSignals.
+func onHangUp(ctx context.Context, exit func()) (undo func()) {
+	once := sync.OnceFunc(exit)
+	hook := ctx.Value(hangUpKey{}).(*atomic.Pointer[func()])
+	hook.Store(&once)
+	return func() { hook.Store(nil) }
+}
+
+func hangUp(ctx context.Context) {
+	if exit := ctx.Value(hangUpKey{}).(*atomic.Pointer[func()]).Load(); exit != nil && ctx.Err() == nil {
+		(*exit)()
 	}
 }

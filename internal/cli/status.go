@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -21,7 +22,7 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-const aboutRun = "RUN is an id from jobfan list; the default is the latest run from this directory."
+const aboutRun = "RUN is a name or an id; the default is the latest run from this directory."
 
 type statusFlags struct {
 	common
@@ -61,7 +62,9 @@ func (f *statusFlags) show(_ context.Context, operands []string) error {
 		if tasks != nil {
 			return writeTasks(out, tasks)
 		}
-		if o.Counts.Failed > 0 {
+		if o.State == abandoned && o.Complete {
+			fmt.Fprintf(out, "\ngo on with it: %s\n", f.commandFor(run, "wait"))
+		} else if o.Counts.Failed > 0 {
 			fmt.Fprintf(out, "\nlist the failures: %s\n", f.commandFor(run, "status", "--failed"))
 		}
 		return nil
@@ -136,7 +139,7 @@ func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
 	for _, row := range [][2]string{
 		{"run", o.Run}, {"name", o.Name}, {"command", o.commandText()}, {"directory", o.Directory},
 		{"started", fmt.Sprintf("%s (%s)", o.Started.Format(time.DateTime), humanize.Time(o.Started))},
-		{"state", state}, {"tasks", counts},
+		{"state", state}, {"tasks", counts}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(out, "%-10s %s\n", row[0], console.Escape(row[1]))

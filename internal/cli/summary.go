@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/retry"
 	"github.com/jobfan/jobfan/internal/units"
 )
 
@@ -32,7 +34,7 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 	if fatal != nil && len(failed) == 0 && c.tally.succeeded == 0 {
 		return // the error says it all
 	}
-	var paragraphs []string
+	paragraphs := c.tally.remarks()
 	for _, groups := range [][]*group{failed, cancelled} {
 		others := 0
 		for i, g := range groups {
@@ -50,21 +52,71 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 		paragraphs = append(paragraphs, "the run ended before its input did, so there may be more tasks")
 	}
 	if len(failed)+len(cancelled) > 0 && !c.noRecord && fatal == nil {
-		paragraphs[len(paragraphs)-1] += c.nextSteps(run, failed)
+		paragraphs[len(paragraphs)-1] += c.nextSteps(run, failed, cut)
 	}
 	for _, text := range paragraphs {
 		c.con.Sayf("%s", text)
 	}
 }
 
-// nextSteps returns the commands to type after a run that did not succeed, each on a new line.
-func (c *common) nextSteps(run *record.Run, failed []*group) string {
-	if len(failed) == 0 {
-		return "\nsee what was done:  " + c.commandFor(run, "status", "--tasks")
+// conclude sums a run up, and returns nil if every task succeeded. With a time
+// at which it began, it also says so.
+func (c *coordinator) conclude(run *record.Run, fatal error, cut bool, began time.Time) error {
+	c.summarise(run, fatal, cut)
+	switch ran := c.tally.succeeded - c.tally.skipped; {
+	case fatal != nil:
+		return fatal
+	case cut || c.tally.succeeded < c.tally.total():
+		return errTasksFailed
+	case !began.IsZero() && ran > 0:
+		c.con.Sayf("%s succeeded in %s", units.Count(ran, "task"), roughly(time.Since(began)))
 	}
-	task := strconv.Itoa(failed[0].examples[0].Number)
-	return "\nsee the output:     " + c.commandFor(run, "logs", "--task", task) +
-		"\nlist the failures:  " + c.commandFor(run, "status", "--failed")
+	return nil
+}
+
+// remarks returns what is worth saying of the tasks that succeeded.
+func (t *tally) remarks() (paragraphs []string) {
+	if t.skipped > 0 {
+		paragraphs = append(paragraphs, fmt.Sprintf("skipped %d of %s, which had succeeded before", t.skipped, units.Count(t.total(), "task")))
+	}
+	if g := t.grown; g.count > 0 {
+		paragraphs = append(paragraphs, fmt.Sprintf("%s needed more than was asked for (%s); next time: --job-resources %s",
+			units.Count(g.count, "task"), g.members(), t.needed))
+	}
+	return paragraphs
+}
+
+// nextSteps returns the commands to type after a run that did not succeed, each on a new line.
+func (c *coordinator) nextSteps(run *record.Run, failed []*group, cut bool) (text string) {
+	resume := []string{"resume"}
+	if len(failed) > 0 {
+		task := strconv.Itoa(failed[0].examples[0].Number)
+		text = "\nsee the output:     " + c.commandFor(run, "logs", "--task", task) +
+			"\nlist the failures:  " + c.commandFor(run, "status", "--failed")
+		if more := c.moreFor(failed); len(more) > 0 {
+			resume = append(resume, "--job-resources", more.String())
+		}
+	}
+	if cut { // resume would not know the rest
+		return text + "\nsee what was done:  " + c.commandFor(run, "status", "--tasks")
+	}
+	return text + "\nrun what is left:   " + c.commandFor(run, resume...)
+}
+
+// moreFor returns twice the resources that tasks ran short of on Slurm.
+func (c *coordinator) moreFor(failed []*group) (all resource.Set) {
+	for _, g := range failed {
+		for _, r := range g.examples {
+			var more resource.Set
+			if had := resource.Merge(c.cfg.Resources, r.Task.Resources); r.SlurmJob != "" && g.cause == executor.CauseOutOfMemory {
+				more, _ = had.MoreMemory(0, 0)
+			} else if g.cause == executor.CauseTimeLimit {
+				more, _ = had.MoreTime(0, 0)
+			}
+			all = retry.Resources(all, more)
+		}
+	}
+	return all
 }
 
 // commandFor returns a command line of jobfan's that finds the run.
@@ -72,7 +124,7 @@ func (c *common) commandFor(run *record.Run, words ...string) string {
 	if root, _ := record.DefaultRoot(); c.dir != "" && c.dir != string(root) {
 		words = append(words, "--dir", c.dir)
 	}
-	return input.CommandLine(slices.Concat([]string{"jobfan"}, words, []string{run.ID()}))
+	return input.CommandLine(slices.Concat([]string{"jobfan"}, words, []string{c.refOf(run)}))
 }
 
 // describe returns a headline for the group, its first task, and any advice.
@@ -131,7 +183,7 @@ func (c *coordinator) predicate(g *group) string {
 		return "hit the timeout of " + c.cfg.Timeout.String()
 	case executor.CauseOutOfMemory:
 		// With retries, or sizes by task, no one size is true of them all.
-		if memory := asked.Share().Memory; memory > 0 && c.cfg.Retries == 0 && (g.count == 1 || g.examples[0].Task.Resources == nil) {
+		if memory := asked.Share().Memory; memory > 0 && (g.count == 1 || g.examples[0].Task.Resources == nil) {
 			return "ran out of memory at " + resource.FormatMemory(memory)
 		}
 		return "ran out of memory"

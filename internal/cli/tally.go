@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/retry"
 )
 
 const (
@@ -22,7 +24,11 @@ const (
 type tally struct {
 	succeeded, failed, cancelled int
 	reasons                      int
-	groups                       map[outcome]*group
+	// skipped and grown are among the succeeded. needed is the most that retries raised resources to.
+	skipped int
+	grown   group
+	needed  resource.Set
+	groups  map[outcome]*group
 }
 
 // An outcome is a way not to succeed.
@@ -59,7 +65,12 @@ func (t *tally) total() int { return t.succeeded + t.failed + t.cancelled }
 
 func (t *tally) add(r executor.Result) {
 	if r.Err == nil {
-		t.succeeded++
+		if t.succeeded++; r.Skipped {
+			t.skipped++
+		} else if len(r.Grown) > 0 {
+			t.grown.add(r)
+			t.needed = retry.Resources(t.needed, r.Grown)
+		}
 		return
 	}
 	key := outcomeOf(r.Err)
@@ -78,6 +89,10 @@ func (t *tally) add(r executor.Result) {
 		g = &group{outcome: key}
 		t.groups[key] = g
 	}
+	g.add(r)
+}
+
+func (g *group) add(r executor.Result) {
 	g.count++
 	at, _ := slices.BinarySearchFunc(g.examples, r.Number, func(e executor.Result, n int) int { return e.Number - n })
 	if at < maxExamples {

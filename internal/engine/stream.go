@@ -77,7 +77,7 @@ func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
 		if err != nil {
 			return err
 		}
-		t, err := c.e.check(index, task)
+		t, err := Check(c.e.Config, index, task)
 		if err != nil {
 			return err
 		}

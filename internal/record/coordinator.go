@@ -42,7 +42,9 @@ type Coordinator struct {
 	// Alive is set if it runs on this host, and Unchecked if it is on another
 	// and has not said that it left.
 	Alive, Unchecked bool
-	beats            int
+	// Seen is its last sign of life, by its own clock.
+	Seen  Micros
+	beats int
 }
 
 // MayLive reports whether the coordinator may still be at work.
@@ -73,7 +75,7 @@ func (r *Run) Coordinator() (Coordinator, error) {
 			if b.Process != nil {
 				c.Process = *b.Process
 			}
-			c.beats, left = c.beats+1, b.Left
+			c.Seen, c.beats, left = b.At, c.beats+1, b.Left
 		}
 		return true
 	})

@@ -159,16 +159,21 @@ type Listing struct {
 type Submission struct {
 	Name string `json:"name"`
 	// Batch is the first batch that its workers open.
-	Batch   BatchID `json:"batch"`
-	Jobs    int     `json:"jobs"`
-	At      Micros  `json:"at"`
-	ID      string  `json:"id,omitempty"`
-	Cluster string  `json:"cluster,omitempty"`
+	Batch BatchID `json:"batch"`
+	Jobs  int     `json:"jobs"`
+	At    Micros  `json:"at"`
+	ID    string  `json:"id,omitempty"`
+	Site
 	// Throttle is the most of its jobs that may run at once, or 0.
-	Throttle int `json:"throttle,omitempty"`
-	// Step says that srun started it in a job that the user holds.
-	Step    bool `json:"step,omitempty"`
-	Settled bool `json:"settled,omitempty"`
+	Throttle int  `json:"throttle,omitempty"`
+	Settled  bool `json:"settled,omitempty"`
+}
+
+// A Site is where a submission went.
+type Site struct {
+	Cluster string `json:"cluster,omitempty"`
+	// Allocation is the job that the user holds, if srun started the workers in that.
+	Allocation string `json:"allocation,omitempty"`
 }
 
 // A Claim says that the journal's worker has taken a part of a batch.
@@ -187,6 +192,6 @@ type Close struct {
 	Fence bool `json:"fence,omitempty"`
 	// Signalled says that a worker was told to stop by a signal.
 	Signalled bool `json:"signalled,omitempty"`
-	// Error says why a worker could not do its part.
+	// Error says why the writer could not do its part.
 	Error string `json:"error,omitempty"`
 }

@@ -50,19 +50,15 @@ func (r *Run) Lead(ctx context.Context) (*Lead, error) {
 		return nil, err
 	}
 	l := &Lead{Run: r, Number: number}
-	if l.Past, err = r.readHistory(l.known.add); err == nil {
+	if err = l.Refresh(); err == nil {
 		l.journal, err = r.NewJournal(coordinatorName(number))
 	}
 	if err != nil {
 		return nil, cmp.Or(err, r.writeBeat(number, true))
 	}
-	l.known.sort()
-	l.stored, l.lastID = l.Past.Reader(), l.Past.lastID
-	l.known.haveResources = l.known.haveResources || len(l.Past.tasks.resized) > 0
-	l.Past.Coordinator = Coordinator{Number: number - 1}
 	past := l.Past.state
 	l.state = &state{
-		Read: maps.Clone(past.Read), List: past.List, Submissions: maps.Clone(past.Submissions), Closed: past.Closed,
+		Read: maps.Clone(past.Read), List: past.List, Submissions: maps.Clone(past.Submissions), Closed: past.Closed, Error: past.Error,
 		cells: slices.Clone(past.cells), settled: past.settled,
 	}
 	l.unsaved = len(past.cells)
@@ -229,7 +225,48 @@ func (l *Lead) saveSummary() error {
 
 // Close records that the run has ended, and gives up the lead. Tasks that have
 // not ended count as cancelled from then on.
-func (l *Lead) Close() error { return l.release(Entry{Close: &Close{Coordinator: l.Number}}) }
+// A run whose jobs may still be in Slurm's queue has not ended.
+func (l *Lead) Close() error { return l.Fail(nil) }
+
+// Fail is Close for a run that ends because jobfan could not do its part, if why is not nil.
+func (l *Lead) Fail(why error) error {
+	if len(l.Submissions()) > 0 {
+		return l.Leave()
+	}
+	last := Close{Coordinator: l.Number}
+	if why != nil {
+		last.Error = why.Error()
+	}
+	return l.release(Entry{Close: &last})
+}
+
+// Refresh reads Past again, so that it has what Slurm jobs did since the lead
+// was taken. Call it before the first Add.
+func (l *Lead) Refresh() error {
+	known := knownTasks{}
+	past, err := l.readHistory(known.add)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setPast(past, known)
+	return nil
+}
+
+func (l *Lead) setPast(past *History, known knownTasks) {
+	known.sort()
+	known.haveResources = known.haveResources || len(past.tasks.resized) > 0
+	past.Coordinator = Coordinator{Number: l.Number - 1}
+	l.Past, l.known, l.stored, l.lastID = past, known, past.Reader(), past.lastID
+}
+
+// FollowNew returns a follower that starts at the entries which the lead has not seen yet.
+func (l *Lead) FollowNew() *Follower {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return &Follower{l.Run, maps.Clone(l.state.Read)}
+}
 
 // Leave gives up the lead of a run that goes on, for the next coordinator.
 func (l *Lead) Leave() error { return l.release() }

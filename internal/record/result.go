@@ -29,7 +29,7 @@ func (e *End) Result(t Task, reason error) executor.Result {
 		t.Resources = resource.Merge(t.Resources, e.Grown)
 	}
 	r := executor.Result{
-		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt,
+		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown,
 		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
 	}
 	switch e.State {

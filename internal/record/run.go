@@ -130,6 +130,8 @@ type Command struct {
 	Words []Text `json:"words,omitempty"`
 	// Flags are names and values, in the order in which they apply.
 	Flags [][2]Text `json:"flags,omitempty"`
+
+	saved bool
 }
 
 // Command returns the zero Command, with the run's time, for a run that only a
@@ -137,6 +139,7 @@ type Command struct {
 func (r *Run) Command() (Command, error) {
 	c := Command{At: r.Created}
 	if err := readJSON(r.path(commandFile), &c); !errors.Is(err, fs.ErrNotExist) {
+		c.saved = true
 		return c, err
 	}
 	return c, nil
@@ -157,4 +160,16 @@ func (r *Run) Size() (size int64) {
 		return nil
 	})
 	return size
+}
+
+// Saved reports whether a jobfan command has led the run.
+func (c Command) Saved() bool { return c.saved }
+
+// LogPath returns the file that gets the messages of coordinators in the background.
+func (r *Run) LogPath() string { return r.path("detached.log") }
+
+// OpenLog opens that file for appending.
+func (r *Run) OpenLog() (*os.File, error) {
+	f, err := os.OpenFile(r.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, fileMode)
+	return f, writeError(r.Path, err)
 }

@@ -84,8 +84,9 @@ type state struct {
 	Read        map[string]position   `json:"read"`
 	List        Listing               `json:"list"`
 	Submissions map[string]Submission `json:"submissions,omitempty"` // those not settled
-	// Closed is the last coordinator that ended in good order.
-	Closed int `json:"closed,omitempty"`
+	// Closed is the last coordinator that ended in good order, and Error what it said.
+	Closed int    `json:"closed,omitempty"`
+	Error  string `json:"error,omitempty"`
 	// Cells is the run-length form of cells, and is set only on disk.
 	Cells []byte `json:"cells"`
 
@@ -122,8 +123,8 @@ func (s *state) apply(e Entry) int {
 		if e.Submission.ID != "" || s.Submissions[e.Submission.Name].ID == "" {
 			s.Submissions[e.Submission.Name] = *e.Submission
 		}
-	case e.Close != nil:
-		s.Closed = max(s.Closed, e.Close.Coordinator)
+	case e.Close != nil && e.Close.Coordinator > s.Closed:
+		s.Closed, s.Error = e.Close.Coordinator, e.Close.Error
 	}
 	id, c := cellOf(e)
 	if id <= 0 || id > maxTasks || !c.supersedes(s.cell(id)) {

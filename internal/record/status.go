@@ -38,6 +38,20 @@ func (s *Status) Complete() bool { return s.state.List.Complete }
 // success, failure or cancellation.
 func (s *Status) Ended() bool { return s.state.Closed > 0 && s.state.Closed >= s.Coordinator.Number }
 
+// Error returns why jobfan could not do its part, if that ended the run.
+func (s *Status) Error() string {
+	if !s.Ended() {
+		return ""
+	}
+	return s.state.Error
+}
+
+// Live reports whether a coordinator or a Slurm job may still be at work on the run.
+func (s *Status) Live() bool { return s.Coordinator.MayLive() || len(s.state.Submissions) > 0 }
+
+// Lists reports whether a task is on the present list.
+func (s *Status) Lists(id int) bool { return s.state.List.Tasks.Has(id) }
+
 // Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.
 func (s *Status) Submissions() []Submission {
 	return slices.SortedFunc(maps.Values(s.state.Submissions), func(a, b Submission) int {

@@ -32,7 +32,7 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 	case cfg.UseAllocation && os.Getenv("SLURM_JOB_ID") == "":
 		return cfg, usage.Errorf("--use-allocation works only inside a Slurm job: start jobfan under salloc or sbatch, or leave the flag out")
 	case cfg.UseAllocation:
-		cfg.Pack = 1
+		cfg.Pack, cfg.Resources["nodes"] = 1, cmp.Or(os.Getenv("SLURM_JOB_NUM_NODES"), "1")
 	case len(cfg.Resources) == 0:
 		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
 	}

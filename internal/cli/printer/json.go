@@ -30,6 +30,7 @@ type taskRecord struct {
 	Signal        string         `json:"signal,omitempty"`
 	Error         string         `json:"error,omitempty"`
 	Attempts      int            `json:"attempts"`
+	Skipped       bool           `json:"skipped,omitempty"`
 	Seconds       float64        `json:"seconds,omitempty"`
 	CPUSeconds    float64        `json:"cpu_seconds,omitempty"`
 	MaxRSSBytes   int64          `json:"max_rss_bytes,omitempty"`
@@ -51,7 +52,7 @@ func StateOf(r executor.Result) record.State {
 // AppendRecord appends a task as a JSON object, without its output.
 func AppendRecord(b []byte, r executor.Result, state record.State) []byte {
 	t := taskRecord{
-		Task: r.Number, State: state, Attempts: r.Attempts,
+		Task: r.Number, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
 		Command: r.Task.Args, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,

@@ -9,6 +9,7 @@ package printer
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -47,7 +48,8 @@ func New(con *console.Console, run *record.Run, opts Options) Printer {
 
 // A page is all that it takes to print one result.
 type page struct {
-	Task int
+	Task    int
+	Skipped bool
 	// Lead is the tag of each line, or the JSON record without its output.
 	Lead []byte
 	record.Printed
@@ -63,10 +65,11 @@ type writer struct {
 	buf *bufio.Writer
 	// byLine ends an output's last line, which another task's would run on from.
 	byLine bool
+	warned bool // of output that is gone
 }
 
 func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
-	return &writer{opts, con, run, bufio.NewWriterSize(nil, 64<<10), opts.Tag}
+	return &writer{Options: opts, con: con, run: run, buf: bufio.NewWriterSize(nil, 64<<10), byLine: opts.Tag}
 }
 
 func (w *writer) Print(r executor.Result) error { return w.write(w.page(r)) }
@@ -76,6 +79,9 @@ func (w *writer) page(r executor.Result) page {
 	p := page{Task: r.Number}
 	stdout, _ := r.Stdout.(record.Output)
 	stderr, _ := r.Stderr.(record.Output)
+	if p.Skipped = r.Skipped; r.Skipped && !w.JSON {
+		stderr = record.Output{} // it was news once, while stdout is the run's product
+	}
 	if p.Printed = record.Locate(stdout, stderr); w.Quiet {
 		w.free(p.Printed)
 		p.Printed = record.Printed{}
@@ -114,6 +120,14 @@ func (w *writer) write(p page) error {
 		}
 		return w.copy(toStderr, stderr, p.Lead)
 	})
+	if p.Skipped && !w.JSON && errors.Is(err, record.ErrOutputGone) {
+		// Failing here would make the run fail for good, as a success is never run again.
+		if !w.warned {
+			w.con.Warn(fmt.Sprintf("the output of task %d, and perhaps of others, is no longer in the run's record, "+
+				"so what is printed now is not whole; run --force makes it again", p.Task))
+		}
+		w.warned, err = true, nil
+	}
 	w.free(p.Printed)
 	return printError(p.Task, err)
 }

@@ -44,7 +44,7 @@ type cursor struct {
 // between two results, it calls broke.
 func NewStream(con *console.Console, lead *record.Lead, opts Options, every time.Duration, broke func(error)) Printer {
 	s := &stream{
-		writer: newWriter(con, lead.Run, opts), follower: lead.Follow(), tasks: lead.Past.Reader(),
+		writer: newWriter(con, lead.Run, opts), follower: lead.FollowNew(), tasks: lead.Past.Reader(),
 		quit: make(chan struct{}), open: map[int]*attempt{},
 	}
 	s.byLine = true
@@ -145,6 +145,9 @@ func (c *cursor) advance(o record.Output, over bool) record.Output {
 func (s *stream) Print(r executor.Result) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if r.Skipped {
+		return cmp.Or(s.err, s.writer.Print(r))
+	}
 	if r.Attempts > 1 {
 		s.poll() // for the attempts before the last
 	}
@@ -162,6 +165,10 @@ func (s *stream) Print(r executor.Result) error {
 func (s *stream) Close() error {
 	close(s.quit)
 	s.polling.Wait()
+	return s.finishAll()
+}
+
+func (s *stream) finishAll() error {
 	for _, a := range s.open {
 		s.finish(a)
 	}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// A detached coordinator is jobfan in a session of its own, which goes on with
+// a run from its record. --detach, a hang-up and wait all start one.
+
+// maxDetached bounds an input that must be read whole, so that an endless one cannot fill the disk.
+const maxDetached = 10_000_000
+
+// handOver records all the tasks, and leaves them to a detached coordinator.
+func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
+	stored := make(chan error, 1)
+	go func() { stored <- c.store(lead, tasks) }()
+	var err error
+	select {
+	case err = <-stored:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return cmp.Or(err, lead.Close())
+	}
+	if err := lead.Leave(); err != nil {
+		return err
+	}
+	if err := c.takeOver(ctx, lead.Run); err != nil {
+		return err
+	}
+	if c.con.Width() > 0 {
+		c.con.Sayf("the run goes on in the background\nsee how it goes:  %s\nwait for it:      %s",
+			c.commandFor(lead.Run, "status"), c.commandFor(lead.Run, "wait"))
+	}
+	return c.con.Text(func(out io.Writer) error {
+		_, err := fmt.Fprintln(out, lead.ID())
+		return err
+	})
+}
+
+func (c *coordinator) store(lead *record.Lead, tasks taskSeq) error {
+	index := 0
+	for task, err := range tasks {
+		if err != nil {
+			return err
+		}
+		if index == maxDetached {
+			return usage.Errorf("--detach reads its whole input first, and takes at most %d tasks: split the input", maxDetached)
+		}
+		t, err := engine.Check(c.cfg, index, task)
+		if err != nil {
+			return err
+		}
+		if _, _, err := lead.Add(t); err != nil {
+			return err
+		}
+		index++
+	}
+	lead.Complete()
+	return lead.Sync()
+}
+
+// leaveRunning ends this process on a hang-up, and lets the run's jobs go on.
+func (c *coordinator) leaveRunning(lead *record.Lead) {
+	err := lead.Flush()
+	if _, complete := lead.Counts(); err == nil && complete {
+		_, err = c.startDetached(lead.Run)
+	}
+	if err != nil {
+		c.con.Warn(err.Error())
+	}
+	c.con.Sayf("hung up; the run's jobs go on\nwait for them: %s", c.commandFor(lead.Run, "wait"))
+	c.con.Release()
+	os.Exit(exitSignal + int(syscall.SIGHUP)) // ending in good order would cancel the jobs
+}
+
+// startDetached returns a channel that is closed when the new coordinator has exited.
+func (c *common) startDetached(run *record.Run) (exited <-chan struct{}, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	log, err := run.OpenLog()
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command(self, "coordinate", fmt.Sprintf("--verbose=%t", c.verbose), run.Path)
+	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("cannot start a coordinator in the background: %w", err)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = cmd.Wait() // the record says how it went
+	}()
+	return done, nil
+}
+
+// takeOver starts a detached coordinator, and waits until it has the lead.
+func (c *common) takeOver(ctx context.Context, run *record.Run) error {
+	last, err := run.Coordinator()
+	if err != nil {
+		return err
+	}
+	exited, err := c.startDetached(run)
+	for gone := false; err == nil; {
+		var now record.Coordinator
+		if now, err = run.Coordinator(); now.Number > last.Number && now.Process.PID != 0 {
+			return nil
+		} else if gone && now.MayLive() { // on another host, after all
+			return nil
+		} else if gone {
+			return fmt.Errorf("the coordinator in the background did not start; see %s", run.LogPath())
+		}
+		select {
+		case <-exited:
+			gone = true
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	return err
+}
+
+func coordinateCommand(con *console.Console) *command {
+	c := &common{con: con}
+	return &command{
+		name: "coordinate", hidden: true, common: c, flags: options.New(c.flagSet(), commonGroup),
+		action: func(ctx context.Context, operands []string) error {
+			run, err := c.findRun(operands)
+			if err != nil {
+				return err
+			}
+			return c.coordinate(ctx, run)
+		},
+	}
+}
+
+// coordinate goes on with a run where its last coordinator left off.
+func (c *common) coordinate(ctx context.Context, run *record.Run) error {
+	ctx, stop := handleSignals(ctx, c.con)
+	defer stop()
+	lead, err := run.Lead(ctx)
+	// A coordinator that has hung up is still on its way out.
+	for range 100 {
+		if led, ok := errors.AsType[*record.LedError](err); !ok || !led.Coordinator.Alive {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+		lead, err = run.Lead(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if lead.Past.Ended() {
+		return lead.Close()
+	}
+	f, _, err := c.flagsOf(run, nil)
+	if err = cmp.Or(err, enter(run)); err != nil {
+		return cmp.Or(err, lead.Fail(err))
+	}
+	lead.KeepFailures = true
+	f.print.Quiet, f.print.JSON, f.print.KeepOrder, f.stream = true, false, false, false
+	return (&coordinator{runFlags: f}).lead(ctx, lead, lead.Past.Stored())
+}
+
+// takeLead is Run.Lead, with the cure for a run that is being led.
+func (c *common) takeLead(ctx context.Context, run *record.Run) (*record.Lead, error) {
+	lead, err := run.Lead(ctx)
+	if _, ok := errors.AsType[*record.LedError](err); ok {
+		err = fmt.Errorf("%w\nwait for it: %s\nor stop it:  %s", err, c.commandFor(run, "wait"), c.commandFor(run, "cancel"))
+	}
+	return lead, err
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+func resumeCommand(con *console.Console) *command {
+	typed, flags := newRunFlags(con)
+	return &command{
+		name: "resume", summary: "run the tasks of a run that have not succeeded", synopsis: "[flags] [RUN]",
+		about: "Runs what is left of a run, in its own directory, and takes over its Slurm jobs.\n" +
+			"It keeps the flags that the run had; those given here change them.\n" + aboutRun,
+		examples: [2]string{"jobfan resume", "jobfan resume --job-resources mem=8G align"},
+		common:   &typed.common, flags: flags,
+		action: func(ctx context.Context, operands []string) error {
+			run, err := typed.findRun(operands)
+			if err != nil {
+				return err
+			}
+			if len(operands) == 0 {
+				con.Sayf("resuming %s, the latest run from this directory", typed.refOf(run))
+			}
+			return typed.resume(ctx, run)
+		},
+	}
+}
+
+func (c *common) resume(ctx context.Context, run *record.Run) error {
+	f, stored, err := c.flagsOf(run, c.typed)
+	if err != nil {
+		return err
+	}
+	changed, err := typedResources(c.typed)
+	if err != nil {
+		return err
+	}
+	if f.noRecord {
+		return usage.Errorf("resume works on a run's record, so it cannot take --no-record; jobfan clean removes a run")
+	}
+	if err := cmp.Or(f.check(), enter(run)); err != nil {
+		return err
+	}
+	ctx, stop := handleSignals(ctx, c.con)
+	defer stop()
+	lead, err := c.takeLead(ctx, run)
+	if err != nil {
+		return err
+	}
+	if !lead.Past.Complete() {
+		release := lead.Leave
+		if lead.Past.Ended() {
+			release = lead.Close
+		}
+		return cmp.Or(incomplete(run), release())
+	}
+	stored.Flags = f.savedFlags()
+	tasks := func(yield func(executor.Task, error) bool) {
+		for t, err := range lead.Past.Stored() {
+			if len(t.Resources) > 0 && len(changed) > 0 { // or its own would win
+				t.Resources = resource.Merge(t.Resources, changed)
+			}
+			if !yield(t, err) {
+				return
+			}
+		}
+	}
+	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, tasks)
+}
+
+func incomplete(run *record.Run) error {
+	cure := "run its command again; with --name, that skips what has succeeded"
+	if run.Name != "" {
+		cure = "run its command again, with --name " + input.CommandLine([]string{string(run.Name)})
+	}
+	return usage.Errorf("the end of the input of the run %s was never recorded, so some of its tasks are not known: %s", run.ID(), cure)
+}
+
+// enter goes to the directory that the run's tasks mean their paths in.
+func enter(run *record.Run) error {
+	if err := os.Chdir(string(run.WorkDir)); err != nil {
+		return fmt.Errorf("cannot go to the directory that the run was started from: %w", err)
+	}
+	return os.Setenv("PWD", string(run.WorkDir))
+}
+
+// flagsOf returns the flags that a run was last led with, changed by more.
+func (c *common) flagsOf(run *record.Run, more []options.Setting) (*runFlags, record.Command, error) {
+	command, err := run.Command()
+	if err != nil {
+		return nil, command, usage.Errorf("%w: run its command again, with --name", err)
+	}
+	var settings []options.Setting
+	for _, pair := range command.Flags {
+		settings = append(settings, options.Setting{Name: string(pair[0]), Text: string(pair[1]), Origin: "the run's --" + string(pair[0])})
+	}
+	before, err := c.flagsFrom(settings)
+	if err != nil {
+		return nil, command, err
+	}
+	after, err := c.flagsFrom(slices.Concat(settings, more))
+	if err != nil {
+		return nil, command, err
+	}
+	settings = slices.DeleteFunc(settings, func(s options.Setting) bool {
+		// What suits a cluster would swamp this machine, and the other way round.
+		moved := s.Name == "jobs" && shape.OnSlurm(before.cfg) != shape.OnSlurm(after.cfg)
+		return moved || (s.Name == "setup" && slices.ContainsFunc(more, func(m options.Setting) bool { return m.Name == s.Name }))
+	})
+	f, err := c.flagsFrom(append(settings, more...))
+	return f, command, err
+}
+
+func (c *common) flagsFrom(settings []options.Setting) (*runFlags, error) {
+	f, flags := newRunFlags(c.con)
+	err := flags.Apply(settings)
+	f.common, f.settings = *c, settings
+	return f, err
+}
+
+// typedResources returns the resources among the settings.
+func typedResources(settings []options.Setting) (all resource.Set, err error) {
+	for _, s := range settings {
+		if s.Name != "job-resources" {
+			continue
+		}
+		set, err := resource.Parse(s.Text)
+		if err != nil {
+			return nil, err
+		}
+		all = resource.Merge(all, set)
+	}
+	for key, value := range all {
+		if input.HasPlaceholder(value) {
+			return nil, usage.Errorf("resume cannot fill in %s=%s: run the command again, with --name", key, value)
+		}
+	}
+	return all, nil
+}

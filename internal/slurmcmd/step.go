@@ -1,0 +1,80 @@
+package slurmcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// StepOptions make srun start one process on each node, and let each end in its own time.
+var StepOptions = []string{"--ntasks-per-node=1", "--kill-on-bad-exit=0", "--wait=0", "--cpu-bind=none", "--mpi=none", "--export=ALL"}
+
+// A Step is a command to start once on each of some nodes of a job that exists.
+type Step struct {
+	Job, Name string
+	Nodes     int
+	Args      []string
+	// Log gets the output of srun and of the command.
+	Log string
+}
+
+// Start starts the step, and returns a channel that gets its end. It goes on
+// if this process dies.
+func (s Step) Start() (<-chan Job, error) {
+	log, err := os.OpenFile(s.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, refusal(err)
+	}
+	defer log.Close()
+	nodes := strconv.Itoa(s.Nodes)
+	// The caller may be a step itself, and hold CPUs that this one would wait for.
+	own := []string{"--jobid=" + s.Job, "--job-name=" + s.Name, "--nodes=" + nodes, "--ntasks=" + nodes, "--overlap", "--whole"}
+	cmd := exec.Command("srun", slices.Concat(own, StepOptions, s.Args)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = Environ(os.Environ()), log, log, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, notStarted("srun", err)
+	}
+	ended := make(chan Job, 1)
+	go func() {
+		end := Job{Array: s.Job, Name: s.Name, State: Completed, CancelledBy: -1}
+		if cmd.Wait() != nil {
+			end.State, end.ExitCode = Failed, max(0, cmd.ProcessState.ExitCode())
+		}
+		ended <- end
+	}()
+	return ended, nil
+}
+
+// Steps returns the ids of a job's running steps by their names. A job that has ended has none.
+func Steps(ctx context.Context, job string) (map[string]string, error) {
+	out, err := ask("", "squeue", "--noheader", "--all", "--steps", "--jobs="+job, "--format=%i|%j").run(ctx)
+	if err != nil && !strings.Contains(err.Error(), "Invalid job id") {
+		return nil, err
+	}
+	steps := map[string]string{}
+	for _, row := range rows(out, 2) {
+		steps[row[1]] = row[0]
+	}
+	return steps, nil
+}
+
+// StopSteps sends TERM to a job's steps that have one of the names. A plain
+// scancel would KILL them, with no time to end their tasks in order.
+func StopSteps(ctx context.Context, job string, names []string) error {
+	steps, err := Steps(ctx, job)
+	for _, name := range names {
+		if id := steps[name]; id != "" {
+			_, stopErr := ask("", "scancel", "--quiet", "--signal=TERM", id).run(ctx)
+			if failure, ok := errors.AsType[*Error](stopErr); ok && failure.Kind != Refused { // or it has just ended
+				err = fmt.Errorf("step %s: %w", id, stopErr)
+			}
+		}
+	}
+	return err
+}
