@@ -8,8 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-
+	"github.com/jobfan/jobfan/internal/savedtext"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -159,31 +158,11 @@ func (t *textReader) decode() (io.Reader, error) {
 	if _, err := r.Peek(1); err != nil {
 		return nil, err
 	}
-	// Wait for a further byte only while those so far match.
-	starts := func(prefix string) bool {
-		for n := 1; n <= len(prefix); n++ {
-			if head, _ := r.Peek(n); string(head) != prefix[:n] {
-				return false
-			}
-		}
-		return true
-	}
-	isNUL := func(i int) bool {
-		head, _ := r.Peek(2)
-		return len(head) == 2 && head[i] == 0
-	}
 	switch {
-	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
+	case savedtext.Starts(r, "PK\x03\x04") || savedtext.Starts(r, "\xd0\xcf\x11\xe0"):
 		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV", t.name)
-	case starts("\x1f\x8b"):
+	case savedtext.Starts(r, "\x1f\x8b"):
 		return nil, usage.Errorf("%s is compressed: unpack it, or pipe it in through zcat", t.name)
-	case starts("\xef\xbb\xbf"):
-		_, err := r.Discard(3)
-		return r, err
-	case starts("\xff\xfe") || t.unmarked && isNUL(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
-	case starts("\xfe\xff") || t.unmarked && isNUL(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r), nil
 	}
-	return r, nil
+	return savedtext.Decode(r, t.unmarked), nil
 }

@@ -11,8 +11,9 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/jobfan/jobfan/internal/savedtext"
 )
 
 // maxColumns is as many as a spreadsheet can have.
@@ -165,7 +166,7 @@ func (l *tableLines) read() (string, error) {
 		return "", l.errorf(l.reader.number, "holds a NUL, which no command can be given: remove it, or save the table again as CSV")
 	case !utf8.ValidString(line):
 		l.warnOnce(l.reader.number, "is not UTF-8, so such lines are read as Windows-1252; if that is wrong, save the table as UTF-8")
-		return charmap.Windows1252.NewDecoder().String(line)
+		return savedtext.Line(line), nil
 	}
 	return line, nil
 }

@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,9 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/jobfan/jobfan/internal/savedtext"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -66,16 +63,7 @@ func readFile(path string) (string, error) {
 	if len(data) == 0 {
 		return "", fmt.Errorf("%s is empty: write options in it, as in mem=1G", path)
 	}
-	// Without a byte order mark, UTF-16 shows by the NUL in its first character.
-	var decoder transform.Transformer = transform.Nop
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		decoder = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		decoder = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(decoder), data)
-	return string(data), err
+	return savedtext.Whole(data), nil
 }
 
 func (s Set) add(key, value string) error {
