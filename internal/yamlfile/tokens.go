@@ -19,7 +19,10 @@ var (
 	// curlyQuote spares an apostrophe inside a word.
 	curlyQuote  = regexp.MustCompile(`[“”„]|(^|[\s=])[‘’‚]`)
 	placeholder = regexp.MustCompile(`(^|[^"'$])\{[^\s{}:,]*\}`)
-	tabIndent   = regexp.MustCompile(`^ *\t`)
+	// runOn matches what the lexer wrongly keeps in an unquoted value once one
+	// of its lines starts with a dash.
+	runOn     = regexp.MustCompile(`\n| #|: `)
+	tabIndent = regexp.MustCompile(`^ *\t`)
 )
 
 // A source is a file before it is parsed. Its tokens show the slips that the
@@ -58,8 +61,9 @@ func (s *source) document(all token.Tokens) (tokens token.Tokens, err error) {
 
 func (s *source) check(tokens token.Tokens) error {
 	var (
-		keys, brackets int
-		indents        []int // the columns of the open lists and maps
+		keys, commas int
+		brackets     []token.Type // those that are open
+		indents      []int        // the columns of the open lists and maps
 	)
 	indent := func(t *token.Token) {
 		for len(indents) > 0 && indents[len(indents)-1] >= t.Position.Column {
@@ -72,7 +76,7 @@ func (s *source) check(tokens token.Tokens) error {
 		if i > 0 && t.Type == token.StringType && (before.Type == token.LiteralType || before.Type == token.FoldedType) {
 			continue // a block scalar may hold anything
 		}
-		if (i == 0 || before.Position.Line < t.Position.Line) && brackets == 0 && tabIndent.MatchString(s.lineOf(t)) {
+		if (i == 0 || before.Position.Line < t.Position.Line) && len(brackets) == 0 && tabIndent.MatchString(s.lineOf(t)) {
 			return s.errorf(t, tabAdvice)
 		}
 		if err := s.checkToken(t); err != nil {
@@ -80,9 +84,14 @@ func (s *source) check(tokens token.Tokens) error {
 		}
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
-			brackets++
+			brackets = append(brackets, t.Type)
 		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
+			brackets = brackets[:max(len(brackets)-1, 0)]
+		case token.CollectEntryType:
+			// Between braces, a word with no colon is a key too.
+			if len(brackets) > 0 && brackets[len(brackets)-1] == token.MappingStartType {
+				commas++
+			}
 		case token.SequenceEntryType:
 			// The parser would take the next key of an outer map for the item.
 			if i+1 == len(tokens) || tokens[i+1].Position.Line > t.Position.Line && tokens[i+1].Position.Column <= t.Position.Column {
@@ -90,18 +99,19 @@ func (s *source) check(tokens token.Tokens) error {
 			}
 			indent(t)
 		case token.MappingValueType:
-			if keys++; keys > maxKeys {
-				return s.errorf(t, "more than the limit of %d keys; split the file", maxKeys)
-			}
+			keys++
 			if len(before.Value) > maxKeyLength {
 				return s.errorf(t, "the key before the colon is longer than the limit of %d bytes; if it is all one value, put it in quotes", maxKeyLength)
 			}
-			if brackets == 0 {
+			if len(brackets) == 0 {
 				indent(before)
 			}
 		default:
 		}
-		if brackets+len(indents) > maxDepth {
+		if max(keys, commas) > maxKeys {
+			return s.errorf(t, "more than the limit of %d keys; split the file", maxKeys)
+		}
+		if len(brackets)+len(indents) > maxDepth {
 			return s.errorf(t, depthAdvice, maxDepth)
 		}
 	}
@@ -118,6 +128,8 @@ func (s *source) checkToken(t *token.Token) error {
 	case strings.Contains(strings.TrimSpace(t.Origin), "\t"): // the lexer loses such a tab, or what follows it
 		return s.errorf(t, `a tab stands inside a value; use a space, or write \t between double quotes`)
 	case t.Type == token.DoubleQuoteType:
+	case runOn.MatchString(t.Value):
+		return s.errorf(t, "this value runs on over several lines, where its end is unclear; line up the keys, or write > after the colon and the text below it")
 	case oddSpace.MatchString(t.Value):
 		return s.errorf(t, "a non-breaking or invisible space (%U) stands here; retype the line with plain spaces", []rune(oddSpace.FindString(t.Value))[0])
 	case curlyQuote.MatchString(t.Value):
@@ -131,6 +143,8 @@ func (s *source) explain(t *token.Token, message string) error {
 	switch line := s.lineOf(t); {
 	case tabIndent.MatchString(line):
 		return s.errorf(t, tabAdvice)
+	case strings.HasPrefix(line, "```"):
+		return s.errorf(t, "this is a Markdown fence; remove it and the closing one")
 	case strings.ContainsAny(line, "“”„‘’‚") && strings.Contains(message, "quote"):
 		return s.errorf(t, curlyAdvice)
 	case strings.Contains(message, "quote"):
