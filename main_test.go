@@ -62,7 +62,8 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(e *testscript.Env) error {
-			e.Vars = append(e.Vars, "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions)
+			e.Vars = append(e.Vars, "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions,
+				"JOBFAN_SITE_CONFIG="+os.DevNull)
 			e.Values[signalled{}] = &signalled{}
 			return setup(e)
 		},

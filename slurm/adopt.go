@@ -69,7 +69,7 @@ func (c *coordinator) adopt() error {
 	for _, e := range past.JobEntries() {
 		if e.Claim != nil && c.jobOf(e.Writer) == nil {
 			c.forgetPart(*e.Claim)
-		} else if e.Claim != nil {
+		} else if e.Close == nil {
 			c.apply(e)
 		}
 	}

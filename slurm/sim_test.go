@@ -273,7 +273,9 @@ func (j *simJob) enter() bool {
 	if !errors.Is(err, record.ErrTaken) {
 		j.check(err)
 	}
-	j.journal = journal
+	if j.journal = journal; err == nil {
+		j.check(journal.Append(record.Entry{Enter: &record.Enter{Job: j.ID()}}))
+	}
 	return err == nil
 }
 

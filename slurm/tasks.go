@@ -192,11 +192,13 @@ func (c *coordinator) applyToJob(j *job, e record.Entry) {
 		if b := c.batches[e.Claim.Batch]; b != nil && e.Claim.Part < len(b.parts) {
 			j.own(b.parts[e.Claim.Part])
 		}
-	case e.Start != nil:
-		j.began, j.ranAs, c.strikes = true, e.Start.Job, nil
-		if id, _, _ := strings.Cut(e.Start.Job, "_"); j.array.ID == "" && j.array.unsure {
+	case e.Enter != nil:
+		j.ranAs = e.Enter.Job
+		if id, _, _ := strings.Cut(j.ranAs, "_"); j.array.ID == "" && j.array.unsure {
 			c.accept(j.array, id, j.array.Cluster)
 		}
+	case e.Start != nil:
+		j.began, c.strikes = true, nil
 	case e.Close != nil:
 		j.began = j.began || (e.Close.Error == "" && !e.Close.Signalled)
 		if e.Close.Signalled || c.awaitsCause(j) {

@@ -74,6 +74,10 @@ func work(args []string) error {
 		return err
 	}
 	last := record.Close{Job: jobID, Node: os.Getenv("SLURMD_NODENAME")}
+	// With no entry, the journal of a worker that dies at once would look like one that NFS still hides.
+	if err := w.journal.Append(record.Entry{Enter: &record.Enter{Job: last.Job, Node: last.Node, At: record.Now()}}); err != nil {
+		return err
+	}
 	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: last.Job, Host: last.Node, Segment: w.journal.Segment})
 	if last.Signalled = errors.Is(context.Cause(w.ctx), runner.ErrInterrupted); last.Signalled {
 		err = nil

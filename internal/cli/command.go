@@ -44,8 +44,7 @@ func (c *command) forApp() *cli.Command {
 		HideHelpCommand: true, // a COMMAND may be named help
 		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return usage.Errorf("%w", err) },
 		Action: func(call *cli.Context) error {
-			_, all := newRunFlags(c.common.con)
-			configured, err := options.FromFiles(all)
+			configured, err := options.FromFiles(runCommand(c.common.con).flags)
 			if err != nil {
 				return err
 			}

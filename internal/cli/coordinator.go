@@ -44,7 +44,7 @@ func (c *coordinator) lead(ctx context.Context, lead *record.Lead, tasks taskSeq
 	}
 
 	began := time.Now()
-	endProgress := showProgress(c.con, lead.Counts, c.typing)
+	endProgress := showProgress(c.con, lead.Counts, lead.Past.Counts().Succeeded, c.typing)
 	err := c.execute(ctx, lead, tasks)
 	watched := endProgress()
 	_, complete := lead.Counts()

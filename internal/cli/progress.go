@@ -12,8 +12,9 @@ import (
 
 // showProgress keeps a progress bar on the terminal, if there is one, until end
 // is called, which reports whether it was ever shown. With typing, it waits for
-// the end of the input.
-func showProgress(con *console.Console, count func() (c record.Counts, complete bool), typing bool) (end func() (shown bool)) {
+// the end of the input. before is how many tasks were done already, which took
+// none of this time.
+func showProgress(con *console.Console, count func() (c record.Counts, complete bool), before int, typing bool) (end func() (shown bool)) {
 	quit := make(chan struct{})
 	var wg sync.WaitGroup
 	shown := false
@@ -21,7 +22,6 @@ func showProgress(con *console.Console, count func() (c record.Counts, complete 
 		defer con.SetStatus("")
 		began := time.Now()
 		working := began // since the first task started, which on Slurm may be hours later
-		before := 0      // tasks that were done by then, in this run or an earlier one
 		pause := 400 * time.Millisecond
 		for {
 			select {
@@ -32,8 +32,8 @@ func showProgress(con *console.Console, count func() (c record.Counts, complete 
 			line := ""
 			if width := con.Width(); width > 0 {
 				counts, complete := count()
-				if done := counts.Total() - counts.Pending - counts.Running; !shown || (done == before && counts.Running == 0) {
-					working, before = time.Now(), done
+				if counts.Running == 0 && counts.Total()-counts.Pending <= before {
+					working = time.Now()
 				}
 				if complete || !typing {
 					line, shown = progress{counts, before, complete, time.Since(began), time.Since(working)}.line(width), true

@@ -24,7 +24,7 @@ func waitCommand(con *console.Console) *command {
 		about: "Waits for a run to end, then prints its output in order and exits as run would.\n" +
 			"If the run has lost its coordinator, it starts one. Ctrl-C only stops the waiting.\n" + aboutRun,
 		examples: [2]string{"jobfan wait align > results.txt", "jobfan wait --quiet && echo all done"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tag quiet json", Standing: true}, commonGroup),
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tag quiet json"}, commonGroup),
 		action: func(ctx context.Context, operands []string) error {
 			run, err := f.findRun(operands)
 			if err != nil {
@@ -46,13 +46,16 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 		// A coordinator that cannot write the record cannot say so there either.
 		maxFruitless = 3
 	)
+	first, err := run.Status()
+	if err != nil {
+		return err
+	}
 	var latest atomic.Pointer[record.Status]
+	latest.Store(first)
 	defer showProgress(c.con, func() (record.Counts, bool) {
-		if s := latest.Load(); s != nil {
-			return s.Counts(), s.Complete()
-		}
-		return record.Counts{}, false
-	}, false)()
+		s := latest.Load()
+		return s.Counts(), s.Complete()
+	}, first.Counts().Succeeded+first.Counts().Failed, false)()
 
 	var seen record.Coordinator
 	var counted record.Counts
@@ -95,7 +98,7 @@ func (c *common) revive(ctx context.Context, run *record.Run, status *record.Sta
 
 // replay prints and sums up the results of a run that has ended.
 func (f *runFlags) replay(run *record.Run) error {
-	stored, _, err := f.flagsOf(run, f.settings)
+	stored, _, err := f.flagsOf(run, f.typed)
 	if err != nil {
 		return err
 	}

@@ -82,6 +82,7 @@ type Entry struct {
 	Resize     *Resize     `json:"resize,omitempty"`
 	List       *Listing    `json:"list,omitempty"`
 	Submission *Submission `json:"submission,omitempty"`
+	Enter      *Enter      `json:"enter,omitempty"`
 	Claim      *Claim      `json:"claim,omitempty"`
 	Close      *Close      `json:"close,omitempty"`
 
@@ -174,6 +175,13 @@ type Site struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Allocation is the job that the user holds, if srun started the workers in that.
 	Allocation string `json:"allocation,omitempty"`
+}
+
+// Enter is the first entry of a worker's journal.
+type Enter struct {
+	Job  string `json:"job"`
+	Node string `json:"node,omitempty"`
+	At   Micros `json:"at"`
 }
 
 // A Claim says that the journal's worker has taken a part of a batch.

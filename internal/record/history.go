@@ -41,7 +41,7 @@ func (r *Run) readHistory(eachTask func(*Task)) (*History, error) {
 	var wg sync.WaitGroup
 	wg.Go(func() { h.lastID, tasksErr = h.tasks.read(eachTask) })
 	h.Status, err = r.readStatus(s, func(e Entry) {
-		if e.Claim != nil || e.Close != nil {
+		if e.Enter != nil || e.Claim != nil || e.Close != nil {
 			h.jobEntries = append(h.jobEntries, e)
 		}
 		if e.Resize != nil {
@@ -90,7 +90,7 @@ func (h *History) Stored() iter.Seq2[executor.Task, error] {
 	}
 }
 
-// JobEntries returns the Claim and Close entries of all writers.
+// JobEntries returns the Enter, Claim and Close entries of all writers.
 func (h *History) JobEntries() []Entry { return h.jobEntries }
 
 // Last returns the entry that gives a task's standing: a Queue, a Start or an
