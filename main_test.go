@@ -45,9 +45,8 @@ func TestSlurmScripts(t *testing.T) {
 		if settings, err := os.ReadFile(filepath.Join(e.WorkDir, "cluster")); err == nil {
 			cluster = slurmtest.Private(e.T().(testing.TB), strings.Fields(string(settings))...)
 		}
-		script, err := filepath.Abs("scripts/slurm-cluster.sh")
-		e.Vars = append(append(e.Vars, cluster.Env()...), "CLUSTER="+cluster.Dir, "CLUSTER_SCRIPT="+script)
-		return err
+		e.Vars = append(e.Vars, cluster.Env()...)
+		return nil
 	})
 }
 
@@ -59,11 +58,15 @@ func TestSlurmScripts(t *testing.T) {
 //	signal NAME              signal the last program started with &
 //	ended N                  after wait, that program's status was N, as a shell gives it
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
+	testdata, err := filepath.Abs("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(e *testscript.Env) error {
 			e.Vars = append(e.Vars, "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions,
-				"JOBFAN_SITE_CONFIG="+os.DevNull)
+				"JOBFAN_SITE_CONFIG="+os.DevNull, "TESTDATA="+testdata)
 			e.Values[signalled{}] = &signalled{}
 			return setup(e)
 		},

@@ -2,7 +2,7 @@
 # Times jobfan beside its peers in one run, and prints a Markdown table.
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
-# Usage: scripts/bench.sh [ROW...]     rows: spawn million
+# Usage: scripts/bench.sh [ROW...]     rows: spawn million resume
 # REPEATS=N sets the repeats (default 5). It needs GNU time and GNU parallel.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -28,6 +28,12 @@ sample() {
 
 median() { sort -g "$work/$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 
+# row TITLE TOOL SAMPLES OWN prints the medians of the named samples, beside jobfan's own.
+row() {
+	awk -v title="$1" -v tool="$2" -v s="$(median "$3.seconds")" -v own="$(median "$4.seconds")" -v kib="$(median "$3.kib")" \
+		'BEGIN { printf "| %s | %s | %.3f | %.2f | %.1f |\n", title, tool, s, own / s, kib / 1024 }'
+}
+
 # compare TITLE REPEATS NAME LINE [NAME LINE]... prints a row for each; the first is the one measured against.
 compare() {
 	local title=$1 count=$2 i n
@@ -38,8 +44,7 @@ compare() {
 		for ((i = 0; i < ${#pairs[@]}; i += 2)); do sample "$i" "${pairs[i + 1]}"; done
 	done
 	for ((i = 0; i < ${#pairs[@]}; i += 2)); do
-		awk -v title="$title" -v name="${pairs[i]}" -v s="$(median "$i.seconds")" -v own="$(median 0.seconds)" -v kib="$(median "$i.kib")" \
-			'BEGIN { printf "| %s | %s | %.3f | %.2f | %.1f |\n", title, name, s, own / s, kib / 1024 }'
+		row "$title" "${pairs[i]}" "$i" 0
 		title=
 	done
 }
@@ -55,7 +60,25 @@ row_million() {
 	compare "a million inputs, each a run of /bin/true" 1 jobfan "seq 1000000 | jobfan run -j 2 -- /bin/true"
 }
 
-(($#)) || set -- spawn million
+# The last task of these runs has failed, and prints the time at which it starts again.
+row_resume() {
+	local tasks n began
+	for tasks in 100000 1000000; do
+		rm -rf "$work/large"
+		go test ./internal/record -run TestLargeRun -large.dir "$work/large" -large.tasks "$tasks" >/dev/null
+		compare "status of $tasks tasks" "$repeats" jobfan "jobfan status $work/large"
+		for ((n = 0; n < repeats; n++)); do
+			cp -a "$work/large" "$work/copy"
+			began=$EPOCHREALTIME
+			/usr/bin/time -f %M -a -o "$work/resume.kib" jobfan resume "$work/copy" 2>/dev/null |
+				awk -v began="$began" '{ print $1 - began }' >>"$work/resume.seconds"
+			rm -rf "$work/copy"
+		done
+		row "resume of $tasks tasks, until the last starts" jobfan resume resume
+	done
+}
+
+(($#)) || set -- spawn million resume
 echo "| Work | Tool | Seconds | jobfan's share of that time | Peak MiB |"
 echo "|---|---|---|---|---|"
 for row; do "row_$row"; done

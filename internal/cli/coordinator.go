@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
 )
@@ -24,7 +25,8 @@ type coordinator struct {
 	tally  tally
 }
 
-// lead runs the tasks and gives the lead up. It returns nil if every task succeeded.
+// lead runs the tasks, or the stored ones if tasks is nil, and gives the lead
+// up. It returns nil if every task succeeded.
 func (c *coordinator) lead(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
 	if c.command != nil {
 		if err := lead.SaveCommand(*c.command); err != nil {
@@ -87,7 +89,11 @@ func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks task
 		return cmp.Or(err, out.Close())
 	}
 	var printErr, runErr error
-	for result, err := range ex.Stream(ctx, tasks) {
+	results := ex.Stream(ctx, tasks)
+	if tasks == nil {
+		results = engine.Resume(ctx, ex)
+	}
+	for result, err := range results {
 		if err != nil {
 			runErr = err
 			continue

@@ -54,17 +54,16 @@ func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks tas
 }
 
 func (c *coordinator) store(lead *record.Lead, tasks taskSeq) error {
-	index := 0
-	for task, err := range tasks {
+	index, checked := 0, engine.Checked(c.cfg, tasks)
+	if tasks == nil {
+		checked = lead.Past.Stored()
+	}
+	for t, err := range checked {
 		if err != nil {
 			return err
 		}
 		if index == maxDetached {
 			return usage.Errorf("--detach reads its whole input first, and takes at most %d tasks: split the input", maxDetached)
-		}
-		t, err := engine.Check(c.cfg, index, task)
-		if err != nil {
-			return err
 		}
 		if _, _, err := lead.Add(t); err != nil {
 			return err
@@ -179,7 +178,7 @@ func (c *common) coordinate(ctx context.Context, run *record.Run) error {
 	}
 	lead.KeepFailures = true
 	f.print.Quiet, f.print.JSON, f.print.KeepOrder, f.stream = true, false, false, false
-	return (&coordinator{runFlags: f}).lead(ctx, lead, lead.Past.Stored())
+	return (&coordinator{runFlags: f}).lead(ctx, lead, nil)
 }
 
 // takeLead is Run.Lead, with the cure for a run that is being led.

@@ -98,12 +98,15 @@ func (c *common) choose(ctx context.Context, root record.Root, n naming) (*recor
 	return root.Named(n.name, true)
 }
 
-// refOf returns what the user would call the run: its name if that finds it from here, or its id.
+// refOf returns what the user would call the run: its name or its id if
+// that finds it from here, or else its path.
 func (c *common) refOf(run *record.Run) string {
-	if run.Name != "" && !strings.HasPrefix(string(run.Name), "-") {
-		if found, err := c.findRun([]string{string(run.Name)}); err == nil && found.Path == run.Path {
-			return string(run.Name)
+	for _, ref := range []string{string(run.Name), run.ID()} {
+		if ref != "" && ref[0] != '-' {
+			if found, err := c.findRun([]string{ref}); err == nil && found.Path == run.Path {
+				return ref
+			}
 		}
 	}
-	return run.ID()
+	return run.Path
 }

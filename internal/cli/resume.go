@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
@@ -66,18 +65,8 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 		}
 		return cmp.Or(incomplete(run), release())
 	}
-	stored.Flags = f.savedFlags()
-	tasks := func(yield func(executor.Task, error) bool) {
-		for t, err := range lead.Past.Stored() {
-			if len(t.Resources) > 0 && len(changed) > 0 { // or its own would win
-				t.Resources = resource.Merge(t.Resources, changed)
-			}
-			if !yield(t, err) {
-				return
-			}
-		}
-	}
-	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, tasks)
+	stored.Flags, lead.Resize = f.savedFlags(), changed
+	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, nil)
 }
 
 func incomplete(run *record.Run) error {

@@ -24,6 +24,34 @@ var errLoopLeft = errors.New("the loop over the results was left")
 
 // Stream implements executor.Executor.
 func (e *engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
+	return e.stream(ctx, Checked(e.Config, tasks))
+}
+
+// Resume is Stream for the stored list of tasks, on an executor from New that
+// has a RunDir. It starts on a large run at once, as it need not read the tasks
+// that are done to know them.
+func Resume(ctx context.Context, ex executor.Executor) iter.Seq2[executor.Result, error] {
+	e := ex.(*engine)
+	return e.stream(ctx, e.Lead.Past.Stored())
+}
+
+// Checked yields the tasks as the record takes them, up to the first that is not valid.
+func Checked(cfg executor.Config, tasks iter.Seq2[executor.Task, error]) iter.Seq2[record.Task, error] {
+	return func(yield func(record.Task, error) bool) {
+		index := 0
+		for task, err := range tasks {
+			var t record.Task
+			if err == nil {
+				t, err = check(cfg, index, task)
+			}
+			if index++; !yield(t, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (e *engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]) iter.Seq2[executor.Result, error] {
 	return func(yield func(executor.Result, error) bool) {
 		noResult := executor.Result{Stdout: record.Output{}, Stderr: record.Output{}}
 		c, err := e.newCall(ctx, nil)
@@ -52,7 +80,7 @@ func (e *engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, erro
 }
 
 // intake pulls the tasks. It may be left blocked in the caller's sequence.
-func (c *call) intake(tasks iter.Seq2[executor.Task, error]) {
+func (c *call) intake(tasks iter.Seq2[record.Task, error]) {
 	err := c.admitAll(tasks)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,13 +99,9 @@ func (c *call) intake(tasks iter.Seq2[executor.Task, error]) {
 	}
 }
 
-func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
+func (c *call) admitAll(tasks iter.Seq2[record.Task, error]) error {
 	index, bytes := 0, 0
-	for task, err := range tasks {
-		if err != nil {
-			return err
-		}
-		t, err := Check(c.e.Config, index, task)
+	for t, err := range tasks {
 		if err != nil {
 			return err
 		}

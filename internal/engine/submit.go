@@ -21,7 +21,7 @@ func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	resolvers := make([]func(executor.Result), len(tasks))
 	for i, t := range tasks {
 		var err error
-		if checked[i], err = Check(e.Config, i, t); err != nil {
+		if checked[i], err = check(e.Config, i, t); err != nil {
 			return nil, err
 		}
 		futures[i], resolvers[i] = executor.NewFuture()
@@ -57,8 +57,8 @@ func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	return futures, nil
 }
 
-// Check returns a copy of t for the record, or a usage error.
-func Check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
+// check returns a copy of t for the record, or a usage error.
+func check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
 	err := checkText(t)
 	if err == nil && len(t.Resources) > 0 {
 		err = resource.Merge(cfg.Resources, t.Resources).Check()

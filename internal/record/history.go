@@ -32,14 +32,12 @@ type place uint64
 
 const offsetBits = 40
 
-// History reads the whole record, which takes seconds for a million tasks.
-func (r *Run) History() (*History, error) { return r.readHistory(func(*Task) {}) }
-
-func (r *Run) readHistory(eachTask func(*Task)) (*History, error) {
+// History reads the whole record, which takes a second or two for a million tasks.
+func (r *Run) History() (*History, error) {
 	h, s := &History{run: r, tasks: &taskIndex{run: r, resized: map[int]Resize{}}}, newState()
 	var tasksErr, err error
 	var wg sync.WaitGroup
-	wg.Go(func() { h.lastID, tasksErr = h.tasks.read(eachTask) })
+	wg.Go(func() { h.lastID, tasksErr = h.tasks.read() })
 	h.Status, err = r.readStatus(s, func(e Entry) {
 		if e.Enter != nil || e.Claim != nil || e.Close != nil {
 			h.jobEntries = append(h.jobEntries, e)
@@ -77,13 +75,11 @@ func (r *Run) readHistory(eachTask func(*Task)) (*History, error) {
 // Reader returns a reader for the stored tasks.
 func (h *History) Reader() *TaskReader { return &TaskReader{index: h.tasks} }
 
-// Stored yields the present list of tasks, as an executor takes it.
-func (h *History) Stored() iter.Seq2[executor.Task, error] {
-	return func(yield func(executor.Task, error) bool) {
-		tasks := h.Reader()
+// Stored yields the present list of tasks by their ids alone, as Lead.Add takes them back.
+func (h *History) Stored() iter.Seq2[Task, error] {
+	return func(yield func(Task, error) bool) {
 		for id := range h.state.List.Tasks.All() {
-			t, err := tasks.Task(id)
-			if !yield(t.Public(), err) || err != nil {
+			if !yield(Task{ID: id}, nil) {
 				return
 			}
 		}

@@ -5,12 +5,13 @@ import (
 	"os"
 	"slices"
 
+	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
 // intake is the part of a Lead that takes tasks into the record.
 type intake struct {
-	known  knownTasks
+	known  *knownTasks // read when it is first needed
 	stored *TaskReader
 	lastID int
 
@@ -29,15 +30,21 @@ type intake struct {
 
 // Add puts a task on the run's list and returns its id: the one it had before,
 // if the run knows it. done says that its recorded result stands, so that it
-// must not run. Call Flush before starting it.
+// must not run. A task with an id is the stored one. Call Flush before starting it.
 func (l *Lead) Add(t Task) (id int, done bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.released {
 		return 0, false, os.ErrClosed
 	}
-	if id = l.known.take(&t); id != 0 {
-		done, err = l.readmit(id, t.Resources)
+	if id = t.ID; id == 0 {
+		if l.known == nil {
+			l.known = loadKnown(l.Past)
+		}
+		id = l.known.take(&t)
+	}
+	if id != 0 {
+		done, err = l.readmit(id, t)
 	} else {
 		id, err = l.store(t)
 	}
@@ -69,21 +76,13 @@ func (l *Lead) store(t Task) (int, error) {
 }
 
 // readmit takes back a task that the run knows.
-func (l *Lead) readmit(id int, resources map[string]string) (done bool, err error) {
+func (l *Lead) readmit(id int, t Task) (done bool, err error) {
 	p := l.Past.state.cell(id).phase()
 	if p == succeeded || (l.KeepFailures && p >= cancelled) {
 		return true, nil
 	}
-	if len(resources) > 0 || l.known.haveResources {
-		stored, err := l.stored.Task(id)
-		if err != nil {
-			return false, err
-		}
-		if !maps.Equal(stored.Resources, resources) {
-			resize := Resize{l.Number, id, resources}
-			l.Past.tasks.resize(resize)
-			l.requeued = append(l.requeued, Entry{Resize: &resize})
-		}
+	if err := l.resize(id, t); err != nil {
+		return false, err
 	}
 	if p >= cancelled || p == startedHere {
 		try, err := l.NextTry(id)
@@ -91,6 +90,23 @@ func (l *Lead) readmit(id int, resources map[string]string) (done bool, err erro
 		return false, err
 	}
 	return false, nil
+}
+
+// resize records that a known task now asks for other resources than it did.
+func (l *Lead) resize(id int, t Task) error {
+	if byID := t.ID != 0; (byID && len(l.Resize) == 0) || (!byID && len(t.Resources) == 0 && !l.known.haveResources) {
+		return nil
+	}
+	stored, err := l.stored.Task(id)
+	if t.ID != 0 && len(stored.Resources) > 0 {
+		t.Resources = resource.Merge(stored.Resources, l.Resize)
+	}
+	if err == nil && !maps.Equal(stored.Resources, t.Resources) {
+		resize := Resize{l.Number, id, t.Resources}
+		l.Past.tasks.resize(resize)
+		l.requeued = append(l.requeued, Entry{Resize: &resize})
+	}
+	return err
 }
 
 // NextTry returns the attempt that follows a task's Past. A task that had ended

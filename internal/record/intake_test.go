@@ -103,6 +103,8 @@ func TestAnInterruptedResumeForgetsNothing(t *testing.T) {
 	h, names := must(r.History()), ""
 	for task, err := range h.Stored() {
 		check(t, err)
+		task, err = h.Reader().Task(task.ID)
+		check(t, err)
 		names += task.Args[0]
 	}
 	if names != "abc" || !h.Complete() {

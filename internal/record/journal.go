@@ -102,8 +102,9 @@ func decodeEntry(line []byte) (e Entry, ok bool) {
 // A Follower reads each entry of a run's journals once, as they appear. The
 // entries of one journal come in order; those of two may not.
 type Follower struct {
-	run  *Run
-	read map[string]position
+	run    *Run
+	read   map[string]position
+	decode func(line []byte) (Entry, bool)
 }
 
 // A position is how far a journal has been read.
@@ -113,13 +114,13 @@ type position struct {
 }
 
 // Follow returns a follower that starts at the beginning.
-func (r *Run) Follow() *Follower { return &Follower{r, map[string]position{}} }
+func (r *Run) Follow() *Follower { return &Follower{r, map[string]position{}, decodeEntry} }
 
 // Poll calls fn for the entries that have appeared since the last call.
 func (f *Follower) Poll(fn func(Entry)) error {
 	writers, err := f.run.writers()
 	for _, name := range writers {
-		if f.read[name], err = f.run.readJournal(name, f.read[name], fn); err != nil {
+		if f.read[name], err = f.run.readJournal(name, f.read[name], f.decode, fn); err != nil {
 			break
 		}
 	}
@@ -139,14 +140,14 @@ func (r *Run) writers() ([]string, error) {
 	return writers, err
 }
 
-func (r *Run) readJournal(name string, at position, fn func(Entry)) (position, error) {
+func (r *Run) readJournal(name string, at position, decode func([]byte) (Entry, bool), fn func(Entry)) (position, error) {
 	if at.Closed {
 		return at, nil
 	}
 	var err error
 	at.Offset, err = eachLine(r.journalPath(name), at.Offset, func(line []byte, offset int64) bool {
 		// A damaged entry is passed over: at worst its task runs again.
-		if e, ok := decodeEntry(line); ok {
+		if e, ok := decode(line); ok {
 			e.Writer, e.offset = name, offset
 			at.Closed = e.Close != nil
 			fn(e)

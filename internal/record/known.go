@@ -12,7 +12,10 @@ import (
 // bytes a task, where a map would take five times that, and nothing in a new run.
 type knownTasks struct {
 	tasks []knownTask
-	buf   []byte
+	// starts holds where each value of the hashes' top bits begins, which spares
+	// a search most of its cache misses.
+	starts []int32
+	buf    []byte
 	// haveResources says that some task has resources of its own.
 	haveResources bool
 }
@@ -39,6 +42,10 @@ func (k *knownTasks) key(t *Task) knownTask {
 	return knownTask{maphash.Bytes(seeds[0], k.buf), uint32(maphash.Bytes(seeds[1], k.buf)), int32(t.ID)}
 }
 
+const bucketBits = 17
+
+func (a knownTask) bucket() int { return int(a.high >> (64 - bucketBits)) }
+
 func (a knownTask) compare(b knownTask) int {
 	if a.high != b.high {
 		return cmp.Compare(a.high, b.high)
@@ -46,13 +53,36 @@ func (a knownTask) compare(b knownTask) int {
 	return cmp.Compare(a.low, b.low)
 }
 
-func (k *knownTasks) add(t *Task) {
-	k.tasks = append(k.tasks, k.key(t))
-	k.haveResources = k.haveResources || len(t.Resources) > 0
+// loadKnown reads all the tasks that earlier coordinators stored.
+func loadKnown(past *History) *knownTasks {
+	k, tasks := &knownTasks{}, past.Reader()
+	if n := len(past.tasks.blocks); n > 0 {
+		k.tasks = make([]knownTask, 0, past.tasks.blocks[n-1].first+past.tasks.blocks[n-1].count)
+	}
+	for _, b := range past.tasks.blocks {
+		for id := b.first; id < b.first+b.count; id++ {
+			if t, err := tasks.Task(id); err == nil { // one that is damaged is stored anew
+				k.tasks = append(k.tasks, k.key(&t))
+				k.haveResources = k.haveResources || len(t.Resources) > 0
+			}
+		}
+	}
+	k.sort()
+	return k
 }
 
 func (k *knownTasks) sort() {
 	slices.SortFunc(k.tasks, func(a, b knownTask) int { return cmp.Or(a.compare(b), cmp.Compare(a.id, b.id)) })
+	if len(k.tasks) == 0 {
+		return
+	}
+	k.starts = make([]int32, 1<<bucketBits+1)
+	for _, t := range k.tasks {
+		k.starts[t.bucket()+1]++
+	}
+	for i := range 1 << bucketBits {
+		k.starts[i+1] += k.starts[i]
+	}
 }
 
 // take returns the lowest id of a task like t that is not taken yet, or 0.
@@ -61,13 +91,14 @@ func (k *knownTasks) take(t *Task) int {
 		return 0
 	}
 	want := k.key(t)
-	i := sort.Search(len(k.tasks), func(i int) bool {
-		order := k.tasks[i].compare(want)
-		return order > 0 || (order == 0 && k.tasks[i].id > 0)
+	near := k.tasks[k.starts[want.bucket()]:k.starts[want.bucket()+1]]
+	i := sort.Search(len(near), func(i int) bool {
+		order := near[i].compare(want)
+		return order > 0 || (order == 0 && near[i].id > 0)
 	})
-	if i == len(k.tasks) || k.tasks[i].compare(want) != 0 {
+	if i == len(near) || near[i].compare(want) != 0 {
 		return 0
 	}
-	k.tasks[i].id *= -1
-	return int(-k.tasks[i].id)
+	near[i].id *= -1
+	return int(-near[i].id)
 }

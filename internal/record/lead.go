@@ -29,6 +29,8 @@ type Lead struct {
 	// KeepFailures lets failed and cancelled tasks stand as well as successes:
 	// the run goes on, and nothing is tried anew. Set it before the first Add.
 	KeepFailures bool
+	// Resize is laid over the own resources of the tasks that are added by id.
+	Resize map[string]string
 
 	journal *Journal
 	ctx     context.Context
@@ -164,7 +166,7 @@ func (l *Lead) Poll(fn func(Entry)) error {
 		if name == l.journal.name || at.Closed {
 			continue
 		}
-		at, readErr := l.readJournal(name, at, func(e Entry) {
+		at, readErr := l.readJournal(name, at, decodeEntry, func(e Entry) {
 			l.mu.Lock()
 			l.state.apply(e)
 			l.unsaved++
@@ -243,29 +245,22 @@ func (l *Lead) Fail(why error) error {
 // Refresh reads Past again, so that it has what Slurm jobs did since the lead
 // was taken. Call it before the first Add.
 func (l *Lead) Refresh() error {
-	known := knownTasks{}
-	past, err := l.readHistory(known.add)
+	past, err := l.History()
 	if err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.setPast(past, known)
-	return nil
-}
-
-func (l *Lead) setPast(past *History, known knownTasks) {
-	known.sort()
-	known.haveResources = known.haveResources || len(past.tasks.resized) > 0
 	past.Coordinator = Coordinator{Number: l.Number - 1}
-	l.Past, l.known, l.stored, l.lastID = past, known, past.Reader(), past.lastID
+	l.Past, l.known, l.stored, l.lastID = past, nil, past.Reader(), past.lastID
+	return nil
 }
 
 // FollowNew returns a follower that starts at the entries which the lead has not seen yet.
 func (l *Lead) FollowNew() *Follower {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return &Follower{l.Run, maps.Clone(l.state.Read)}
+	return &Follower{l.Run, maps.Clone(l.state.Read), decodeEntry}
 }
 
 // Leave gives up the lead of a run that goes on, for the next coordinator.

@@ -28,7 +28,7 @@ func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Status{c, s}, (&Follower{r, s.Read}).Poll(apply)
+	return &Status{c, s}, (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
 }
 
 // Complete reports whether the end of the input was recorded.

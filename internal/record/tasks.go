@@ -76,8 +76,8 @@ func (x *taskIndex) find(id int) (block, bool) {
 	return x.blocks[i], true
 }
 
-// read indexes all stored tasks, calls fn for each, and returns the highest id.
-func (x *taskIndex) read(fn func(*Task)) (last int, err error) {
+// read indexes all stored tasks, and returns the highest id.
+func (x *taskIndex) read() (last int, err error) {
 	r := x.run
 	files, err := r.numbered("tasks.", ".jsonl")
 	if err != nil {
@@ -85,10 +85,9 @@ func (x *taskIndex) read(fn func(*Task)) (last int, err error) {
 	}
 	for _, file := range files {
 		_, err := eachLine(r.tasksPath(file), 0, func(line []byte, offset int64) bool {
-			if t, ok := decodeTask(line); ok && t.ID > last && t.ID <= maxTasks {
-				last = t.ID
-				x.add(t.ID, file, offset, len(line))
-				fn(&t)
+			if id, _ := numberAfter(line, `{"task":`); id > last && id <= maxTasks {
+				last = id
+				x.add(id, file, offset, len(line))
 			}
 			return true
 		})
@@ -114,9 +113,26 @@ func (r *Run) numbered(prefix, suffix string) ([]int, error) {
 	return numbers, err
 }
 
-func decodeTask(line []byte) (t Task, ok bool) {
-	if json.Unmarshal(line, &t) != nil {
+// decodeTask is the main cost of resuming a large run. So the strings share one
+// copy of the line, and the usual few words share one allocation.
+func decodeTask(line []byte) (Task, bool) {
+	d := new(struct {
+		task         Task
+		args, labels [3]string
+	})
+	t := &d.task
+	t.Args, t.Labels = d.args[:0], d.labels[:0]
+	if rest, err := json.Parse(bytes.Clone(line), t, json.DontCopyString); err != nil || len(rest) > 0 {
 		return Task{}, false
+	}
+	if len(t.Args) == 0 {
+		t.Args = nil
+	}
+	if len(t.Labels) == 0 {
+		t.Labels = nil
+	}
+	if bytes.IndexByte(line, '\\') < 0 {
+		return *t, true
 	}
 	return t.convert(unescape), true
 }
