@@ -1,0 +1,121 @@
+package record
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A pipeline is a run with no tasks of its own. Each of its stages is a run in
+// a directory below it.
+const (
+	pipelineFile = "pipeline.yaml"
+	stagesFile   = "stages.json"
+	stagesDir    = "stages"
+)
+
+// Blocked is the state of a stage that needs one which did not succeed.
+const Blocked State = "blocked"
+
+// A Stage is where one stage of a pipeline stands.
+type Stage struct {
+	Name  string   `json:"name"`
+	Needs []string `json:"needs,omitempty"`
+	// State is Succeeded also where failures were allowed.
+	State State `json:"state"`
+	// Error says why it failed, if not for its tasks.
+	Error string `json:"error,omitempty"`
+	// Dir names its run, once it has one.
+	Dir string `json:"dir,omitempty"`
+}
+
+// Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.
+func (r *Run) Pipeline() ([]byte, error) {
+	text, err := os.ReadFile(r.path(pipelineFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
+}
+
+// SavePipeline keeps the text of the pipeline file, for later coordinators.
+func (l *Lead) SavePipeline(text []byte) error {
+	return writeError(l.Path, replace(l.path(pipelineFile), func(f *os.File) error {
+		_, err := f.Write(text)
+		return err
+	}))
+}
+
+// Stages returns a pipeline's stages in the order of its file, and none for
+// another run. The list is only a view, so one that a crash has cut is empty too.
+func (r *Run) Stages() (stages []Stage) {
+	if readJSON(r.path(stagesFile), &stages) != nil {
+		return nil
+	}
+	return stages
+}
+
+// SaveStages replaces the list of stages.
+func (l *Lead) SaveStages(stages []Stage) error {
+	return writeError(l.Path, replaceJSON(l.path(stagesFile), &stages))
+}
+
+// StageRun returns the run of a stage, making it if need be. The basis is text
+// that changes whenever the stage must start afresh. The run's directory follows
+// from the name and the basis, so nothing has to remember it.
+func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
+	sum := sha256.Sum256([]byte(name + "\x00" + basis))
+	dir = fmt.Sprintf("%s-%x", Slug(name), sum[:6])
+	run, err = Create(l.path(stagesDir, dir), name)
+	return run, dir, err
+}
+
+// A Part is a run that holds tasks: that of a stage, or a run that is no pipeline.
+type Part struct {
+	// Stage is zero outside a pipeline.
+	Stage Stage
+	// Run is nil for a stage that has not started.
+	Run *Run
+}
+
+// Parts returns a pipeline's stages, or else the run itself.
+func (r *Run) Parts() ([]Part, error) {
+	stages := r.Stages()
+	if len(stages) == 0 {
+		return []Part{{Run: r}}, nil
+	}
+	parts := make([]Part, len(stages))
+	for i, s := range stages {
+		if parts[i].Stage = s; s.Dir != "" {
+			var err error
+			if parts[i].Run, err = Open(r.path(stagesDir, s.Dir)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return parts, nil
+}
+
+// StageRuns returns the runs of all stages that a pipeline ever had.
+func (r *Run) StageRuns() (runs []*Run) {
+	dirs, _ := names(r.path(stagesDir)) // what cannot be read holds no job that could be found
+	for _, dir := range dirs {
+		if run, err := Open(r.path(stagesDir, dir)); err == nil {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// top returns the path of the pipeline that r is a stage of, or else its own.
+func (r *Run) top() string {
+	if parent := filepath.Dir(r.Path); filepath.Base(parent) == stagesDir {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(parent), pipelineFile)); err == nil {
+			return filepath.Dir(parent)
+		}
+	}
+	return r.Path
+}

@@ -1,0 +1,96 @@
+// Package report says where the time of a run went, and what to ask Slurm for
+// next time. [Read] makes a [Report] from a run's record, and each Write
+// function shows it in one format. All formats show the same figures.
+package report
+
+import (
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A Report describes a run. One that is no pipeline has a single stage. In all
+// of it, a figure that is not known is zero.
+type Report struct {
+	Run, Name string
+	// Title is the command, or the pipeline file.
+	Title string
+	// Began is when the first work began. Every At counts from it.
+	Began time.Time
+	// Wall leaves out the pauses between one coordinator and the next.
+	Wall   time.Duration
+	Stages []*Stage
+	// CriticalPath is the chain of stages that decided when the run ended.
+	CriticalPath []*Stage
+	Timers       []Timer
+}
+
+// A Stage sums up its tasks.
+type Stage struct {
+	Name   string
+	Needs  []string
+	State  record.State
+	Slurm  bool
+	Counts record.Counts
+
+	At, Wall time.Duration
+	// QueueWait is the median over its Slurm jobs, and MaxQueueWait the longest.
+	QueueWait, MaxQueueWait time.Duration
+	// Busy and CPU are sums over all attempts.
+	Busy, CPU time.Duration
+	// Efficiency is CPU over Busy times the CPUs that a task asked for.
+	Efficiency float64
+	// PeakMemory is the most that a task used, and AskedMemory what one asked for.
+	PeakMemory, AskedMemory int64
+	// Suggested is a value for --job-resources.
+	Suggested string
+
+	Tasks []Task
+	// Slowest holds indices into Tasks, the slowest first.
+	Slowest []int
+	Waits   []Wait
+}
+
+// A Task is a task with all its attempts, in order.
+type Task struct {
+	Number   int
+	Command  string
+	Inputs   []string
+	State    record.State
+	Attempts []Attempt
+}
+
+// An Attempt is one try at a task.
+type Attempt struct {
+	Number           int
+	At, Elapsed, CPU time.Duration
+	MaxRSS           int64
+	Host, Job        string
+	Slot             int
+	State            record.State
+	Cause            executor.Cause
+	ExitCode         int
+	// Detail is the end of stderr after a failure.
+	Detail string
+	Spans  []Span
+}
+
+// A Span is one run of a timer inside an attempt.
+type Span struct {
+	Name        string
+	At, Elapsed time.Duration
+}
+
+// A Wait is the time that a Slurm job spent in the queue.
+type Wait struct {
+	Job, Host   string
+	At, Elapsed time.Duration
+}
+
+// A Timer sums up all runs of the timers of one name. Each stage is one too.
+type Timer struct {
+	Name                         string
+	Count                        int64
+	Total, Min, Median, P95, Max time.Duration
+}
