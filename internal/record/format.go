@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/stats"
 )
 
 // formatVersion is raised for a change that older readers would misread.
@@ -70,14 +71,16 @@ func (m Micros) Duration() time.Duration { return time.Duration(m) * time.Micros
 // Time converts m to a time.
 func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)) }
 
-// An Entry is one line of a journal. Exactly one of its pointers is set.
+// An Entry is one line of a journal. Exactly one of its keys is set.
 type Entry struct {
 	// Queue says that a task which had ended is to run again.
 	Queue *Attempt `json:"queue,omitempty"`
 	Start *Attempt `json:"start,omitempty"`
 	// Output is written only for attempts that print and go on running.
 	Output *Progress `json:"output,omitempty"`
-	End    *End      `json:"end,omitempty"`
+	// Timers comes before the End of an attempt that stopped any.
+	Timers []Timer `json:"timers,omitempty"`
+	End    *End    `json:"end,omitempty"`
 
 	Resize     *Resize     `json:"resize,omitempty"`
 	List       *Listing    `json:"list,omitempty"`
@@ -137,6 +140,16 @@ type Progress struct {
 	Task    int `json:"task"`
 	Attempt int `json:"attempt"`
 	Printed
+}
+
+// A Timer sums up the timers of one name that an attempt stopped.
+type Timer struct {
+	Task      int             `json:"task"`
+	Attempt   int             `json:"attempt"`
+	Name      Text            `json:"name"`
+	Durations stats.Durations `json:"durations"`
+	// Spans holds the start, since 1970, and the length of only the first few.
+	Spans [][2]Micros `json:"spans,omitempty"`
 }
 
 // A Resize replaces the stored resources of a task that was given again with others.
