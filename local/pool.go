@@ -35,6 +35,7 @@ func newPool(host engine.Host) (engine.Backend, error) {
 			return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)
 		}
 		place.RunID, place.Record = lead.ID(), func(e record.Entry) error { return lead.Append(e) }
+		place.Timers = lead.TimersPath()
 	}
 	r, err := runner.New(host.Context, host.Config, place)
 	if err != nil {

@@ -78,11 +78,14 @@ func work(args []string) error {
 	if err := w.journal.Append(record.Entry{Enter: &record.Enter{Job: last.Job, Node: last.Node, At: record.Now()}}); err != nil {
 		return err
 	}
-	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: last.Job, Host: last.Node, Segment: w.journal.Segment})
+	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: last.Job, Host: last.Node, Segment: w.journal.Segment, Timers: w.journal.TimersPath()})
 	if last.Signalled = errors.Is(context.Cause(w.ctx), runner.ErrInterrupted); last.Signalled {
 		err = nil
 	} else if err = cmp.Or(err, context.Cause(w.ctx)); err != nil {
 		last.Error = err.Error()
+		if failure, ok := errors.AsType[*record.WriteError](err); ok {
+			last.Error, last.Unwritable = failure.Err.Error(), true
+		}
 	}
 	return cmp.Or(err, w.journal.Append(record.Entry{Close: &last}), w.journal.Sync(), w.journal.Close())
 }

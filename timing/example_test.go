@@ -1,8 +1,10 @@
 package timing_test
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -33,4 +35,37 @@ func ExampleSetLogger() {
 		fmt.Println(err)
 	}
 	// Output: {"level":"debug","message":"load started"}
+}
+
+func ExampleBegin() {
+	var wg sync.WaitGroup
+	for range 3 {
+		wg.Go(func() {
+			defer timing.Begin(context.Background(), "download").Stop()
+			time.Sleep(10 * time.Millisecond)
+		})
+	}
+	wg.Wait()
+
+	for _, s := range timing.Summaries() {
+		if s.Name == "download" {
+			fmt.Println(s.Name, s.Count, s.Median >= 10*time.Millisecond)
+		}
+	}
+	// Output: download 3 true
+}
+
+func ExampleEvery() {
+	ticks := make(chan struct{}, 1)
+	r := timing.Every(10*time.Millisecond, func() {
+		select {
+		case ticks <- struct{}{}:
+		default:
+		}
+	})
+	for range 3 {
+		<-ticks
+	}
+	fmt.Println(r.Stop() >= 30*time.Millisecond)
+	// Output: true
 }

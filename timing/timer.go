@@ -1,22 +1,29 @@
 // Package timing measures the parts of a program by name. Call [Start] and
-// [Stop] around a part, and [SetLogger] to have each one logged.
+// [Stop] around a part, or [Begin] where parts of one name overlap, and read
+// the totals from [Summaries]. [Every] calls a function at intervals.
+//
+// In a task of a jobfan run, on any node, each stopped timer also reaches that
+// run's report.
 //
 // Times are taken on the monotonic clock, so setting the system's clock does
-// not change them. All functions are safe for concurrent use.
+// not change them. Everything here is safe for concurrent use.
 package timing
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/internal/timerfile"
 )
 
 var (
 	mu      sync.Mutex
 	logger  = zerolog.Nop()
-	started = map[string][]time.Time{} // by name, the latest last
+	started = map[string][]*Timer{} // by name, the latest last
 )
 
 // SetLogger makes Start and Stop log to l, at the debug level. Until it is
@@ -32,8 +39,7 @@ func SetLogger(l zerolog.Logger) {
 func Start(name string) {
 	mu.Lock()
 	defer mu.Unlock()
-	logger.Debug().Msgf("%s started", name)
-	started[name] = append(started[name], time.Now())
+	started[name] = append(started[name], begin(&logger, name))
 }
 
 // Stop ends the latest timer of that name, logs "NAME took 1.23456789s", and
@@ -41,17 +47,49 @@ func Start(name string) {
 func Stop(name string) (time.Duration, error) {
 	mu.Lock()
 	defer mu.Unlock()
-	starts := started[name]
-	if len(starts) == 0 {
+	timers := started[name]
+	if len(timers) == 0 {
 		return 0, fmt.Errorf("timer %q is not running: call timing.Start with that name first", name)
 	}
-	last := len(starts) - 1
-	elapsed := time.Since(starts[last])
+	last := len(timers) - 1
 	if last == 0 {
 		delete(started, name)
 	} else {
-		started[name] = starts[:last]
+		started[name] = timers[:last]
 	}
-	logger.Debug().Msgf("%s took %.8fs", name, elapsed.Seconds())
-	return elapsed, nil
+	return timers[last].Stop(), nil
 }
+
+// A Timer is one measurement, from [Begin].
+type Timer struct {
+	log  *zerolog.Logger
+	once sync.Once
+	span timerfile.Span
+}
+
+// Begin starts a timer that only its holder can stop, so goroutines may use one
+// name side by side. It logs as [Start] does, but to zerolog.Ctx(ctx). The end
+// of ctx does not stop it.
+func Begin(ctx context.Context, name string) *Timer { return begin(zerolog.Ctx(ctx), name) }
+
+func begin(log *zerolog.Logger, name string) *Timer {
+	log.Debug().Msgf("%s started", name)
+	return &Timer{log: log, span: timerfile.Span{Name: name, Start: time.Now()}}
+}
+
+// Stop ends the timer, logs "NAME took 1.23456789s", and returns the time since
+// its start. A further call only returns the same.
+func (t *Timer) Stop() time.Duration {
+	t.once.Do(func() {
+		t.span.Length = time.Since(t.span.Start)
+		t.log.Debug().Msgf("%v", &t.span)
+		count(t.span)
+		if err := timerfile.Append(t.span); err != nil {
+			warnOnce.Do(func() { t.log.Warn().Msgf("timers will be missing from the report: %v", err) })
+		}
+	})
+	return t.span.Length
+}
+
+// warnOnce keeps a full disk from being reported at every stop.
+var warnOnce sync.Once

@@ -17,7 +17,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -75,8 +74,8 @@ func dispatch(con *console.Console, args []string) (err error) {
 		},
 	}
 	for _, c := range []*command{
-		runCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
-		listCommand(con), statusCommand(con), logsCommand(con), cleanCommand(con), coordinateCommand(con),
+		runCommand(con), pipelineCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
+		listCommand(con), statusCommand(con), logsCommand(con), cleanCommand(con), timeCommand(con), coordinateCommand(con),
 	} {
 		app.Commands = append(app.Commands, c.forApp())
 		if len(args) > 1 && args[1] == c.name {
@@ -98,7 +97,7 @@ func unknownCommand(app *cli.App, name string) error {
 	for _, c := range app.VisibleCommands() {
 		names = append(names, c.Name)
 	}
-	if near := options.Nearest(name, names); near != "" {
+	if near := usage.Nearest(name, names); near != "" {
 		return usage.Errorf("there is no command %q; did you mean %s?", name, near)
 	}
 	return usage.Errorf("there is no command %q; to run a program, put run before it, or see jobfan --help", name)
@@ -115,6 +114,9 @@ func buildVersion() string {
 func exitStatus(con *console.Console, err error) int {
 	if stop, ok := errors.AsType[interruption](err); ok {
 		return exitSignal + int(stop.signal)
+	}
+	if status, ok := errors.AsType[passedStatus](err); ok {
+		return int(status)
 	}
 	switch {
 	case err == nil:

@@ -8,47 +8,92 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/timing"
 )
 
-// showProgress keeps a progress bar on the terminal, if there is one, until end
-// is called, which reports whether it was ever shown. With typing, it waits for
-// the end of the input. before is how many tasks were done already, which took
-// none of this time.
+// showProgress keeps a progress bar on the terminal, or with none says a line
+// now and then, until end is called, which reports whether either was ever shown.
+// With typing, it waits for the end of the input. before is how many tasks were
+// done already, which took none of this time.
 func showProgress(con *console.Console, count func() (c record.Counts, complete bool), before int, typing bool) (end func() (shown bool)) {
-	quit := make(chan struct{})
-	var wg sync.WaitGroup
-	shown := false
-	wg.Go(func() {
-		defer con.SetStatus("")
-		began := time.Now()
-		working := began // since the first task started, which on Slurm may be hours later
-		pause := 400 * time.Millisecond
-		for {
-			select {
-			case <-quit:
-				return
-			case <-time.After(pause):
-			}
-			line := ""
-			if width := con.Width(); width > 0 {
-				counts, complete := count()
-				if counts.Running == 0 && counts.Total()-counts.Pending <= before {
-					working = time.Now()
-				}
-				if complete || !typing {
-					line, shown = progress{counts, before, complete, time.Since(began), time.Since(working)}.line(width), true
-				}
-				// Counting takes longer the more tasks there are.
-				pause = 100*time.Millisecond + time.Duration(counts.Total())*time.Microsecond/2
-			}
-			con.SetStatus(line)
-		}
-	})
-	return func() bool {
-		close(quit)
-		wg.Wait()
-		return shown
+	now := time.Now()
+	m := &meter{
+		con: con, count: count, before: before, typing: typing,
+		began: now, working: now, nextBar: now.Add(firstBar), nextLine: now.Add(firstLine),
 	}
+	repeater := timing.Every(meterTick, m.tick)
+	return func() bool {
+		repeater.Stop()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.ended = true
+		con.SetStatus("")
+		return m.shown
+	}
+}
+
+const (
+	meterTick = 100 * time.Millisecond
+	firstBar  = 4 * meterTick
+	// The time between plain lines starts at firstLine, and doubles up to longestGap.
+	firstLine  = time.Minute
+	longestGap = time.Hour
+	// startGap is how often a run with no bar looks whether its first task has started.
+	startGap = 5 * time.Second
+)
+
+// A meter shows the progress of one run.
+type meter struct {
+	con    *console.Console
+	count  func() (c record.Counts, complete bool)
+	before int
+	typing bool
+	began  time.Time
+
+	mu sync.Mutex
+	// working is when the first task started, which on Slurm may be hours after began.
+	working           time.Time
+	nextBar, nextLine time.Time
+	started           bool
+	shown, ended      bool
+}
+
+func (m *meter) tick() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	if m.ended || now.Before(m.nextBar) {
+		return
+	}
+	width, bar := m.con.Width(), ""
+	switch {
+	case width > 0:
+		p := m.measure(now)
+		if p.complete || !m.typing {
+			bar, m.shown = p.line(width), true
+		}
+		// Counting takes longer the more tasks there are.
+		m.nextBar = now.Add(time.Duration(p.Total()) * time.Microsecond / 2)
+	case !now.Before(m.nextLine):
+		p := m.measure(now)
+		if p.complete || !m.typing {
+			m.con.Sayf("%s", p.text())
+			m.shown = true
+		}
+		minutes := p.elapsed.Truncate(firstLine)
+		m.nextLine = m.began.Add(minutes + min(minutes, longestGap))
+	case !m.started && now.Sub(m.working) >= startGap:
+		m.measure(now)
+	}
+	m.con.SetStatus(bar)
+}
+
+func (m *meter) measure(now time.Time) progress {
+	counts, complete := m.count()
+	if m.started = counts.Running > 0 || counts.Total()-counts.Pending > m.before; !m.started {
+		m.working = now
+	}
+	return progress{counts, m.before, complete, now.Sub(m.began), now.Sub(m.working)}
 }
 
 // progress is how far a run has come.
@@ -61,9 +106,11 @@ type progress struct {
 	elapsed, working time.Duration
 }
 
-// line returns the progress in at most width columns.
-func (p progress) line(width int) string {
-	done, total := p.Succeeded+p.Failed+p.Cancelled, p.Total()
+func (p progress) done() int { return p.Succeeded + p.Failed + p.Cancelled }
+
+// text returns the progress in words.
+func (p progress) text() string {
+	done, total := p.done(), p.Total()
 	text := fmt.Sprintf("%d/%d", done, total)
 	if !p.complete {
 		text += "+"
@@ -78,9 +125,15 @@ func (p progress) line(width int) string {
 		left := float64(p.working) * (float64(total-p.before)/(float64(done-p.before)+float64(p.Running)/2) - 1)
 		text += ", about " + roughly(time.Duration(left).Truncate(time.Second)+time.Second) + " left"
 	}
+	return text
+}
+
+// line returns the text, after a bar if there is room, in at most width columns.
+func (p progress) line(width int) string {
+	text := p.text()
 	const textRoom = 54 // so that the bar keeps its size while the text changes
 	if size := min(width-max(len(text), textRoom)-len("[] "), 40); size >= 10 {
-		filled := size * done / max(total, 1)
+		filled := size * p.done() / max(p.Total(), 1)
 		text = "[" + strings.Repeat("=", filled) + strings.Repeat(" ", size-filled) + "] " + text
 	}
 	return text[:min(len(text), width)]

@@ -85,6 +85,7 @@ type Entry struct {
 	Resize     *Resize     `json:"resize,omitempty"`
 	List       *Listing    `json:"list,omitempty"`
 	Submission *Submission `json:"submission,omitempty"`
+	Waiting    *Waiting    `json:"waiting,omitempty"`
 	Enter      *Enter      `json:"enter,omitempty"`
 	Claim      *Claim      `json:"claim,omitempty"`
 	Close      *Close      `json:"close,omitempty"`
@@ -152,6 +153,13 @@ type Timer struct {
 	Spans [][2]Micros `json:"spans,omitempty"`
 }
 
+// TimersPath returns what the paths begin with of the files in which this
+// writer's attempts leave their timers. Their directory may not exist yet.
+func (j *Journal) TimersPath() string { return j.run.path("timers", j.name) }
+
+// TimersPath is [Journal.TimersPath] for the tasks that this process runs.
+func (l *Lead) TimersPath() string { return l.journal.TimersPath() }
+
 // A Resize replaces the stored resources of a task that was given again with others.
 type Resize struct {
 	Coordinator int               `json:"coordinator"`
@@ -190,6 +198,12 @@ type Site struct {
 	Allocation string `json:"allocation,omitempty"`
 }
 
+// Waiting gives Slurm's reasons for keeping jobs in its queue, whenever they change.
+type Waiting struct {
+	Coordinator int      `json:"coordinator"`
+	Reasons     []string `json:"reasons,omitempty"`
+}
+
 // Enter is the first entry of a worker's journal.
 type Enter struct {
 	Job  string `json:"job"`
@@ -213,6 +227,8 @@ type Close struct {
 	Fence bool `json:"fence,omitempty"`
 	// Signalled says that a worker was told to stop by a signal.
 	Signalled bool `json:"signalled,omitempty"`
-	// Error says why the writer could not do its part.
-	Error string `json:"error,omitempty"`
+	// Error says why the writer could not do its part, and Unwritable that it was
+	// the run directory, which no other node would cure.
+	Error      string `json:"error,omitempty"`
+	Unwritable bool   `json:"unwritable,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/timerfile"
 )
 
 var errTimeout = errors.New("the task's timeout has passed")
@@ -58,6 +59,9 @@ func (r *Runner) command(t record.Task, slot int, stdout, stderr io.Writer) proc
 		"JOBFAN_ATTEMPT=" + strconv.Itoa(t.Try.Attempt),
 		"JOBFAN_SLOT=" + strconv.Itoa(slot),
 	}, r.slots[slot-1].vars...)
+	if path := r.timersFile(t); path != "" {
+		vars = append(vars, timerfile.Variable+"="+path)
+	}
 	dir := t.Dir
 	if r.base.dir != "" && !filepath.IsAbs(dir) {
 		dir = filepath.Join(r.base.dir, dir)

@@ -38,6 +38,8 @@ type Place struct {
 	// Record keeps an entry. No task starts unless its start was kept.
 	Record  func(record.Entry) error
 	Segment *record.Segment
+	// Timers begins the paths of attempts' timer files. It is empty outside a recorded run.
+	Timers string
 }
 
 // A Runner is safe for concurrent use.
@@ -47,6 +49,8 @@ type Runner struct {
 	base    environment
 	slots   []slot
 	free    chan int
+	share   resource.Share
+	machine *Machine // nil unless it is shared
 	kills   machine.Kills
 	counted bool // kills works
 	unguard func()
@@ -71,7 +75,9 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 		place.Host, _ = os.Hostname() // it is only shown
 	}
 	r := &Runner{cfg: cfg, place: place, base: base, unguard: unguard, free: make(chan int, place.Slots)}
-	r.slots = newSlots(place.Slots, resource.Merge(nil, cfg.Resources).Share(), base.vars)
+	r.share = resource.Merge(nil, cfg.Resources).Share()
+	r.machine, _ = ctx.Value(machineKey{}).(*Machine)
+	r.slots = newSlots(place.Slots, r.share, base.vars)
 	for i := range r.slots {
 		r.free <- i + 1
 	}
@@ -89,6 +95,14 @@ func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
+	if s := &r.slots[slot-1]; r.machine != nil {
+		if s.lease, err = r.machine.take(ctx, r.share, r.cfg.Jobs, s.gpus); err != nil {
+			r.free <- slot
+			return 0, context.Cause(ctx)
+		} else if len(s.lease.gpus) > 0 {
+			s.show(s.lease.gpus)
+		}
+	}
 	if err := r.pace(ctx); err != nil {
 		r.Release(slot)
 		return 0, err
@@ -100,14 +114,19 @@ func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
 func (r *Runner) AwaitRoom(ctx context.Context) error {
 	select {
 	case slot := <-r.free:
-		r.Release(slot)
+		r.free <- slot
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
 }
 
 // Release frees a slot.
-func (r *Runner) Release(slot int) { r.free <- slot }
+func (r *Runner) Release(slot int) {
+	if r.machine != nil {
+		r.machine.give(r.slots[slot-1].lease)
+	}
+	r.free <- slot
+}
 
 // pace waits until Config.Delay has passed since the last start.
 func (r *Runner) pace(ctx context.Context) error {
@@ -145,6 +164,9 @@ func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, 
 			end.State = record.Undecided
 		} else {
 			end.Next, delay = retry.Next(r.cfg, end, nil)
+		}
+		if err == nil {
+			err = r.recordTimers(t)
 		}
 		if err == nil {
 			err = r.place.Record(record.Entry{End: &end})

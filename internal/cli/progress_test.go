@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+func TestProgressWithNoTerminal(t *testing.T) {
+	for length, want := range map[time.Duration]string{
+		59 * time.Second: "",
+		10 * time.Minute: `jobfan: 0/10  0 running  1m0s
+jobfan: 0/10  0 running  2m0s
+jobfan: 1/10  0 running  4m0s, about 9m46s left
+jobfan: 5/10  0 running  8m0s, about 5m6s left
+`,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer log.Close()
+			began := time.Now()
+			end := showProgress(console.New(log, log), func() (record.Counts, bool) {
+				// The wait in a queue says nothing about the time that is left.
+				if time.Since(began) < 3*time.Minute {
+					return record.Counts{Pending: 10}, true
+				}
+				done := max(1, int(time.Since(began).Minutes())-3)
+				return record.Counts{Pending: 10 - done, Succeeded: done}, true
+			}, 0, false)
+			time.Sleep(length)
+			shown := end()
+			if got, _ := os.ReadFile(log.Name()); string(got) != want || shown != (want != "") {
+				t.Errorf("after %v, shown is %v, with:\n%s", length, shown, got)
+			}
+		})
+	}
+}

@@ -1,0 +1,55 @@
+package runner
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/stats"
+	"github.com/jobfan/jobfan/internal/timerfile"
+)
+
+// These bound an attempt's entry, however many timers it stopped.
+const (
+	maxTimerNames = 100
+	maxSpans      = 16 // of each name
+)
+
+// timersFile returns where an attempt is to write its timers, or "". No two
+// attempts share a file, so a process that outlives one cannot add to the next.
+func (r *Runner) timersFile(t record.Task) string {
+	if r.place.Timers == "" {
+		return ""
+	}
+	return r.place.Timers + "." + strconv.Itoa(t.ID) + "." + strconv.Itoa(t.Try.Attempt)
+}
+
+// recordTimers moves the timers of an attempt that has ended from its file to the record.
+func (r *Runner) recordTimers(t record.Task) error {
+	path := r.timersFile(t)
+	if path == "" {
+		return nil
+	}
+	var table stats.Table
+	spans := map[int][][2]record.Micros{}
+	err := timerfile.Read(path, func(s timerfile.Span) {
+		if row := table.Add(s.Name, s.Length, maxTimerNames); len(spans[row]) < maxSpans {
+			spans[row] = append(spans[row], [2]record.Micros{record.Micros(s.Start.UnixMicro()), record.Micros(s.Length.Microseconds())})
+		}
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// The file is the task's, so one that cannot be read or removed is no fault of the run.
+	_ = os.Remove(path)
+	if len(table.Rows) == 0 {
+		return nil
+	}
+	timers := make([]record.Timer, len(table.Rows))
+	for i, row := range table.Rows {
+		timers[i] = record.Timer{Task: t.ID, Attempt: t.Try.Attempt, Name: record.Text(row.Name), Durations: row.Durations, Spans: spans[i]}
+	}
+	return r.place.Record(record.Entry{Timers: timers})
+}
