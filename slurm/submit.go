@@ -48,6 +48,8 @@ type submitter struct {
 	avoid, strikes []string
 	// barred counts the packed jobs that someone cancelled. They are not replaced.
 	barred int
+	// relaunches counts the times that jobs which never started were replaced.
+	relaunches int
 	// unshared says that a job failed before its worker could write.
 	unshared  bool
 	shortJobs int
@@ -58,6 +60,7 @@ func (c *coordinator) submitJobs() {
 		return
 	}
 	c.requeueDue()
+	c.replaceUnlaunched()
 	if !c.prepared {
 		if c.open > 0 && c.stopSend == nil && c.retry.due() {
 			c.prepare()

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. It exceeds the 90 s for which jobfan waits for a record.
-	patience = 150 * time.Second
+	// patience bounds every wait. It exceeds jobfan's own waits, for a record or for a job to launch.
+	patience = 4 * time.Minute
 	// mostReruns bounds how often the command is run again after its fault was cured.
 	mostReruns = 3
 )
@@ -307,6 +307,17 @@ func (r *round) explain() {
 			ended = "status " + strconv.Itoa(c.status())
 		}
 		r.Logf("jobfan %s: %s\n%s", strings.Join(c.Args[slices.Index(c.Args, binary)+1:], " "), ended, r.read(c.stderr))
+	}
+	if r.cluster != nil {
+		// The controller may be down, which must not keep the rest from being told.
+		queue := exec.Command("squeue", "--all", "--array", "--states=all", "--format=%i %j %T %r %N")
+		queue.Env = r.cluster.Env()
+		out, _ := queue.CombinedOutput()
+		for line := range strings.Lines(string(out)) {
+			if strings.Contains(line, r.name) {
+				r.Log("squeue:", strings.TrimSpace(line))
+			}
+		}
 	}
 	kept := filepath.Join(os.TempDir(), r.name)
 	if exec.Command("cp", "-a", r.dir, kept).Run() == nil {
