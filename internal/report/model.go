@@ -35,6 +35,8 @@ type Stage struct {
 	Counts record.Counts
 
 	At, Wall time.Duration
+	// End is later than At plus Wall if other stages worked while it was paused.
+	End time.Duration
 	// QueueWait is the median over its Slurm jobs, and MaxQueueWait the longest.
 	QueueWait, MaxQueueWait time.Duration
 	// Busy and CPU are sums over all attempts.
@@ -74,6 +76,9 @@ type Attempt struct {
 	// Detail is the end of stderr after a failure.
 	Detail string
 	Spans  []Span
+	// Began is the time of day, which At cannot give after a pause. It is zero
+	// if the attempt's job ended before it could start.
+	Began time.Time
 }
 
 // A Span is one run of a timer inside an attempt.

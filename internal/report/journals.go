@@ -1,0 +1,132 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+)
+
+// journals is what the writers of one run have recorded, sorted by its subject.
+type journals struct {
+	run         *record.Run
+	tries       map[int][]try // by task
+	submissions map[string]record.Submission
+	entered     map[string]*record.Enter // by writer
+	workers     map[string]*worker       // by writer
+	batches     map[record.BatchID]record.Worker
+}
+
+// A try is all that the journals say of one attempt.
+type try struct {
+	number int
+	// writer made the attempt. A verdict on it may come from another.
+	writer string
+	end    *record.End
+	timers []record.Timer
+}
+
+// A worker is the process that ran attempts on one node of a Slurm job.
+type worker struct {
+	// job names the job, also where steps of one allocation share an id.
+	job         string
+	coordinator int
+	wait        Wait
+	// lag is how far its clock must at least be behind the coordinator's.
+	lag    time.Duration
+	asked  resource.Set
+	packed bool
+}
+
+func readJournals(run *record.Run) (*journals, error) {
+	j := &journals{
+		run: run, tries: map[int][]try{}, submissions: map[string]record.Submission{},
+		entered: map[string]*record.Enter{}, workers: map[string]*worker{}, batches: map[record.BatchID]record.Worker{},
+	}
+	return j, run.Follow().Poll(j.add)
+}
+
+func (j *journals) add(e record.Entry) {
+	switch {
+	case e.Start != nil:
+		t := j.try(e.Start.Task, e.Start.Attempt)
+		t.writer = e.Writer
+		t.learn(&record.End{Attempt: *e.Start, State: record.Running})
+	case e.End != nil:
+		t := j.try(e.End.Task, e.End.Try.Attempt)
+		t.writer = cmp.Or(t.writer, e.Writer)
+		t.learn(e.End)
+	case len(e.Timers) > 0:
+		t := j.try(e.Timers[0].Task, e.Timers[0].Attempt)
+		t.timers = append(t.timers, e.Timers...)
+	case e.Submission != nil && e.Submission.At != 0:
+		j.submissions[e.Submission.Name] = *e.Submission
+	case e.Enter != nil:
+		j.entered[e.Writer] = e.Enter
+	}
+}
+
+// try returns the attempt, which it puts in order among the task's if it is new.
+func (j *journals) try(task, number int) *try {
+	tries := j.tries[task]
+	i, found := slices.BinarySearchFunc(tries, number, func(t try, n int) int { return cmp.Compare(t.number, n) })
+	if !found {
+		tries = slices.Insert(tries, i, try{number: number})
+		j.tries[task] = tries
+	}
+	return &tries[i]
+}
+
+// finality orders what may be said of one attempt, as journals come in any order.
+var finality = map[record.State]int{
+	record.Running: 1, record.Undecided: 2, record.Cancelled: 3, record.Failed: 4, record.Succeeded: 5,
+}
+
+// learn keeps the more final outcome, and the figures of whichever has them.
+func (t *try) learn(end *record.End) {
+	other := t.end
+	if other == nil {
+		t.end = end
+		return
+	}
+	if finality[other.State] > finality[end.State] {
+		end, other = other, end
+	}
+	if end.At == 0 {
+		end.Attempt = other.Attempt
+	}
+	if end.Elapsed == 0 {
+		end.Elapsed, end.CPU, end.MaxRSS = other.Elapsed, other.CPU, other.MaxRSS
+	}
+	t.end = end
+}
+
+// worker returns the worker that wrote a journal, or nil if none did.
+func (j *journals) worker(writer string) *worker {
+	if w, ok := j.workers[writer]; ok {
+		return w
+	}
+	job := withoutNumber(writer) // a worker writes as ARRAY_INDEX_NODE
+	submission, ok := j.submissions[withoutNumber(job)]
+	if !ok {
+		return nil
+	}
+	spec, ok := j.batches[submission.Batch]
+	if !ok {
+		batch, _ := j.run.Batch(submission.Batch) // without it, the run's flags stand in
+		spec, j.batches[submission.Batch] = batch.Worker, batch.Worker
+	}
+	w := &worker{job: job, coordinator: submission.Batch.Coordinator, asked: spec.Resources, packed: spec.Packed}
+	w.wait.At = submission.At.Duration()
+	if enter := j.entered[writer]; enter != nil {
+		waited := (enter.At - submission.At).Duration()
+		w.wait.Job, w.wait.Host, w.wait.Elapsed, w.lag = enter.Job, enter.Node, max(0, waited), max(0, -waited)
+	}
+	j.workers[writer] = w
+	return w
+}
+
+func withoutNumber(name string) string { return name[:max(0, strings.LastIndexByte(name, '_'))] }

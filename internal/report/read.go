@@ -1,0 +1,98 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// Read makes the report of a run or a pipeline, as far as it has come.
+func Read(run *record.Run) (*Report, error) {
+	parts, err := run.Parts()
+	if err != nil {
+		return nil, err
+	}
+	coordinator, err := run.Coordinator()
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{Run: run.ID(), Name: string(run.Name), Title: title(run), Began: run.Created.Time()}
+	var all periods
+	timers := timerSums{}
+	work := make([]periods, len(parts))
+	for i, part := range parts {
+		s := &Stage{Name: cmp.Or(part.Stage.Name, r.Name), Needs: part.Stage.Needs, State: part.Stage.State}
+		if s.State == record.Running && !coordinator.MayLive() {
+			s.State = "" // its own run knows better
+		}
+		if part.Run != nil {
+			if work[i], err = readStage(s, part.Run, timers); err != nil {
+				return nil, err
+			}
+		}
+		s.Name, s.State = cmp.Or(s.Name, "run"), cmp.Or(s.State, record.Cancelled)
+		r.Stages, all = append(r.Stages, s), append(all, work[i]...)
+	}
+	if all = all.union(); len(all) > 0 {
+		r.Began, r.Wall = time.Unix(0, int64(all[0].from)), all.length()
+	}
+	for i, s := range r.Stages {
+		s.place(work[i], all)
+	}
+	r.CriticalPath, r.Timers = criticalPath(r.Stages), timers.list(r.Stages)
+	return r, nil
+}
+
+func title(run *record.Run) string {
+	command, _ := run.Command() // a report is worth having without it
+	words := make([]string, len(command.Words))
+	for i, word := range command.Words {
+		words[i] = string(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// place turns the stage's times, which count from 1970, into times on the
+// run's timeline.
+func (s *Stage) place(own, all periods) {
+	if len(own) == 0 {
+		return
+	}
+	s.At, s.Wall = all.before(own[0].from), own.length()
+	s.End = all.before(own[len(own)-1].to)
+	for i := range s.Waits {
+		s.Waits[i].At = all.before(s.Waits[i].At)
+	}
+	for _, t := range s.Tasks {
+		last := s.At
+		for i := range t.Attempts {
+			a := &t.Attempts[i]
+			at := max(all.before(a.At), s.At)
+			if a.Began.IsZero() {
+				at = last
+			}
+			for j := range a.Spans {
+				a.Spans[j].At += at - a.At
+			}
+			a.At, last = at, at+a.Elapsed
+		}
+	}
+}
+
+// criticalPath goes back from the stage that ended last, each time to the
+// stage that it had to wait for longest.
+func criticalPath(stages []*Stage) (path []*Stage) {
+	for among := slices.Clone(stages); ; {
+		among = slices.DeleteFunc(among, func(s *Stage) bool { return s.Wall == 0 || slices.Contains(path, s) })
+		if len(among) == 0 {
+			slices.Reverse(path)
+			return path
+		}
+		last := slices.MaxFunc(among, func(a, b *Stage) int { return cmp.Compare(a.End, b.End) })
+		path = append(path, last)
+		among = slices.DeleteFunc(slices.Clone(stages), func(s *Stage) bool { return !slices.Contains(last.Needs, s.Name) })
+	}
+}

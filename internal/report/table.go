@@ -1,0 +1,156 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// The table keeps to 100 columns by cutting names and commands. Only a line to
+// paste is never cut.
+const (
+	nameWidth    = 16
+	commandWidth = 48
+	lineWidth    = 84
+)
+
+// WriteTable writes the report for a person at a terminal.
+func WriteTable(w io.Writer, r *Report) error {
+	buffer := bufio.NewWriter(w)
+	t := table{tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)}
+	t.heading(r)
+	t.stages(r.Stages)
+	t.slowest(r.Stages)
+	t.timers(r.Timers)
+	t.suggestions(r.Stages)
+	return cmp.Or(t.Flush(), buffer.Flush())
+}
+
+// A table aligns the rows between one empty line and the next.
+type table struct{ *tabwriter.Writer }
+
+func (t table) row(cells ...string) { fmt.Fprintln(t, strings.Join(cells, "\t")) }
+
+// titled returns a function that writes rows, and the titles before the first.
+func (t table) titled(titles ...string) func(cells ...string) {
+	return func(cells ...string) {
+		if titles != nil {
+			t.row()
+			t.row(titles...)
+		}
+		titles = nil
+		t.row(cells...)
+	}
+}
+
+func (t table) heading(r *Report) {
+	for _, pair := range [][2]string{
+		{"run", r.Run}, {"name", r.Name}, {"command", r.Title},
+		{"started", r.Began.Format(time.DateTime)}, {"wall time", duration(r.Wall)},
+	} {
+		if pair[1] != "" {
+			t.row(pair[0], brief(pair[1], lineWidth-3))
+		}
+	}
+	if len(r.Stages) == 1 || len(r.CriticalPath) == 0 {
+		return
+	}
+	label, line := "critical path", ""
+	for i, s := range r.CriticalPath {
+		step := brief(s.Name, nameWidth) + " " + duration(s.Wall)
+		if len(line)+len(step)+3 > lineWidth {
+			t.row(label, line)
+			label, line = "", ""
+		}
+		if i > 0 {
+			step = " > " + step
+		}
+		line = strings.TrimSpace(line + step)
+	}
+	t.row(label, line)
+}
+
+func (t table) stages(stages []*Stage) {
+	row := t.titled("STAGE", "STATE", "TASKS", "WALL", "QUEUE", "CPU USE", "PEAK MEM", "ASKED")
+	for _, s := range stages {
+		tasks, efficiency := fmt.Sprint(s.Counts.Total()), "-"
+		if s.Counts.Succeeded < s.Counts.Total() {
+			tasks = fmt.Sprintf("%d/%s", s.Counts.Succeeded, tasks)
+		}
+		if s.Efficiency > 0 {
+			efficiency = fmt.Sprintf("%.0f%%", 100*s.Efficiency)
+		}
+		row(brief(s.Name, nameWidth), string(s.State), tasks, duration(s.Wall), duration(s.QueueWait),
+			efficiency, size(s.PeakMemory), size(s.AskedMemory))
+	}
+}
+
+func (t table) slowest(stages []*Stage) {
+	row := t.titled("SLOWEST", "TASK", "TIME", "COMMAND")
+	for _, s := range stages {
+		for _, i := range s.Slowest[:min(len(s.Slowest), 3)] {
+			task := s.Tasks[i]
+			var note string
+			if task.State != record.Succeeded {
+				note = "(" + string(task.State) + ") "
+			} else if len(task.Attempts) > 1 {
+				note = fmt.Sprintf("(%d attempts) ", len(task.Attempts))
+			}
+			row(brief(s.Name, nameWidth), fmt.Sprint(task.Number), duration(task.Busy()), brief(note+task.Command, commandWidth))
+		}
+	}
+}
+
+func (t table) timers(timers []Timer) {
+	row := t.titled("TIMER", "COUNT", "TOTAL", "MIN", "MEDIAN", "P95", "MAX")
+	for _, timer := range timers {
+		row(brief(timer.Name, 2*nameWidth), fmt.Sprint(timer.Count),
+			duration(timer.Total), duration(timer.Min), duration(timer.Median), duration(timer.P95), duration(timer.Max))
+	}
+}
+
+func (t table) suggestions(stages []*Stage) {
+	row := t.titled("NEXT TIME")
+	for _, s := range stages {
+		if s.Suggested != "" {
+			row(brief(s.Name, nameWidth), input.CommandLine([]string{"--job-resources", s.Suggested}))
+		}
+	}
+}
+
+// duration keeps at least three digits, and writes "-" for one that is not known.
+func duration(d time.Duration) string {
+	switch {
+	case d <= 0:
+		return "-"
+	case d >= time.Hour:
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	case d >= time.Minute:
+		return d.Round(time.Second).String()
+	}
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+func size(bytes int64) string {
+	if bytes <= 0 {
+		return "-"
+	}
+	return humanize.IBytes(uint64(bytes))
+}
+
+// brief escapes first, so that the escapes count toward the width.
+func brief(text string, most int) string { return console.Brief(console.Escape(text), most) }
