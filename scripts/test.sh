@@ -14,7 +14,7 @@ as_root() {
 install_missing() {
 	local pair missing=()
 	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
-	for pair in tmux:tmux bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential; do
+	for pair in tmux:tmux bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
 	if ((${#missing[@]})); then

@@ -1,14 +1,68 @@
-// Package page shows a report as one HTML file.
+// Package page shows a report as one HTML file, which [Write] makes. The file
+// holds its own style, script and data, so it works offline and can be mailed.
+// Its content security policy forbids the network and every script but its own,
+// and users' text reaches the document only as text.
 package page
 
 import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 
 	"github.com/jobfan/jobfan/internal/report"
 )
 
+//go:embed assets
+var assets embed.FS
+
+// scripts are joined into one module, in this order.
+var scripts = []string{"text.js", "data.js", "axis.js", "paint.js", "timeline.js", "histogram.js", "sections.js", "main.js"}
+
 // Write writes the page for r.
 func Write(w io.Writer, r *report.Report) error {
-	return template.Must(template.New("page").Parse("<!doctype html><title>{{.Title}}</title>")).Execute(w, r)
+	layout, err := template.ParseFS(assets, "assets/page.html")
+	if err != nil {
+		return err
+	}
+	style, err := join("page.css")
+	if err != nil {
+		return err
+	}
+	script, err := join(scripts...)
+	if err != nil {
+		return err
+	}
+	return layout.Execute(w, struct {
+		Policy string
+		Style  template.CSS
+		Script template.JS
+		Data   *data
+	}{
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s",
+			digest(style), digest(script)),
+		Style:  template.CSS(style),
+		Script: template.JS(script),
+		Data:   newData(r),
+	})
+}
+
+func join(names ...string) (string, error) {
+	var all []byte
+	for _, name := range names {
+		text, err := assets.ReadFile("assets/" + name)
+		if err != nil {
+			return "", err
+		}
+		all = append(append(all, '\n'), text...)
+	}
+	return string(all), nil
+}
+
+// digest names an inline source in a content security policy.
+func digest(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
