@@ -58,8 +58,11 @@ func (f *reportFlags) outputs() ([]reportOutput, error) {
 		return []reportOutput{{path: stdoutPath, write: report.WriteTable}}, nil
 	}
 	taken := map[string]string{}
-	for _, o := range outputs {
+	for i, o := range outputs {
 		path := filepath.Clean(o.path)
+		if path == "/dev/stdout" { // it may lead to a file that is being appended to
+			path, outputs[i].path = stdoutPath, stdoutPath
+		}
 		if other := taken[path]; other != "" {
 			if path == stdoutPath {
 				path = "stdout"
