@@ -30,6 +30,9 @@ type Config struct {
 	// Setup holds bash lines that run once before the tasks, here or in each
 	// Slurm job. Tasks get the environment that they leave.
 	Setup []string
+	// Warm is a command that starts once in each slot, and then serves the tasks
+	// that have only an Input. docs/warm.md has the protocol.
+	Warm []string
 	// Delay is the least time between two starts in one place.
 	Delay time.Duration
 

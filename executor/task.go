@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +12,20 @@ import (
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
-// A Task is one command to run.
+// A Task is one command, one call of a function, or one request to a warm worker.
 //
-// Its identity in a recorded run is its content: Args, Env and Dir.
+// Its identity in a recorded run is its content: all but Resources and Labels.
 type Task struct {
-	// Args is the program and its arguments. No shell reads them.
+	// Args is the program and its arguments. No shell reads them. With Input, it
+	// is the warm worker to ask, in place of Config.Warm.
 	Args []string
+	// Func names a function from Define. Func.Task sets it.
+	Func string
+	// Input is the function's argument, or the data for a warm worker. It is
+	// encoded as JSON when it is submitted, and is a json.RawMessage in a Result.
+	Input any
+	// Parameters is a JSON object that a warm worker gets beside Input.
+	Parameters json.RawMessage
 	// Env holds KEY=VALUE pairs that are added to the inherited environment.
 	Env []string
 	// Dir is the working directory. The default is that of the submitter.
@@ -43,6 +52,8 @@ type Result struct {
 	Task Task
 	// Err is nil, a *TaskError, or an error that wraps ErrCancelled and the reason.
 	Err error
+	// Value is what a function returned, or the result from a warm worker.
+	Value json.RawMessage
 	// Stdout and Stderr are never nil, can be written more than once, and are
 	// valid until the executor is closed.
 	Stdout, Stderr io.WriterTo
@@ -83,7 +94,8 @@ type TaskError struct {
 	// ExitCode is set for CauseExit, and Signal if a signal ended the task.
 	ExitCode int
 	Signal   syscall.Signal
-	// Detail is the end of the task's stderr, or why it did not start.
+	// Detail is the end of the task's stderr, why it did not start, or the
+	// error of a function or warm worker. A panic comes with its stack.
 	Detail string
 	// SlurmJob is the id of the job that ran the task, such as "41_2".
 	SlurmJob string

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/units"
 )
 
 // adopt rebuilds the ledger for the arrays that earlier coordinators left in
@@ -47,7 +48,7 @@ func (c *coordinator) adopt() error {
 		cl := series[key]
 		if cl == nil || !b.Worker.Packed {
 			w := b.Worker
-			cl = &class{adopted: true, shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots}}
+			cl = &class{adopted: true, worker: w, next: key, shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots}}
 			series[key], c.classes = cl, append(c.classes, cl)
 		}
 		first := c.batches[b.ID]
@@ -96,5 +97,23 @@ func (c *coordinator) forgetPart(claim record.Claim) {
 		for id := range c.held(b.parts[claim.Part]) {
 			c.task(id).moveTo(nil)
 		}
+	}
+}
+
+// dropUnlisted cancels the adopted tasks that the run no longer wants, as when
+// its command was changed.
+func (c *coordinator) dropUnlisted() {
+	dropped := 0
+	for _, page := range c.pages {
+		for i := range page {
+			if own := &page[i]; c.lead.OneList && own.part != nil && !own.given() && !own.dropped {
+				own.dropped = true
+				dropped++
+			}
+		}
+	}
+	if dropped > 0 {
+		c.log.Log().Msgf("Cancelling %s that Slurm jobs still had, and that the new list lacks.", units.Count(dropped, "task"))
+		c.requestSweep()
 	}
 }

@@ -32,6 +32,7 @@ type canceller struct {
 	cancelRetry       backOff
 	sweptWhileSending bool
 	endedAt           time.Time // when all tasks were cancelled
+	lastCancel        string    // who last cancelled a job, besides us
 	cancelsInRow      int
 }
 
@@ -41,12 +42,17 @@ func (c *coordinator) sweep() {
 	if all && c.endedAt.IsZero() {
 		c.endedAt, c.eager = time.Now(), time.Now()
 	}
-	leaving := map[*job]bool{}
+	leaving, waiting := map[*job]bool{}, c.classesWaiting()
 	for j := range c.liveJobs() {
-		_, unclaimed := j.array.class.unclaimed()
-		leaving[j] = len(j.workers) > 0 && j.began && unclaimed == 0 && !slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
+		leaving[j] = len(j.workers) > 0 && j.began && !waiting[j.array.class].any && !slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
 	}
+	wanted := func(j *job) bool { return waiting[j.array.class].wanted || c.wantsAny(j.parts) }
 	told := c.cancelTasks()
+	for _, cl := range c.classes {
+		if cl.stale && cl.shape.Packed && !slices.Contains(c.orders.Retired, cl.next) {
+			c.orders.Retired, told = append(c.orders.Retired, cl.next), true
+		}
+	}
 	if drain {
 		c.cancelWaiting("")
 	}
@@ -60,7 +66,7 @@ func (c *coordinator) sweep() {
 
 	if a := c.sending; a != nil && c.stopSend != nil {
 		c.sweptWhileSending = true
-	} else if a != nil && (all || drain || !slices.ContainsFunc(a.jobs, c.wanted)) {
+	} else if a != nil && (all || drain || !slices.ContainsFunc(a.jobs, wanted)) {
 		c.takeBack(a)
 	}
 	for _, j := range slices.Collect(c.liveJobs()) {
@@ -69,7 +75,7 @@ func (c *coordinator) sweep() {
 		case leaving[j] && all:
 			j.cancelAt = time.Now().Add(leaveTime)
 		case leaving[j]:
-		case all || !c.wanted(j):
+		case all || !wanted(j):
 			j.cancelAt = time.Now()
 		case (drain || j.array.class.stale) && len(j.workers) == 0:
 			c.withdraw(j)
@@ -128,10 +134,21 @@ func (c *coordinator) cancelWaiting(reason string) {
 	}
 }
 
-// wanted reports whether the job has, or may yet take, a task that is not cancelled.
-func (c *coordinator) wanted(j *job) bool {
-	unclaimed, _ := j.array.class.unclaimed()
-	for id := range c.held(append(unclaimed, j.parts...)...) {
+// A backlog says whether a class has tasks that no worker has claimed, and whether one of them is not cancelled.
+type backlog struct{ any, wanted bool }
+
+func (c *coordinator) classesWaiting() map[*class]backlog {
+	waiting := map[*class]backlog{}
+	for _, cl := range c.classes {
+		parts, tasks := cl.unclaimed()
+		waiting[cl] = backlog{tasks > 0, c.wantsAny(parts)}
+	}
+	return waiting
+}
+
+// wantsAny reports whether the parts hold a task that is not cancelled.
+func (c *coordinator) wantsAny(parts []*part) bool {
+	for id := range c.held(parts...) {
 		if !c.task(id).cancelled() {
 			return true
 		}

@@ -128,6 +128,7 @@ func (c *coordinator) loop() {
 				continue
 			}
 			c.flush()
+			c.dropUnlisted()
 		case answer := <-c.answers:
 			answer()
 		case <-closing:

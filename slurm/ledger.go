@@ -49,11 +49,15 @@ type task struct {
 	ticket  engine.Ticket // zero before the engine gives the task, and once it has ended
 	part    *part
 	attempt int32 // the one that it waits for
+	// dropped says that an adopted job has it, and the run's new list does not.
+	dropped bool
 }
 
 func (t *task) given() bool { return t.ticket != engine.Ticket{} }
 
-func (t *task) cancelled() bool { return t.given() && t.ticket.Context().Err() != nil }
+func (t *task) cancelled() bool {
+	return (t.dropped && t.part != nil) || (t.given() && t.ticket.Context().Err() != nil)
+}
 
 func (l *ledger) task(id int) *task {
 	page := l.pages[id/pageSize]
@@ -72,6 +76,8 @@ type class struct {
 	// An adopted class is an earlier coordinator's, and gets no new tasks or
 	// jobs. It is stale if its tasks now ask for another kind of job.
 	adopted, stale bool
+	worker         record.Worker // of an adopted class
+	fitted         *class        // the last that it was found to fit
 
 	queue spans
 	// oldest and newest are when tasks joined the queue, and cut when it last gave a batch.

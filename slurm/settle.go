@@ -236,17 +236,13 @@ func (c *coordinator) retire(j *job) {
 
 // heedCancel keeps jobs that someone cancels from simply coming back.
 func (c *coordinator) heedCancel(j *job, f fate, byOthers bool) {
-	if !byOthers {
+	if c.cancelsInRow++; !byOthers {
 		c.cancelsInRow = 0
-		return
-	}
-	c.cancelsInRow++
-	packed := j.array.class.shape.Packed
-	if packed {
+	} else if c.lastCancel = f.canceller(); j.array.class.shape.Packed {
 		c.barred++
 	}
-	if len(c.jobs) == 0 && (c.cancelsInRow > 1 || (packed && c.barred >= c.cfg.Pack)) {
-		c.cancelWaiting(f.canceller() + ", and no other job of the run was left")
+	if len(c.jobs) == 0 && (c.cancelsInRow > 1 || (c.barred > 0 && c.barred >= c.cfg.Pack && c.cfg.Pack > 0)) {
+		c.cancelWaiting(c.lastCancel + ", and no other job of the run was left")
 		c.barred, c.cancelsInRow = 0, 0
 	}
 }
@@ -257,7 +253,10 @@ func (c *coordinator) checkStart(j *job, f fate) {
 		return
 	}
 	for _, last := range j.workers {
-		if last != nil && last.Error != "" {
+		if last != nil && last.Error != "" && last.Unwritable {
+			c.must(&record.WriteError{Dir: c.lead.Path, Err: fmt.Errorf("job %s on %s: %s", last.Job, last.Node, last.Error)})
+			return
+		} else if last != nil && last.Error != "" {
 			c.strike(last.Node, fmt.Sprintf("job %s on %s: %s", last.Job, last.Node, last.Error))
 			return
 		}

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ func (c *coordinator) arrive(ticket engine.Ticket, t record.Task) {
 	delete(c.early, t.ID)
 	switch {
 	case own.part != nil: // an adopted job has it
-		if had := own.part.batch.class; !had.stale && !had.fits(c.classOf(t)) {
+		if had := own.part.batch.class; !had.stale && !c.fits(had, c.classOf(t)) {
 			had.stale = true
 			c.requestSweep()
 		}
@@ -49,9 +50,17 @@ func (c *coordinator) arrive(ticket engine.Ticket, t record.Task) {
 	}
 }
 
-// fits reports whether an adopted class asks for the same jobs as another.
-func (cl *class) fits(other *class) bool {
-	return cl.shape.Packed == other.shape.Packed && cl.shape.Task.String() == other.shape.Task.String()
+// fits reports whether an adopted class runs its tasks as another would.
+func (c *coordinator) fits(adopted, own *class) bool {
+	if adopted.fitted != own {
+		had, want := adopted.worker, c.workerFor(own)
+		had.Hold, had.Resources = want.Hold, want.Resources // the first is the cluster's, and the second is compared below
+		if !reflect.DeepEqual(had, want) || adopted.shape.Task.String() != own.shape.Task.String() {
+			return false
+		}
+		adopted.fitted = own
+	}
+	return true
 }
 
 // resourcesOf returns what an attempt asks for.

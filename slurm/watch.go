@@ -24,6 +24,7 @@ type watcher struct {
 	accounting, queuing int // calls under way
 	noAccounting        bool
 	queueFails          bool
+	reasons             []string
 	lastSettled         time.Time
 }
 
@@ -180,7 +181,11 @@ func (c *coordinator) explainWaiting() {
 			waiting[reason] = append(waiting[reason], j)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(waiting)) {
+	if reasons := slices.Sorted(maps.Keys(waiting)); !slices.Equal(reasons, c.reasons) {
+		c.reasons = reasons // status and wait show them too
+		c.must(c.lead.Append(record.Entry{Waiting: &record.Waiting{Coordinator: c.lead.Number, Reasons: reasons}}))
+	}
+	for _, reason := range c.reasons {
 		level, advice := zerolog.NoLevel, ""
 		if hopeless(reason) {
 			level, advice = zerolog.WarnLevel, " With these --job-resources they will not start unless the cluster's limits change."

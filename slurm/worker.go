@@ -40,9 +40,10 @@ type worker struct {
 	longest  atomic.Int64 // of the attempts so far, as a time.Duration
 	deadline atomic.Pointer[time.Time]
 
-	mu      sync.Mutex
-	orders  record.Orders
-	running map[int]context.CancelFunc
+	mu         sync.Mutex
+	orders     record.Orders
+	ordersRead time.Time
+	running    map[int]context.CancelFunc
 }
 
 // work is the main function of a worker process.
@@ -117,7 +118,6 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 		_, err := w.runPart(w.batch.Parts[index])
 		return err
 	}
-	w.readOrders(id)
 	go w.keepInformed(id)
 	return w.runClaims()
 }
@@ -256,6 +256,7 @@ func (w *worker) takesMore() bool {
 	if end, longest := w.deadline.Load(), time.Duration(w.longest.Load()); end != nil && longest > 0 && time.Until(*end) < longest+time.Second {
 		return false
 	}
+	w.readOrders(w.batch.ID)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return !w.orders.Drain
@@ -275,13 +276,16 @@ func (w *worker) keepInformed(id record.BatchID) {
 	}
 }
 
+// readOrders reads the orders, unless it has just done so.
 func (w *worker) readOrders(id record.BatchID) {
-	orders := w.run.Orders(id)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.orders = orders
+	if time.Since(w.ordersRead) < 250*time.Millisecond {
+		return
+	}
+	w.orders, w.ordersRead = w.run.Orders(id), time.Now()
 	for id, cancel := range w.running {
-		if orders.Cancel.Has(id) {
+		if w.orders.Cancel.Has(id) {
 			cancel()
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
@@ -43,7 +44,8 @@ func cancelCommand(con *console.Console) *command {
 
 // cancel asks the run's coordinator to end it, or does so itself if there is none.
 func (c *common) cancel(ctx context.Context, run *record.Run) error {
-	for ; ; time.Sleep(50 * time.Millisecond) {
+	for tries := 0; ; tries++ {
+		time.Sleep(min(time.Duration(tries)*10*time.Millisecond, 500*time.Millisecond))
 		status, err := run.Status()
 		if err != nil || (status.Ended() && !status.Coordinator.Alive) {
 			return err
@@ -54,6 +56,10 @@ func (c *common) cancel(ctx context.Context, run *record.Run) error {
 			}
 		}
 		if status.Coordinator.Alive {
+			if tries == 20 {
+				c.con.Sayf("waiting for its coordinator, %s, to end the tasks", status.Coordinator)
+				_ = status.Coordinator.Process.Signal(syscall.SIGCONT) // Ctrl-Z may have stopped it
+			}
 			continue
 		}
 		lead, err := run.Lead(ctx)
@@ -62,7 +68,18 @@ func (c *common) cancel(ctx context.Context, run *record.Run) error {
 		} else if err != nil {
 			return err
 		}
-		err = c.cancelJobs(ctx, lead)
+		if err := cmp.Or(c.cancelJobs(ctx, lead), c.cancelStages(ctx, run)); err != nil {
+			return cmp.Or(err, lead.Leave())
+		}
+		stages := run.Stages()
+		for i, s := range stages {
+			if s.State == record.Pending || s.State == record.Running {
+				stages[i].State = record.Cancelled
+			}
+		}
+		if len(stages) > 0 {
+			err = lead.SaveStages(stages)
+		}
 		return cmp.Or(err, lead.Close())
 	}
 }
@@ -80,4 +97,24 @@ func (c *common) cancelJobs(ctx context.Context, lead *record.Lead) error {
 		return err
 	}
 	return cmp.Or(ex.Close(), lead.Refresh())
+}
+
+// cancelStages ends the stages of a pipeline that an earlier coordinator left unfinished.
+func (c *common) cancelStages(ctx context.Context, run *record.Run) (err error) {
+	for _, stage := range run.StageRuns() {
+		err = cmp.Or(err, c.cancelLeftJobs(ctx, stage))
+	}
+	return err
+}
+
+func (c *common) cancelLeftJobs(ctx context.Context, run *record.Run) error {
+	if status, err := run.Status(); err != nil || status.Ended() {
+		return err
+	}
+	lead, err := run.Lead(ctx)
+	if err != nil {
+		return err
+	}
+	err = c.cancelJobs(ctx, lead)
+	return cmp.Or(err, lead.Close())
 }

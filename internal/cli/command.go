@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -128,4 +129,17 @@ func (c *common) findRun(operands []string) (*record.Run, error) {
 		return nil, err
 	}
 	return root.Find(strings.Join(operands, ""))
+}
+
+// partsOf returns the runs that hold a run's tasks: all, or that of one stage.
+func (c *common) partsOf(run *record.Run, stage string) ([]record.Part, error) {
+	parts, err := run.Parts()
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.Stage.Name)
+	}
+	if err == nil && stage != "" && !slices.Contains(names, stage) {
+		return nil, usage.Errorf("the run %s has no stage %q; its stages: %s", c.refOf(run), stage, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	return slices.DeleteFunc(parts, func(p record.Part) bool { return p.Run == nil || (stage != "" && p.Stage.Name != stage) }), err
 }

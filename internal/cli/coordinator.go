@@ -20,6 +20,8 @@ type coordinator struct {
 	*runFlags
 	// command is saved in the run, unless it is nil.
 	command *record.Command
+	// top is the pipeline, if the run is one of its stages.
+	top *record.Run
 	// typing says that the user may be typing the inputs at the terminal.
 	typing bool
 	tally  tally
@@ -74,7 +76,7 @@ func (c *coordinator) lead(ctx context.Context, lead *record.Lead, tasks taskSeq
 // execute runs the tasks, and prints and tallies their results.
 func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
 	cfg := c.cfg
-	cfg.RunDir = lead.Path
+	cfg.RunDir, lead.OneList = lead.Path, true
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stop := func(err error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
@@ -27,7 +29,11 @@ const maxDetached = 10_000_000
 // handOver records all the tasks, and leaves them to a detached coordinator.
 func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
 	stored := make(chan error, 1)
-	go func() { stored <- c.store(lead, tasks) }()
+	checked := engine.Checked(c.cfg, tasks)
+	if tasks == nil {
+		checked = lead.Past.Stored()
+	}
+	go func() { stored <- store(lead, checked) }()
 	var err error
 	select {
 	case err = <-stored:
@@ -37,6 +43,11 @@ func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks tas
 	if err != nil {
 		return cmp.Or(err, lead.Close())
 	}
+	return c.leaveToBackground(ctx, lead)
+}
+
+// leaveToBackground passes the lead to a detached coordinator, and prints the run's id.
+func (c *common) leaveToBackground(ctx context.Context, lead *record.Lead) error {
 	if err := lead.Leave(); err != nil {
 		return err
 	}
@@ -53,12 +64,9 @@ func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks tas
 	})
 }
 
-func (c *coordinator) store(lead *record.Lead, tasks taskSeq) error {
-	index, checked := 0, engine.Checked(c.cfg, tasks)
-	if tasks == nil {
-		checked = lead.Past.Stored()
-	}
-	for t, err := range checked {
+func store(lead *record.Lead, tasks iter.Seq2[record.Task, error]) error {
+	index := 0
+	for t, err := range tasks {
 		if err != nil {
 			return err
 		}
@@ -75,15 +83,17 @@ func (c *coordinator) store(lead *record.Lead, tasks taskSeq) error {
 }
 
 // leaveRunning ends this process on a hang-up, and lets the run's jobs go on.
-func (c *coordinator) leaveRunning(lead *record.Lead) {
-	err := lead.Flush()
-	if _, complete := lead.Counts(); err == nil && complete {
+func (c *common) leaveRunning(lead *record.Lead) {
+	err, next := lead.Flush(), "wait for them: "+c.commandFor(lead.Run, "wait")
+	if _, complete := lead.Counts(); !complete {
+		next = incomplete(lead.Run).Error()
+	} else if err == nil {
 		_, err = c.startDetached(lead.Run)
 	}
 	if err != nil {
 		c.con.Warn(err.Error())
 	}
-	c.con.Sayf("hung up; the run's jobs go on\nwait for them: %s", c.commandFor(lead.Run, "wait"))
+	c.con.Sayf("hung up; the run's jobs go on\n%s", next)
 	c.con.Release()
 	os.Exit(exitSignal + int(syscall.SIGHUP)) // ending in good order would cancel the jobs
 }
@@ -170,16 +180,29 @@ func (c *common) coordinate(ctx context.Context, run *record.Run) error {
 		return err
 	}
 	if lead.Past.Ended() {
-		return lead.Close()
+		return lead.Restore()
 	}
-	f, _, err := c.flagsOf(run, nil)
-	if err = cmp.Or(err, enter(run)); err != nil {
+	f, stored, err := c.flagsOf(run, nil)
+	var stages *conductor
+	if err = cmp.Or(err, enter(run)); err == nil {
+		stages, err = f.conductorFor(run, stored)
+	}
+	if err != nil {
 		return cmp.Or(err, lead.Fail(err))
 	}
 	lead.KeepFailures = true
-	f.print.Quiet, f.print.JSON, f.print.KeepOrder, f.stream = true, false, false, false
-	return (&coordinator{runFlags: f}).lead(ctx, lead, nil)
+	if stages == nil {
+		f.silence()
+		return (&coordinator{runFlags: f}).lead(ctx, lead, nil)
+	}
+	for _, s := range stages.stages {
+		s.how.silence()
+	}
+	return stages.lead(ctx, lead)
 }
+
+// silence keeps a coordinator from printing output that nobody would see.
+func (f *runFlags) silence() { f.print, f.stream = printer.Options{Quiet: true}, false }
 
 // takeLead is Run.Lead, with the cure for a run that is being led.
 func (c *common) takeLead(ctx context.Context, run *record.Run) (*record.Lead, error) {

@@ -21,12 +21,14 @@ type logsFlags struct {
 	common
 	task, attempt int
 	follow        bool
+	stage         string
 	print         printer.Options
 }
 
 func logsCommand(con *console.Console) *command {
 	f := &logsFlags{common: common{con: con}}
 	fs := f.flagSet()
+	fs.StringVar(&f.stage, "stage", "", "print only a pipeline's stage `NAME`")
 	fs.Var(positive(&f.task), "task", "print only task `N`")
 	fs.Var(positive(&f.attempt), "attempt", "with --task, print attempt `N` and not the last")
 	fs.BoolVar(&f.follow, "follow", false, "go on printing lines as they come, until the run or the task ends")
@@ -36,7 +38,7 @@ func logsCommand(con *console.Console) *command {
 		name: "logs", summary: "print what the tasks of a run printed", synopsis: "[flags] [RUN]",
 		about:    "Prints the tasks' stdout to stdout and their stderr to stderr, in order.\n" + aboutRun,
 		examples: [2]string{"jobfan logs --follow --task 7", "jobfan logs --tag 20260114-093012-5f3a9c 2>&1 | grep -i error"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "task attempt follow tag"}, commonGroup),
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "stage task attempt follow tag"}, commonGroup),
 		action: f.show,
 	}
 }
@@ -46,6 +48,33 @@ func (f *logsFlags) show(_ context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
+	if f.task != 0 && f.stage == "" && len(run.Stages()) > 1 {
+		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME")
+	}
+	// Stages are printed one after another, and with --follow as they come to have a run.
+	for shown := map[string]bool{}; ; time.Sleep(200 * time.Millisecond) {
+		status, err := run.Status()
+		if err != nil {
+			return err
+		}
+		parts, err := f.partsOf(run, f.stage)
+		if err != nil {
+			return err
+		}
+		for _, p := range parts {
+			if !shown[p.Run.Path] && (!f.follow || p.Stage.State != record.Pending || !status.Live()) {
+				if shown[p.Run.Path], err = true, f.showTasks(p.Run); err != nil {
+					return err
+				}
+			}
+		}
+		if !f.follow || len(status.Stages) == 0 || !status.Coordinator.MayLive() || (f.stage != "" && len(shown) > 0) {
+			return nil
+		}
+	}
+}
+
+func (f *logsFlags) showTasks(run *record.Run) error {
 	history, err := run.History()
 	if err != nil {
 		return err

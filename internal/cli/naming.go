@@ -44,7 +44,7 @@ func (f *runFlags) withRun(ctx context.Context, n naming, work func(context.Cont
 	defer stop()
 	root, err := f.root()
 	// Slurm's nodes do not share this machine's temporary directory.
-	if f.noRecord && f.dir == "" && !shape.OnSlurm(f.cfg) {
+	if f.noRecord && f.dir == "" && !shape.OnSlurm(f.cfg) && !f.anySlurm {
 		var dir string
 		if dir, err = os.MkdirTemp("", "jobfan-"); err != nil {
 			return &record.WriteError{Dir: os.TempDir(), Err: err}
@@ -91,7 +91,7 @@ func (c *common) choose(ctx context.Context, root record.Root, n naming) (*recor
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(c.cancelJobs(ctx, lead), lead.Close()); err != nil {
+		if err := errors.Join(c.cancelJobs(ctx, lead), c.cancelStages(ctx, run), lead.Close()); err != nil {
 			return nil, err
 		}
 	}

@@ -11,19 +11,29 @@ import (
 
 // An overview is a run as list and status show it, and as their --json prints it.
 type overview struct {
-	Run       string        `json:"run"`
-	Name      string        `json:"name,omitempty"`
-	State     record.State  `json:"state"`
-	Counts    record.Counts `json:"counts"`
-	Complete  bool          `json:"input_complete"`
-	Command   []string      `json:"command"`
-	Started   time.Time     `json:"started"`
-	Directory string        `json:"directory"`
-	Path      string        `json:"path"`
+	Run       string          `json:"run"`
+	Name      string          `json:"name,omitempty"`
+	State     record.State    `json:"state"`
+	Counts    record.Counts   `json:"counts"`
+	Complete  bool            `json:"input_complete"`
+	Command   []string        `json:"command"`
+	Started   time.Time       `json:"started"`
+	Directory string          `json:"directory"`
+	Path      string          `json:"path"`
+	Stages    []stageOverview `json:"stages,omitempty"`
+	// Waiting holds Slurm's reasons for keeping jobs in its queue.
+	Waiting []string `json:"waiting,omitempty"`
 	// Error says why jobfan could not do its part.
 	Error string `json:"error,omitempty"`
 	// Size is known only to list, as it takes a walk of the run's files.
 	Size int64 `json:"size_bytes,omitempty"`
+}
+
+type stageOverview struct {
+	Name   string        `json:"name"`
+	State  record.State  `json:"state"`
+	Counts record.Counts `json:"counts"`
+	Error  string        `json:"error,omitempty"`
 }
 
 // abandoned is the state of a run whose coordinator left before it had ended.
@@ -34,19 +44,27 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	o := overview{
 		Run: run.ID(), Name: string(run.Name), Counts: status.Counts(), Complete: status.Complete(),
 		Command: []string{}, Started: command.At.Time().Truncate(time.Second), Directory: string(run.WorkDir), Path: run.Path,
-		Error: status.Error(),
+		Error: status.Error(), Waiting: status.Waiting(),
 	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
+	}
+	failed, cancelled := o.Counts.Failed > 0, o.Counts.Cancelled > 0
+	if len(status.Stages) > 0 { // whose failures may be allowed
+		failed, cancelled = false, false
+	}
+	for _, s := range status.Stages {
+		o.Stages = append(o.Stages, stageOverview{s.Name, s.State, s.Counts, s.Error})
+		failed, cancelled = failed || s.State == record.Failed, cancelled || s.State != record.Succeeded
 	}
 	switch {
 	case !status.Ended() && status.Coordinator.MayLive():
 		o.State = record.Running
 	case !status.Ended():
 		o.State = abandoned
-	case o.Counts.Failed > 0 || o.Error != "":
+	case failed || o.Error != "":
 		o.State = record.Failed
-	case o.Counts.Cancelled > 0 || !o.Complete:
+	case cancelled || !o.Complete:
 		o.State = record.Cancelled
 	default:
 		o.State = record.Succeeded
@@ -66,14 +84,14 @@ func (o overview) commandText() string {
 }
 
 // countsText returns the counts that are not 0: "38 succeeded, 2 failed".
-func (o overview) countsText() string {
+func countsText(c record.Counts) string {
 	var parts []string
 	for _, part := range []struct {
 		count int
 		state record.State
 	}{
-		{o.Counts.Succeeded, record.Succeeded}, {o.Counts.Failed, record.Failed}, {o.Counts.Cancelled, record.Cancelled},
-		{o.Counts.Running, record.Running}, {o.Counts.Pending, record.Pending},
+		{c.Succeeded, record.Succeeded}, {c.Failed, record.Failed}, {c.Cancelled, record.Cancelled},
+		{c.Running, record.Running}, {c.Pending, record.Pending},
 	} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.state))

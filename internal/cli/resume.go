@@ -49,7 +49,18 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 	if f.noRecord {
 		return usage.Errorf("resume works on a run's record, so it cannot take --no-record; jobfan clean removes a run")
 	}
-	if err := cmp.Or(f.check(), enter(run)); err != nil {
+	if err := cmp.Or(f.checkOutput(), enter(run)); err != nil {
+		return err
+	}
+	stored.Overrides, err = c.overrides(stored)
+	if err != nil {
+		return err
+	}
+	stages, err := f.conductorFor(run, stored)
+	if err == nil && stages == nil {
+		err = f.check()
+	}
+	if err != nil {
 		return err
 	}
 	ctx, stop := handleSignals(ctx, c.con)
@@ -58,15 +69,23 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	if !lead.Past.Complete() {
-		release := lead.Leave
-		if lead.Past.Ended() {
-			release = lead.Close
+	if stages != nil {
+		if err := lead.SaveCommand(stored); err != nil {
+			return cmp.Or(err, lead.Leave())
 		}
-		return cmp.Or(incomplete(run), release())
+		return stages.lead(ctx, lead)
 	}
-	stored.Flags, lead.Resize = f.savedFlags(), changed
+	if !lead.Past.Complete() {
+		return cmp.Or(incomplete(run), lead.Restore())
+	}
+	stored.Flags, stored.Overrides, lead.Resize = f.savedFlags(), nil, changed
 	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, nil)
+}
+
+// overrides returns a stored pipeline's overrides, with the typed flags added.
+func (c *common) overrides(stored record.Command) ([][2]record.Text, error) {
+	typed, err := c.flagsFrom(c.typed)
+	return append(stored.Overrides, typed.savedFlags()...), err
 }
 
 func incomplete(run *record.Run) error {
@@ -91,10 +110,7 @@ func (c *common) flagsOf(run *record.Run, more []options.Setting) (*runFlags, re
 	if err != nil {
 		return nil, command, usage.Errorf("%w: run its command again, with --name", err)
 	}
-	var settings []options.Setting
-	for _, pair := range command.Flags {
-		settings = append(settings, options.Setting{Name: string(pair[0]), Text: string(pair[1]), Origin: "the run's --" + string(pair[0])})
-	}
+	settings := settingsOf(command.Flags)
 	before, err := c.flagsFrom(settings)
 	if err != nil {
 		return nil, command, err

@@ -78,6 +78,9 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 // runNew leads a run with tasks from the command line. It reports whether the
 // record holds anything of use.
 func (c *coordinator) runNew(ctx context.Context, lead *record.Lead, tasks taskSeq) (keep bool, err error) {
+	if len(lead.Stages()) > 0 {
+		return true, cmp.Or(otherKind(lead), lead.Restore())
+	}
 	err = c.lead(ctx, lead, tasks)
 	counts, _ := lead.Counts()
 	if err == nil && counts.Total() == 0 {

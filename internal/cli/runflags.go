@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"maps"
@@ -88,7 +89,9 @@ type runFlags struct {
 	cfg              executor.Config
 	print            printer.Options
 	stream, noRecord bool
-	detach           bool
+	// anySlurm says that some stage of a pipeline runs on Slurm.
+	anySlurm bool
+	detach   bool
 }
 
 var runGroups = []options.Group{
@@ -128,6 +131,14 @@ const tagHelp = "start each line with the task's input and a tab"
 
 // check finds the flags that cannot work, alone or together.
 func (f *runFlags) check() error {
+	if err := cmp.Or(f.checkOutput(), f.cfg.Validate()); err != nil || !shape.OnSlurm(f.cfg) {
+		return err
+	}
+	_, err := shape.Settle(f.cfg)
+	return err
+}
+
+func (f *runFlags) checkOutput() error {
 	switch {
 	case f.stream && f.print.KeepOrder:
 		return usage.Errorf("--stream prints lines as they come, so it cannot --keep-order: use --tag to tell them apart")
@@ -136,11 +147,7 @@ func (f *runFlags) check() error {
 	case f.detach && f.noRecord:
 		return usage.Errorf("a run in the background can be seen only through its record: leave out --detach or --no-record")
 	}
-	if err := f.cfg.Validate(); err != nil || !shape.OnSlurm(f.cfg) {
-		return err
-	}
-	_, err := shape.Settle(f.cfg)
-	return err
+	return nil
 }
 
 // saved returns the command as a run keeps it.
@@ -165,6 +172,14 @@ func (f *runFlags) savedFlags() (flags [][2]record.Text) {
 		flags = append(flags, [2]record.Text{"job-resources", record.Text(resource.Set(f.cfg.Resources).String())})
 	}
 	return flags
+}
+
+// settingsOf is the reverse of savedFlags.
+func settingsOf(flags [][2]record.Text) (settings []options.Setting) {
+	for _, pair := range flags {
+		settings = append(settings, options.Setting{Name: string(pair[0]), Text: string(pair[1]), Origin: "the run's --" + string(pair[0])})
+	}
+	return settings
 }
 
 // foreignFlags are those of GNU parallel and xargs that people bring along.

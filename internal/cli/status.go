@@ -8,6 +8,7 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -27,6 +28,7 @@ const aboutRun = "RUN is a name or an id; the default is the latest run from thi
 type statusFlags struct {
 	common
 	json, tasks, failed bool
+	stage               string
 }
 
 func statusCommand(con *console.Console) *command {
@@ -34,12 +36,13 @@ func statusCommand(con *console.Console) *command {
 	fs := f.flagSet()
 	fs.BoolVar(&f.tasks, "tasks", false, "also list every task")
 	fs.BoolVar(&f.failed, "failed", false, "also list the tasks that failed")
+	fs.StringVar(&f.stage, "stage", "", "list only the tasks of a pipeline's stage `NAME`")
 	fs.BoolVar(&f.json, "json", false, "print one JSON object")
 	return &command{
 		name: "status", summary: "show how far a run has come, and what failed", synopsis: "[flags] [RUN]",
 		about:    "Shows how far a run has come.\n" + aboutRun,
 		examples: [2]string{"jobfan status --failed", "jobfan status --json --tasks 20260114-093012-5f3a9c"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed json"}, commonGroup),
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed stage json"}, commonGroup),
 		action: f.show,
 	}
 }
@@ -74,30 +77,35 @@ func (f *statusFlags) show(_ context.Context, operands []string) error {
 // A taskStatus is a task as far as it has come.
 type taskStatus struct {
 	executor.Result
+	stage string
 	state record.State
 }
 
 // read returns the tasks to list only if any were asked for, as that takes the whole record.
 func (f *statusFlags) read(run *record.Run) (*record.Status, iter.Seq2[taskStatus, error], error) {
-	if !f.tasks && !f.failed {
-		status, err := run.Status()
+	status, err := run.Status()
+	if err != nil || (!f.tasks && !f.failed) {
 		return status, nil, err
 	}
-	history, err := run.History()
-	if err != nil {
-		return nil, nil, err
-	}
-	return history.Status, func(yield func(taskStatus, error) bool) {
-		reader := history.Reader()
-		for t := range history.Tasks() {
-			if f.failed && t.State != record.Failed {
-				continue
-			}
-			if r, err := history.Result(reader, t.Task); !yield(taskStatus{r, t.State}, err) {
+	parts, err := f.partsOf(run, f.stage)
+	return status, func(yield func(taskStatus, error) bool) {
+		for _, p := range parts {
+			history, err := p.Run.History()
+			if err != nil {
+				yield(taskStatus{}, err)
 				return
 			}
+			reader := history.Reader()
+			for t := range history.Tasks() {
+				if f.failed && t.State != record.Failed {
+					continue
+				}
+				if r, err := history.Result(reader, t.Task); !yield(taskStatus{r, p.Stage.Name, t.State}, err) {
+					return
+				}
+			}
 		}
-	}, nil
+	}, err
 }
 
 func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, error]) error {
@@ -112,7 +120,7 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 			if err != nil {
 				return err
 			}
-			if _, err := out.Write(printer.AppendRecord(append(text, separator...), t.Result, t.state)); err != nil {
+			if _, err := out.Write(printer.AppendRecord(append(text, separator...), t.stage, t.Result, t.state)); err != nil {
 				return err
 			}
 			text, separator = text[:0], ","
@@ -124,7 +132,7 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 }
 
 func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
-	state, counts := string(o.State), o.countsText()
+	state, counts := string(o.State), countsText(o.Counts)
 	switch {
 	case o.State == abandoned:
 		state += ": it has no coordinator"
@@ -139,32 +147,45 @@ func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
 	for _, row := range [][2]string{
 		{"run", o.Run}, {"name", o.Name}, {"command", o.commandText()}, {"directory", o.Directory},
 		{"started", fmt.Sprintf("%s (%s)", o.Started.Format(time.DateTime), humanize.Time(o.Started))},
-		{"state", state}, {"tasks", counts}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
+		{"state", state}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(out, "%-10s %s\n", row[0], console.Escape(row[1]))
 		}
+	}
+	if len(o.Stages) > 0 {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
+		for _, s := range o.Stages {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", console.Escape(s.Name), s.State, console.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
+		}
+		_ = table.Flush() // out keeps the error
 	}
 }
 
 // writeTasks uses fixed widths, since fitted ones would hold every row in memory.
 func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 	const row = "%7s  %-9s  %-13s  %8s  %7s  %-11s  %s\n"
-	header := "\n" + fmt.Sprintf(row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
+	var stage *string
 	for t, err := range tasks {
 		if err != nil {
 			return err
+		}
+		if stage == nil || *stage != t.stage {
+			if stage = &t.stage; t.stage != "" {
+				fmt.Fprintf(out, "\nstage %s", console.Escape(t.stage))
+			}
+			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
 		}
 		elapsed := "-"
 		if t.Elapsed > 0 {
 			elapsed = roughly(t.Elapsed)
 		}
-		_, err = fmt.Fprintf(out, header+row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
+		_, err = fmt.Fprintf(out, row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
 			elapsed, console.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), console.Escape(input.CommandLine(t.Task.Args)))
 		if err != nil {
 			return err
 		}
-		header = ""
 	}
 	return nil
 }

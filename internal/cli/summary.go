@@ -55,6 +55,9 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 		paragraphs[len(paragraphs)-1] += c.nextSteps(run, failed, cut)
 	}
 	for _, text := range paragraphs {
+		if c.top != nil {
+			text = "stage " + string(run.Name) + ": " + text
+		}
 		c.con.Sayf("%s", text)
 	}
 }
@@ -88,10 +91,13 @@ func (t *tally) remarks() (paragraphs []string) {
 
 // nextSteps returns the commands to type after a run that did not succeed, each on a new line.
 func (c *coordinator) nextSteps(run *record.Run, failed []*group, cut bool) (text string) {
-	resume := []string{"resume"}
+	resume, logs := []string{"resume"}, []string{"logs"}
+	if c.top != nil {
+		logs, run = append(logs, "--stage", string(run.Name)), c.top
+	}
 	if len(failed) > 0 {
 		task := strconv.Itoa(failed[0].examples[0].Number)
-		text = "\nsee the output:     " + c.commandFor(run, "logs", "--task", task) +
+		text = "\nsee the output:     " + c.commandFor(run, append(logs, "--task", task)...) +
 			"\nlist the failures:  " + c.commandFor(run, "status", "--failed")
 		if more := c.moreFor(failed); len(more) > 0 {
 			resume = append(resume, "--job-resources", more.String())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -59,6 +60,7 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 
 	var seen record.Coordinator
 	var counted record.Counts
+	var told []string
 	began, seenAt, fruitless := time.Now(), time.Now(), 0
 	for {
 		status, err := run.Status()
@@ -67,6 +69,12 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 		}
 		if latest.Store(status); status.Coordinator != seen {
 			seen, seenAt = status.Coordinator, time.Now()
+		}
+		for _, reason := range status.Waiting() {
+			if !slices.Contains(told, reason) {
+				told = append(told, reason)
+				c.con.Sayf("jobs are waiting in Slurm's queue, for the reason %s", console.Escape(reason))
+			}
 		}
 		if !seen.MayLive() || (seen.Unchecked && time.Since(seenAt) > doubtAfter) {
 			if counts := status.Counts(); counts != counted {
@@ -102,26 +110,58 @@ func (f *runFlags) replay(run *record.Run) error {
 	if err != nil {
 		return err
 	}
+	stored.print.KeepOrder = false // they come in order
+	parts, err := run.Parts()
+	if err != nil {
+		return err
+	}
+	if parts[0].Run == run {
+		return (&coordinator{runFlags: stored}).replay(run)
+	}
+	for _, p := range parts {
+		if p.Run == nil || p.Stage.Error != "" {
+			continue
+		}
+		own, _, err := f.flagsOf(p.Run, f.typed)
+		if err != nil {
+			return err
+		}
+		own.print.KeepOrder, own.print.Stage = false, p.Stage.Name
+		if err := (&coordinator{runFlags: own, top: run}).replay(p.Run); err != nil && !errors.Is(err, errTasksFailed) {
+			return err
+		}
+	}
+	status, err := run.Status()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(fatalIn(status), f.concludeStages(run.Stages(), time.Time{}))
+}
+
+func (c *coordinator) replay(run *record.Run) error {
 	history, err := run.History()
 	if err != nil {
 		return err
 	}
-	stored.print.KeepOrder = false // they come in order
-	c, out, reader := &coordinator{runFlags: stored}, printer.New(f.con, run, stored.print), history.Reader()
+	out, reader := printer.New(c.con, run, c.print), history.Reader()
 	for t := range history.Tasks() {
 		r, err := history.Result(reader, t.Task)
 		if err != nil {
 			return err
 		}
-		if c.tally.add(r); t.Attempts > 0 || stored.print.JSON {
+		if c.tally.add(r); t.Attempts > 0 || c.print.JSON {
 			if err := out.Print(r); err != nil {
 				return explainGone(err)
 			}
 		}
 	}
-	var fatal error
-	if why := history.Error(); why != "" {
-		fatal = errors.New(why)
+	return c.conclude(run, cmp.Or(fatalIn(history.Status), out.Close()), !history.Complete(), time.Time{})
+}
+
+// fatalIn returns the error that ended a run, if one did.
+func fatalIn(status *record.Status) error {
+	if why := status.Error(); why != "" {
+		return errors.New(why)
 	}
-	return c.conclude(run, cmp.Or(fatal, out.Close()), !history.Complete(), time.Time{})
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -143,6 +144,8 @@ type Orders struct {
 	Coordinator int `json:"coordinator"`
 	// Drain lets running tasks finish, and starts no more.
 	Drain bool `json:"drain,omitempty"`
+	// Retired names, by their batch 0, the series that are drained in any case.
+	Retired []BatchID `json:"retired,omitempty"`
 	// Cancel lists the tasks to stop, or not to start.
 	Cancel Ranges `json:"cancel,omitempty"`
 }
@@ -158,5 +161,7 @@ func (r *Run) Orders(id BatchID) (o Orders) {
 	if readJSON(r.path(ordersFile), &o) != nil || o.Coordinator < id.Coordinator {
 		return Orders{}
 	}
+	id.Number = 0
+	o.Drain = o.Drain || slices.Contains(o.Retired, id)
 	return o
 }

@@ -29,6 +29,9 @@ type Lead struct {
 	// KeepFailures lets failed and cancelled tasks stand as well as successes:
 	// the run goes on, and nothing is tried anew. Set it before the first Add.
 	KeepFailures bool
+	// OneList says that the first input to end is the whole list, so that Slurm
+	// jobs need not go on with tasks that it lacks.
+	OneList bool
 	// Resize is laid over the own resources of the tasks that are added by id.
 	Resize map[string]string
 
@@ -187,7 +190,17 @@ func (l *Lead) Counts() (c Counts, complete bool) {
 	defer l.mu.Unlock()
 	s := *l.state
 	s.List.Tasks = l.listed
-	return (&Status{Coordinator{Number: l.Number, Alive: true}, &s}).Counts(), l.complete
+	return (&Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: &s}).Counts(), l.complete
+}
+
+// Attempts returns a number that rises whenever one of the run's tasks is run.
+func (l *Lead) Attempts() (sum int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range l.state.cells {
+		sum += c.attempt()
+	}
+	return sum
 }
 
 // SaveCommand records the command that leads the run.
@@ -261,6 +274,14 @@ func (l *Lead) FollowNew() *Follower {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return &Follower{l.Run, maps.Clone(l.state.Read), decodeEntry}
+}
+
+// Restore gives up the lead, and leaves the run ended or not as it found it.
+func (l *Lead) Restore() error {
+	if l.Past.Ended() {
+		return l.release(Entry{Close: &Close{Coordinator: l.Number, Error: l.Past.Error()}})
+	}
+	return l.Leave()
 }
 
 // Leave gives up the lead of a run that goes on, for the next coordinator.

@@ -43,8 +43,8 @@ type Info struct {
 	Created Micros `json:"created"`
 }
 
-// ID returns the name of the run's directory.
-func (r *Run) ID() string { return filepath.Base(r.Path) }
+// ID returns the name of the run's directory, or for a stage that of its pipeline.
+func (r *Run) ID() string { return filepath.Base(r.top()) }
 
 func (r *Run) path(elem ...string) string { return r.Path + "/" + strings.Join(elem, "/") }
 
@@ -130,6 +130,8 @@ type Command struct {
 	Words []Text `json:"words,omitempty"`
 	// Flags are names and values, in the order in which they apply.
 	Flags [][2]Text `json:"flags,omitempty"`
+	// Overrides are flags that win over the keys of a pipeline's stages.
+	Overrides [][2]Text `json:"overrides,omitempty"`
 
 	saved bool
 }
@@ -150,7 +152,7 @@ func (r *Run) Command() (Command, error) {
 func (r *Run) Size() (size int64) {
 	// A file that vanishes meanwhile, or cannot be read, is left out.
 	_ = filepath.WalkDir(r.Path, func(path string, d fs.DirEntry, _ error) error {
-		if path == r.path(binDir) {
+		if filepath.Base(path) == binDir && path != r.Path {
 			return fs.SkipDir
 		}
 		var stat syscall.Stat_t

@@ -32,7 +32,7 @@ func (r *Run) Snapshot() (string, error) {
 		return "", err
 	}
 	name := fmt.Sprintf("jobfan-%x", hash.Sum(nil)[:12])
-	own, shared := r.path(binDir, name), filepath.Join(filepath.Dir(r.Path), sharedBinDir, name)
+	own, shared := r.path(binDir, name), filepath.Join(filepath.Dir(r.top()), sharedBinDir, name)
 	_ = os.Link(shared, own) // sharing only saves space
 	if info, err := os.Stat(own); err == nil && info.Size() == size {
 		return own, nil
@@ -69,7 +69,7 @@ func (r *Run) Remove() error {
 	if err := os.RemoveAll(r.Path); err != nil {
 		return err
 	}
-	shared := filepath.Join(filepath.Dir(r.Path), sharedBinDir)
+	shared := filepath.Join(filepath.Dir(r.top()), sharedBinDir)
 	snapshots, err := names(shared)
 	for _, name := range snapshots {
 		if !strings.HasPrefix(name, "jobfan-") {

@@ -84,6 +84,7 @@ type state struct {
 	Read        map[string]position   `json:"read"`
 	List        Listing               `json:"list"`
 	Submissions map[string]Submission `json:"submissions,omitempty"` // those not settled
+	Waiting     Waiting               `json:"waiting,omitzero"`
 	// Closed is the last coordinator that ended in good order, and Error what it said.
 	Closed int    `json:"closed,omitempty"`
 	Error  string `json:"error,omitempty"`
@@ -123,6 +124,8 @@ func (s *state) apply(e Entry) int {
 		if e.Submission.ID != "" || s.Submissions[e.Submission.Name].ID == "" {
 			s.Submissions[e.Submission.Name] = *e.Submission
 		}
+	case e.Waiting != nil && e.Waiting.Coordinator >= s.Waiting.Coordinator:
+		s.Waiting = *e.Waiting
 	case e.Close != nil && e.Close.Coordinator > s.Closed:
 		s.Closed, s.Error = e.Close.Coordinator, e.Close.Error
 	}

@@ -13,13 +13,45 @@ import (
 type Status struct {
 	// Coordinator is the last one that led the run.
 	Coordinator Coordinator
-	state       *state
+	// Stages is set for a pipeline by Run.Status.
+	Stages []StageStatus
+	state  *state
+}
+
+// A StageStatus is where a stage and its tasks stand.
+type StageStatus struct {
+	Stage
+	Counts  Counts `json:"counts"`
+	live    bool
+	waiting []string
 }
 
 // Status reads the summary and the entries after it, which is quick at any size.
 func (r *Run) Status() (*Status, error) {
 	s := r.loadSummary()
-	return r.readStatus(s, func(e Entry) { s.apply(e) })
+	status, err := r.readStatus(s, func(e Entry) { s.apply(e) })
+	if err != nil {
+		return nil, err
+	}
+	parts, err := r.Parts()
+	for _, p := range parts {
+		if p.Run == r {
+			break
+		}
+		stage := StageStatus{Stage: p.Stage}
+		if stage.State == Running && !status.Coordinator.MayLive() {
+			stage.State = Pending
+		}
+		if p.Run != nil {
+			own, err := p.Run.Status()
+			if err != nil {
+				return nil, err
+			}
+			stage.Counts, stage.live, stage.waiting = own.Counts(), own.Live(), own.Waiting()
+		}
+		status.Stages = append(status.Stages, stage)
+	}
+	return status, err
 }
 
 func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
@@ -28,7 +60,7 @@ func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Status{c, s}, (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
+	return &Status{Coordinator: c, state: s}, (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
 }
 
 // Complete reports whether the end of the input was recorded.
@@ -47,7 +79,20 @@ func (s *Status) Error() string {
 }
 
 // Live reports whether a coordinator or a Slurm job may still be at work on the run.
-func (s *Status) Live() bool { return s.Coordinator.MayLive() || len(s.state.Submissions) > 0 }
+func (s *Status) Live() bool {
+	return s.Coordinator.MayLive() || len(s.state.Submissions) > 0 || slices.ContainsFunc(s.Stages, func(stage StageStatus) bool { return stage.live })
+}
+
+// Waiting returns the reasons that Slurm last gave for keeping the run's jobs in its queue.
+func (s *Status) Waiting() (reasons []string) {
+	if len(s.state.Submissions) > 0 && s.state.Waiting.Coordinator == s.Coordinator.Number {
+		reasons = s.state.Waiting.Reasons
+	}
+	for _, stage := range s.Stages {
+		reasons = append(reasons, stage.waiting...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(reasons)))
+}
 
 // Lists reports whether a task is on the present list.
 func (s *Status) Lists(id int) bool { return s.state.List.Tasks.Has(id) }
@@ -115,8 +160,16 @@ type Counts struct {
 // Total returns the number of tasks.
 func (c Counts) Total() int { return c.Pending + c.Running + c.Succeeded + c.Failed + c.Cancelled }
 
-// Counts counts the tasks of the present list.
+// Plus returns the sum of two counts.
+func (c Counts) Plus(d Counts) Counts {
+	return Counts{c.Pending + d.Pending, c.Running + d.Running, c.Succeeded + d.Succeeded, c.Failed + d.Failed, c.Cancelled + d.Cancelled}
+}
+
+// Counts counts the tasks of the present list, or of a pipeline's stages.
 func (s *Status) Counts() (c Counts) {
+	for _, stage := range s.Stages {
+		c = c.Plus(stage.Counts)
+	}
 	for t := range s.Tasks() {
 		switch t.State {
 		case Pending:

@@ -16,6 +16,10 @@ import (
 type slot struct {
 	vars []string
 	used bool
+	// gpus are its own, as indices into devices. On a shared Machine its lease may give it others.
+	gpus    []int
+	devices []string
+	lease   lease
 }
 
 // newSlots gives each slot its own GPUs, and its number of threads.
@@ -30,14 +34,33 @@ func newSlots(n int, share resource.Share, inherited []string) []slot {
 			slots[i].vars = append(slots[i].vars, "OMP_NUM_THREADS="+strconv.Itoa(share.CPUs))
 		}
 		if share.GPUs > 0 && len(gpus) > 0 {
-			own := make([]string, min(len(gpus), int(math.Ceil(share.GPUs))))
+			own := make([]int, min(len(gpus), int(math.Ceil(share.GPUs))))
 			for k := range own {
-				own[k] = gpus[(i*len(own)+k)%len(gpus)]
+				own[k] = (i*len(own) + k) % len(gpus)
 			}
-			slots[i].vars = append(slots[i].vars, "CUDA_VISIBLE_DEVICES="+strings.Join(own, ","))
+			slots[i].gpus, slots[i].devices, slots[i].vars = own, gpus, append(slots[i].vars, "")
+			slots[i].show(own)
 		}
 	}
 	return slots
+}
+
+// show makes the given GPUs the ones that the slot's tasks see.
+func (s *slot) show(gpus []int) {
+	names := make([]string, len(gpus))
+	for i, gpu := range gpus {
+		names[i] = s.devices[gpu%len(s.devices)]
+	}
+	s.vars[len(s.vars)-1] = "CUDA_VISIBLE_DEVICES=" + strings.Join(names, ",")
+}
+
+// cpusOf returns the CPUs that a task counts for. One that asks for GPUs and
+// says nothing of CPUs is taken to need few.
+func cpusOf(share resource.Share) int {
+	if share.GPUs > 0 {
+		return share.CPUs
+	}
+	return max(1, share.CPUs)
 }
 
 // Room is what a machine has for tasks.
@@ -66,9 +89,8 @@ func (room Room) Fit(share resource.Share, jobs int) (slots int, warnings []stri
 	if jobs > 0 {
 		slots = min(slots, jobs)
 	}
-	// Tasks that ask for GPUs and say nothing of CPUs are taken to need few.
-	if jobs == 0 && (share.CPUs > 0 || share.GPUs == 0) {
-		slots = min(slots, room.CPUs/max(1, share.CPUs))
+	if cpus := cpusOf(share); jobs == 0 && cpus > 0 {
+		slots = min(slots, room.CPUs/cpus)
 	}
 	if jobs == 0 && share.Memory > 0 && room.Memory > 0 {
 		slots = int(min(int64(slots), room.Memory/share.Memory))

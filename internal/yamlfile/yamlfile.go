@@ -87,6 +87,15 @@ func Errorf(file string, line int, format string, args ...any) error {
 
 // Read is Parse for the file at path. For a missing one, its error is fs.ErrNotExist.
 func Read(path string) (*Node, error) {
+	data, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// ReadText returns a file's bytes for Parse, or enough of them for it to refuse the file.
+func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
@@ -96,7 +105,7 @@ func Read(path string) (*Node, error) {
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
-	return Parse(path, data)
+	return data, nil
 }
 
 // Parse returns the document in data, which errors call name. That of an empty
@@ -129,4 +138,15 @@ func Parse(name string, data []byte) (*Node, error) {
 		return nil, usage.Errorf("%s: %w", name, err)
 	}
 	return newBuilder(name).build(file.Docs[0].Body, 0)
+}
+
+// AsSwitch returns a value that is true or false, in any of YAML's usual words.
+func (n *Node) AsSwitch(file, what string) (bool, error) {
+	switch strings.ToLower(n.Text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, Errorf(file, n.Line, "%s %q: want true or false", what, n.Text)
 }

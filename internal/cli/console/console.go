@@ -21,6 +21,8 @@ import (
 
 // A Console is safe for concurrent use.
 type Console struct {
+	// printing keeps one output whole, also where a turn would not.
+	printing       sync.Mutex
 	stdout, stderr *os.File
 	// joined says that both streams end in one place, and piped that stdout
 	// goes to a program, which may itself print to the terminal.
@@ -50,8 +52,9 @@ func New(stdout, stderr *os.File) *Console {
 }
 
 // Print lets fn write to both streams with nothing of jobfan's in between.
-// Only one goroutine at a time may print.
 func (c *Console) Print(fn func(stdout, stderr io.Writer) error) error {
+	c.printing.Lock()
+	defer c.printing.Unlock()
 	t := turn{Console: c}
 	defer t.end()
 	return fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr})

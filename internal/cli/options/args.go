@@ -94,7 +94,7 @@ func (t *Table) expand(arg string) (words []string, wantsValue bool, err error) 
 }
 
 func (t *Table) nearest(name string) string {
-	if near := Nearest(name, slices.Sorted(maps.Values(t.main))); near != "" {
+	if near := usage.Nearest(name, slices.Sorted(maps.Values(t.main))); near != "" {
 		return dashed(near)
 	}
 	return ""

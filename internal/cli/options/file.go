@@ -11,19 +11,19 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/jobfan/jobfan/internal/usage"
 	"github.com/jobfan/jobfan/internal/yamlfile"
 )
 
 // repeatable are the flags whose values add up, so that a file may list them.
 var repeatable = []string{"setup", "env", "job-resources", "input", "range", "table"}
-
-var switchWords = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 // FromFiles returns the settings in the site's file, then those in the user's.
 // Either may be missing. Their keys are the Standing flags of all.
@@ -159,7 +159,11 @@ func (t *Table) FromNode(file string, pair yamlfile.Pair) (settings []Setting, e
 			return nil, err
 		}
 		if t.isSwitch(name) {
-			text = cmp.Or(switchWords[strings.ToLower(text)], text)
+			on, err := v.AsSwitch(file, pair.Key)
+			if err != nil {
+				return nil, err
+			}
+			text = strconv.FormatBool(on)
 		}
 		settings = append(settings, Setting{name, text, fmt.Sprintf("%s:%d: %s", file, v.Line, pair.Key)})
 	}
@@ -172,7 +176,7 @@ func (t *Table) nameOf(file string, pair yamlfile.Pair) (string, error) {
 	if t.Has(key) {
 		return t.main[key], nil
 	}
-	if near := Nearest(strings.ToLower(strings.TrimLeft(key, "-")), slices.Sorted(maps.Values(t.main))); near != "" {
+	if near := usage.Nearest(strings.ToLower(strings.TrimLeft(key, "-")), slices.Sorted(maps.Values(t.main))); near != "" {
 		return "", yamlfile.Errorf(file, pair.Line, "there is no key %q; did you mean %s?", pair.Key, near)
 	}
 	return "", yamlfile.Errorf(file, pair.Line, "there is no key %q; use the name of a flag that jobfan run --help lists, or indent it under its own key", pair.Key)

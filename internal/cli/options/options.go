@@ -61,6 +61,9 @@ type funcValue struct{ set func(string) error }
 func (v *funcValue) Set(text string) error { return v.set(text) }
 func (v *funcValue) String() string        { return "" }
 
+// VisitAll calls fn for each spelling of each flag.
+func (t *Table) VisitAll(fn func(*flag.Flag)) { t.set.VisitAll(fn) }
+
 // Has reports whether name is any spelling of a flag.
 func (t *Table) Has(name string) bool { return t.main[name] != "" }
 

@@ -20,6 +20,7 @@ import (
 // taskRecord is a task as --json prints it, but for its output.
 type taskRecord struct {
 	Task          int            `json:"task"`
+	Stage         string         `json:"stage,omitempty"`
 	Input         []string       `json:"input"`
 	InputBase64   [][]byte       `json:"input_base64,omitempty"`
 	Command       []string       `json:"command"`
@@ -50,9 +51,9 @@ func StateOf(r executor.Result) record.State {
 }
 
 // AppendRecord appends a task as a JSON object, without its output.
-func AppendRecord(b []byte, r executor.Result, state record.State) []byte {
+func AppendRecord(b []byte, stage string, r executor.Result, state record.State) []byte {
 	t := taskRecord{
-		Task: r.Number, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
+		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
 		Command: r.Task.Args, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,

@@ -26,6 +26,8 @@ type Options struct {
 	KeepOrder, Tag, JSON bool
 	// Quiet leaves out what the tasks printed.
 	Quiet bool
+	// Stage is named in JSON records, unless it is empty.
+	Stage string
 	// Free gives an output's disk space back once it is printed.
 	Free bool
 }
@@ -88,7 +90,7 @@ func (w *writer) page(r executor.Result) page {
 	}
 	switch {
 	case w.JSON:
-		p.Lead = AppendRecord(nil, r, StateOf(r))
+		p.Lead = AppendRecord(nil, w.Stage, r, StateOf(r))
 	case !p.empty():
 		p.Lead = w.tag(r.Number, r.Task.Labels)
 	}

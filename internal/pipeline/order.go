@@ -1,0 +1,35 @@
+package pipeline
+
+import "sync"
+
+// Run calls do for each stage, side by side, as soon as the stages that it needs
+// have ended. unmet names one of those for which do did not return true, if
+// there is one. Run returns when every call has.
+//
+// Slurm's own dependencies could not do this: afterok forgets a failure once
+// the job has left the queue, and a stage on this machine is no job.
+func Run(stages []*Stage, do func(s *Stage, unmet string) (ok bool)) {
+	type outcome struct {
+		done chan struct{}
+		ok   bool
+	}
+	outcomes := map[string]*outcome{}
+	for _, s := range stages {
+		outcomes[s.Name] = &outcome{done: make(chan struct{})}
+	}
+	var wg sync.WaitGroup
+	for _, s := range stages {
+		wg.Go(func() {
+			own, unmet := outcomes[s.Name], ""
+			defer close(own.done)
+			for _, need := range s.Needs {
+				if <-outcomes[need].done; !outcomes[need].ok {
+					unmet = need
+					break
+				}
+			}
+			own.ok = do(s, unmet)
+		})
+	}
+	wg.Wait()
+}
