@@ -45,8 +45,8 @@ class Painter {
   hatch(colour) {
     if (!this.hatches.has(colour)) {
       const tile = Object.assign(el("canvas"), { width: 6, height: 6 }), pen = tile.getContext("2d");
-      pen.strokeStyle = colour;
-      pen.stroke(new Path2D("M-1 7L7 -1M-1 1L1 -1M5 7L7 5"));
+      pen.fillStyle = colour;
+      for (let x = -1; x < 6; x++) pen.fillRect(x, (11 - x) % 6, 2, 1);
       this.hatches.set(colour, this.pen.createPattern(tile, "repeat"));
     }
     return this.hatches.get(colour);
@@ -74,13 +74,13 @@ class Painter {
         this.fill(colour, box);
         return colours["on-stage"];
       case "queued":
-        this.faint(h < 3 ? 0.4 : 0.15, () => this.fill(colour, box));
-        if (h >= 3) this.fill(this.hatch(colour), box);
+        // Thin bars lie on each other, where a faint ground would add up to a solid one.
+        if (h >= 3) this.faint(0.15, () => this.fill(colour, box));
+        this.fill(w < 3 ? colour : this.hatch(colour), box);
         return colours.ink;
       case "failed":
         this.fill(colours.bad, box);
-        if (w >= 9 && h >= 8) this.cross(colours["on-bad"], x + Math.min(w / 2, 8), y + h / 2);
-        else this.cross(colours.ink, x + w / 2, y + h / 2);
+        this.cross(x + Math.min(w / 2, 8), y + Math.min(h / 2, 8));
         return colours["on-bad"];
       case "cancelled":
         this.faint(0.35, () => this.fill(colours.idle, box));
@@ -93,9 +93,11 @@ class Painter {
     }
   }
 
-  cross(colour, x, y) {
+  // cross brings its own ground, as its bar may be smaller than it is.
+  cross(x, y) {
     const { pen } = this, r = 2.5;
-    pen.strokeStyle = colour;
+    this.fill(this.colours.bad, { x: x - 4, y: y - 4, w: 8, h: 8 });
+    pen.strokeStyle = this.colours["on-bad"];
     pen.beginPath();
     pen.moveTo(x - r, y - r);
     pen.lineTo(x + r, y + r);

@@ -63,9 +63,8 @@ function showHeader() {
   ].map(([name, value, note]) => el("div", el("dt", name), el("dd", value, note && cut("small", note)))));
 }
 
-function pasteLine(suggested) {
-  const quoted = /^[\w@%+=:,./-]+$/.test(suggested) ? suggested : `'${suggested.replaceAll("'", "'\\''")}'`;
-  const line = `--job-resources ${quoted}`, code = el("code.paste", line);
+function pasteLine(line) {
+  const code = el("code.paste", line);
   const copy = button("Copy", async () => {
     getSelection().selectAllChildren(code); // for Ctrl-C, where a viewer withholds the clipboard
     try {
@@ -91,12 +90,10 @@ function stageRow(stage, i) {
     [duration(stage.Wall), meter(axis.position(stage.At + stage.Wall) - start, colour, start)],
     [duration(stage.QueueWait), stage.MaxQueueWait && el("small", `max ${duration(stage.MaxQueueWait)}`)],
     [percent(stage.Efficiency), meter(stage.Efficiency, colour)],
-    [
-      bytes(stage.PeakMemory),
-      stage.AskedMemory && [" of ", bytes(stage.AskedMemory)].join(""),
-      stage.AskedMemory && meter(memory, memory > 0.95 ? "var(--bad)" : colour),
-    ],
-    stage.Suggested ? pasteLine(stage.Suggested) : UNKNOWN,
+    stage.PeakMemory && stage.AskedMemory
+      ? [`${bytes(stage.PeakMemory)} of ${bytes(stage.AskedMemory)}`, meter(memory, memory > 0.95 ? "var(--bad)" : colour)]
+      : [bytes(stage.PeakMemory), stage.AskedMemory && el("small", `${bytes(stage.AskedMemory)} asked`)],
+    stage.Paste ? pasteLine(stage.Paste) : UNKNOWN,
   ];
 }
 
@@ -104,7 +101,7 @@ function showStages() {
   if (stages.length > 1 && report.CriticalPath.length) {
     $("path").append(el("span", `Critical path: ${report.CriticalPath.map((i) => brief(stageName(i), 40)).join(" → ")}`));
   }
-  const heads = ["Stage", "Tasks", "Wall time", "Queue wait", "CPU efficiency", "Memory, of asked", "Ask for next time"];
+  const heads = ["Stage", "Tasks", "Wall time", "Queue wait", "CPU efficiency", "Peak memory", "Ask for next time"];
   $("stages").append(stages.length ? table(heads, stages.map(stageRow)) : empty("This run has no stages."));
 }
 

@@ -41,7 +41,9 @@ class Timeline {
     this.height = Math.min(TALLEST, this.rows * ROW.widest);
     canvas.style.height = `${RULER + this.height + 2}px`;
     this.listen();
-    new ResizeObserver(() => this.draw()).observe(canvas);
+    new ResizeObserver(() => {
+      if (canvas.width !== Math.round(canvas.clientWidth * devicePixelRatio)) this.draw();
+    }).observe(canvas);
   }
 
   get gutter() { return this.canvas.clientWidth < 600 ? 84 : 136; }
@@ -165,7 +167,7 @@ class Timeline {
     this.measure();
     painter.reset(canvas.clientWidth, RULER + this.height);
     const lanes = this.lanes.filter((lane) => this.y(lane.top + lane.size) > RULER && this.y(lane.top) < RULER + this.height);
-    const step = timeStep((axis.busy / this.zoom / this.width) * 100);
+    const step = timeStep((axis.busy / this.zoom / this.width) * (this.width < 500 ? 56 : 90));
     this.drawRuler(step);
     this.clipped(0, () => this.drawNames(lanes));
     this.clipped(this.x0, () => {
@@ -211,7 +213,7 @@ class Timeline {
     let free = 0;
     for (const group of this.groups) {
       const top = Math.max(RULER, this.y(group.top)), bottom = this.y(group.bottom);
-      if (bottom <= RULER || top < free || top > RULER + this.height) continue;
+      if (bottom <= RULER || top < free || top > RULER + this.height - 12) continue;
       const h = clamp(bottom - top, 14, Math.max(this.row, 20));
       if (top > RULER) painter.fill(colours.line, { x: 0, y: Math.round(top), w: this.canvas.clientWidth, h: 1 });
       painter.write(colours.ink, group.name, { x: this.x0 > 100 ? 16 : 8, y: top, w: this.x0 - (slots ? 46 : 14), h });
@@ -230,31 +232,35 @@ class Timeline {
   // box is a bar's place, cut to the canvas and never too small to see.
   box(table, bar) {
     const lane = this.lanes[table.Lane[bar]], h = lane.size * this.row;
-    const margin = h >= 14 ? 2 : h >= 4 ? 0.5 : 0;
+    const apart = h >= 14 ? 3 : h >= 5 ? 1 : 0;
     const x = Math.round(Math.max(this.x0 - 20, this.x(table.start[bar])));
     const w = Math.round(Math.min(this.x0 + this.width + 20, this.x(table.end[bar]))) - x;
-    const y = Math.round(this.y(lane.top) + margin), bottom = Math.round(this.y(lane.top + lane.size) - margin * 1.001 - 0.5);
-    return { x, y, w: w > 3 ? w - 1 : Math.max(w, table.Elapsed[bar] ? 1 : 3), h: Math.max(1, bottom - y + (margin ? 0 : 1)) };
+    const y = Math.round(this.y(lane.top)) + Math.ceil(apart / 2);
+    const bottom = Math.round(this.y(lane.top + lane.size)) - Math.floor(apart / 2);
+    return { x, y, w: w > 5 && h >= 3 ? w - 1 : Math.max(w, table.Elapsed[bar] ? 1 : 3), h: Math.max(1, bottom - y) };
   }
 
   drawBars(lanes) {
     const right = this.positionAt(this.x0 + this.width + 12);
     const notable = [];
+    const painted = []; // by row of pixels: in a large run, most bars fall on others
     for (const { table, bars } of lanes) {
-      let painted = -1;
       for (let i = bisect(bars.length, (k) => table.end[bars[k]] >= this.left); table.start[bars[i]] <= right; i++) {
         const bar = bars[i];
         if (table === attempts && (stateOf(bar) !== "succeeded" || isRetry(bar))) {
           notable.push(bar);
-        } else if (Math.round(this.x(table.end[bar])) > painted) { // many bars may share a pixel
-          const box = this.box(table, bar);
-          painted = box.x + box.w;
-          if (table === waits) this.painter.bar("queued", this.painter.stage(waits.Stage[bar]), box);
-          else this.drawAttempt(bar, box);
+          continue;
         }
+        const box = this.box(table, bar), pixels = (painted[box.y] ??= new Uint8Array(this.x0 + this.width + 24));
+        const bare = pixels.indexOf(0, box.x);
+        if (bare >= box.x + box.w) continue;
+        pixels.fill(1, bare, box.x + box.w);
+        if (table === waits) this.painter.bar("queued", this.painter.stage(waits.Stage[bar]), box);
+        else this.drawAttempt(bar, box);
       }
     }
     // These come last, so that a crowd of successes cannot hide them.
+    notable.sort((a, b) => (stateOf(a) === "failed") - (stateOf(b) === "failed"));
     for (const bar of notable) this.drawAttempt(bar, this.box(attempts, bar));
   }
 
@@ -268,7 +274,7 @@ class Timeline {
     if (timers.length) this.drawTimers(timers, { ...box, y: box.y + (h || 3), h: box.h - (h || 3) - 1 });
     const x = Math.max(box.x + (state === "succeeded" ? 7 : 16), this.x0 + 4);
     const label = tasks.Inputs[task] || tasks.Command[task];
-    // A path is cut at its end, where it differs from the others, so it goes by its last part.
+    // Paths differ at their ends, which a narrow bar would cut off.
     const name = /\s/.test(label) ? label : label.slice(label.lastIndexOf("/", label.length - 2) + 1);
     if (box.w > 44) painter.write(ink, name, { x, y: box.y, w: box.x + box.w - x - 3, h });
   }
