@@ -116,7 +116,7 @@ func fullDisk(r *round) {
 	r.awaitMoment(c)
 	filler := filepath.Join(r.root, "filler")
 	fill := func() {
-		if err := os.WriteFile(filler+strconv.Itoa(len(r.commands)), make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		if err := os.WriteFile(filler+strconv.Itoa(len(r.commands)), make([]byte, 5<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
 			r.Fatalf("filling the disk: %v", err)
 		}
 	}
