@@ -115,7 +115,12 @@ func (e *TaskError) Error() string {
 		text += " (job " + e.SlurmJob + ")"
 	}
 	if detail := strings.TrimSpace(e.Detail); detail != "" {
-		text += ": " + detail[strings.LastIndexByte(detail, '\n')+1:]
+		// The last line of stderr mostly says why, but that of a stack does not.
+		line := detail[strings.LastIndexByte(detail, '\n')+1:]
+		if strings.HasPrefix(detail, "panic: ") {
+			line, _, _ = strings.Cut(detail, "\n")
+		}
+		text += ": " + line
 	}
 	return text
 }

@@ -29,7 +29,8 @@ func newPool(host engine.Host) (engine.Backend, error) {
 	for _, warning := range warnings {
 		log.Warn().Msg(warning)
 	}
-	place := runner.Place{Slots: slots, Segment: host.Segment, Record: func(record.Entry) error { return nil }}
+	place := runner.Place{Goroutines: host.Config.Strategy != "multiprocessing", Broke: host.Broke,
+		Slots: slots, Segment: host.Segment, Record: func(record.Entry) error { return nil }}
 	if lead := host.Lead; lead != nil {
 		if len(lead.Submissions()) > 0 {
 			return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)

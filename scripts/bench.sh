@@ -2,7 +2,7 @@
 # Times jobfan beside its peers in one run, and prints a Markdown table.
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
-# Usage: scripts/bench.sh [ROW...]     rows: spawn million resume
+# Usage: scripts/bench.sh [ROW...]     rows: spawn calls resume million
 # REPEATS=N sets the repeats (default 5). It needs GNU time and GNU parallel.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -28,7 +28,7 @@ sample() {
 
 median() { sort -g "$work/$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 
-# row TITLE TOOL SAMPLES OWN prints the medians of the named samples, beside jobfan's own.
+# row TITLE TOOL SAMPLES OWN prints the medians of the named samples, beside those of the first tool.
 row() {
 	awk -v title="$1" -v tool="$2" -v s="$(median "$3.seconds")" -v own="$(median "$4.seconds")" -v kib="$(median "$3.kib")" \
 		'BEGIN { printf "| %s | %s | %.3f | %.2f | %.1f |\n", title, tool, s, own / s, kib / 1024 }'
@@ -78,7 +78,32 @@ row_resume() {
 	done
 }
 
-(($#)) || set -- spawn million resume
-echo "| Work | Tool | Seconds | jobfan's share of that time | Peak MiB |"
+row_calls() {
+	local calls=50000 go
+	go test -c -o "$work/local.test" ./local
+	go="$work/local.test -test.run NONE -test.benchtime ${calls}x -test.bench EmptyCalls"
+	cat >"$work/pool.py" <<END
+from concurrent.futures import ProcessPoolExecutor
+if __name__ == "__main__":
+    with ProcessPoolExecutor(2) as pool:
+        list(pool.map(abs, range($calls)))
+END
+	cat >"$work/worker.py" <<'END'
+import json, os
+answers = os.fdopen(4, "w", buffering=1)
+answers.write('{"ready":true}\n')
+for line in os.fdopen(3):
+    request = json.loads(line)
+    answers.write(json.dumps({"id": request["id"], "result": request["data"]}) + "\n")
+END
+	compare "$calls empty calls, 2 workers" "$repeats" \
+		"Python's ProcessPoolExecutor" "python3 $work/pool.py" \
+		"Go function, local" "$go/local" \
+		"Go function, multiprocessing" "$go/multiprocessing" \
+		"Python worker, --warm" "jobfan run -j 2 --warm --range 1-$calls -- python3 $work/worker.py"
+}
+
+(($#)) || set -- spawn calls resume million
+echo "| Work | Tool | Seconds | Time of the first ÷ this | Peak MiB |"
 echo "|---|---|---|---|---|"
 for row; do "row_$row"; done

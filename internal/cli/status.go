@@ -182,7 +182,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 			elapsed = roughly(t.Elapsed)
 		}
 		_, err = fmt.Fprintf(out, row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
-			elapsed, console.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), console.Escape(input.CommandLine(t.Task.Args)))
+			elapsed, console.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), console.Escape(input.TaskLine(t.Task)))
 		if err != nil {
 			return err
 		}

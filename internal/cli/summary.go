@@ -144,7 +144,7 @@ func (c *coordinator) describe(g *group, fatal error) string {
 		}
 		return text
 	}
-	text += fmt.Sprintf("\ntask %d: %s", first.Number, console.Brief(input.CommandLine(first.Task.Args), briefLength))
+	text += fmt.Sprintf("\ntask %d: %s", first.Number, console.Brief(input.TaskLine(first.Task), briefLength))
 	if first.Attempts > 1 {
 		text += fmt.Sprintf(" (%d attempts)", first.Attempts)
 	}

@@ -42,7 +42,7 @@ func Run(t *testing.T, configs map[string]executor.Config) {
 	var tests sync.WaitGroup
 	defer tests.Wait()
 	for name, base := range configs {
-		for i, p := range promises {
+		for i, p := range slices.Concat(promises, funcPromises) {
 			cfg := base
 			if cfg.Jobs = 2; cfg.RunDir != "" {
 				cfg.RunDir = filepath.Join(cfg.RunDir, strconv.Itoa(i))

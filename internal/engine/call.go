@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/usage"
 )
 
 // A call is one Submit or Stream.
@@ -32,11 +33,17 @@ type call struct {
 	inputDone chan struct{}
 }
 
+// insideKey marks the contexts of an engine's tasks.
+type insideKey struct{ e *engine }
+
 func (c *call) streams() bool { return c.resolvers == nil }
 
 func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
 	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
 	c.changed.L = &c.mu
+	if ctx.Value(insideKey{e}) != nil {
+		return nil, usage.Errorf("a task cannot give tasks to its own executor, whose slots would all wait for each other: open another executor")
+	}
 	e.failing.Lock()
 	defer e.failing.Unlock()
 	e.mu.Lock()
@@ -121,7 +128,7 @@ func (c *call) endInput(err error) {
 // admit takes in a task. It reports whether its recorded result stands, and
 // otherwise queues it. It needs c.mu.
 func (c *call) admit(index int, t record.Task) (id int, stands bool, err error) {
-	next := entry{index: index, count: 1}
+	next := stretch{index: index, count: 1}
 	if c.e.Lead == nil {
 		t.ID, t.Try = int(c.e.lastID.Add(1)), record.Try{Attempt: 1}
 		next.id, next.task = t.ID, &t
@@ -204,10 +211,11 @@ func (tk Ticket) End(t record.Task, end record.End) {
 	}
 	r := end.Result(t, reason)
 	r.Index = tk.index
-	if c.e.Lead != nil {
-		r.Stdout, r.Stderr = c.e.Lead.Outputs(end.Printed)
-	} else {
+	if c.e.Lead == nil {
 		r.Stdout, r.Stderr = c.e.Segment.Outputs(end.Printed)
+	} else if err := c.e.Lead.Attach(&r, &end); err != nil {
+		c.e.broke(err)
+		r.Err = record.Cancellation(err)
 	}
 	if end.State == record.Failed {
 		c.e.fail(c, r)

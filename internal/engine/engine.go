@@ -86,7 +86,7 @@ func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, err
 	if err := e.openRecord(ctx); err != nil {
 		return nil, err
 	}
-	e.Context, e.cancel = context.WithCancelCause(ctx)
+	e.Context, e.cancel = context.WithCancelCause(context.WithValue(ctx, insideKey{e}, true))
 	if e.Lead != nil {
 		e.unwatch = context.AfterFunc(e.Lead.Context(), e.leadEnded)
 	}

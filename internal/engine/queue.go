@@ -31,16 +31,16 @@ func (q *queue[T]) pop() (item T, ok bool) {
 	return item, true
 }
 
-// An entry is consecutive tasks of a call that have consecutive ids.
-type entry struct {
+// A stretch is consecutive tasks of a call that have consecutive ids.
+type stretch struct {
 	id, index, count int
 	task             *record.Task // only where no record holds it
 }
 
 // A backlog is a queue of tasks. Those of a recorded run take no memory each.
-type backlog struct{ queue[entry] }
+type backlog struct{ queue[stretch] }
 
-func (b *backlog) add(e entry) {
+func (b *backlog) add(e stretch) {
 	if e.task == nil && !b.empty() {
 		if last := b.last(); last.id+last.count == e.id && last.index+last.count == e.index {
 			last.count++
@@ -50,12 +50,12 @@ func (b *backlog) add(e entry) {
 	b.push(e)
 }
 
-func (b *backlog) take() (entry, bool) {
+func (b *backlog) take() (stretch, bool) {
 	if b.empty() || b.first().count == 1 {
 		return b.pop()
 	}
 	first := b.first()
-	taken := entry{id: first.id, index: first.index, count: 1}
+	taken := stretch{id: first.id, index: first.index, count: 1}
 	first.id, first.index, first.count = first.id+1, first.index+1, first.count-1
 	return taken, true
 }

@@ -9,8 +9,8 @@ import (
 func TestABacklogIsFirstInFirstOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var b backlog
-		var model []entry
-		last := entry{count: 1}
+		var model []stretch
+		last := stretch{count: 1}
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
 				last.id += rapid.IntRange(1, 2).Draw(t, "id")
@@ -32,7 +32,7 @@ func TestABacklogIsFirstInFirstOut(t *testing.T) {
 func TestRecordedTasksInOrderAreOneEntry(t *testing.T) {
 	var b backlog
 	for i := range 1000 {
-		b.add(entry{id: i + 1, index: i, count: 1})
+		b.add(stretch{id: i + 1, index: i, count: 1})
 	}
 	if b.len() != 1 {
 		t.Errorf("they are %d entries", b.len())

@@ -128,7 +128,7 @@ func (c *call) admitNext(index int, t record.Task, meanSize int) error {
 		return err
 	}
 	if c.open++; stands {
-		c.standing.add(entry{id: id, index: index, count: 1})
+		c.standing.add(stretch{id: id, index: index, count: 1})
 		c.changed.Broadcast()
 	}
 	return nil

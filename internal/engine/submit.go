@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,10 +9,13 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/mark"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/whole"
 )
 
 // Submit implements executor.Executor.
@@ -59,23 +63,61 @@ func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 
 // check returns a copy of t for the record, or a usage error.
 func check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
-	err := checkText(t)
+	if t.Input != nil && t.Func == "" && len(t.Args) == 0 {
+		t.Args = cfg.Warm
+	}
+	checked := record.Task{
+		Args: slices.Clone(t.Args), Func: t.Func, Env: slices.Clone(t.Env), Dir: t.Dir,
+		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels),
+	}
+	err := encodeInput(t, &checked)
+	if err == nil {
+		err = cmp.Or(checkKind(t), checkText(t))
+	}
 	if err == nil && len(t.Resources) > 0 {
 		err = resource.Merge(cfg.Resources, t.Resources).Check()
 	}
 	if err != nil {
 		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)
 	}
-	return record.Task{
-		Args: slices.Clone(t.Args), Env: slices.Clone(t.Env), Dir: t.Dir,
-		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels),
-	}, nil
+	return checked, nil
+}
+
+func encodeInput(t executor.Task, into *record.Task) (err error) {
+	if t.Input == nil && t.Func == "" {
+		return nil
+	}
+	if into.Input, err = whole.Encode(t.Input); err == nil && len(t.Parameters) > 0 {
+		if into.Parameters, err = whole.Encode(t.Parameters); err == nil && into.Parameters[0] != '{' && string(into.Parameters) != "null" {
+			return usage.Errorf("its Parameters are not a JSON object")
+		} else if string(into.Parameters) == "null" {
+			into.Parameters = nil
+		}
+	}
+	if err == nil && into.Size() > warm.MaxLine {
+		err = warm.ErrTooLong
+	}
+	if err != nil {
+		return usage.Errorf("cannot pass its input to %s: %w", cmp.Or(t.Func, "a worker"), err)
+	}
+	return nil
+}
+
+func checkKind(t executor.Task) error {
+	switch {
+	case t.Func != "" && !entry.Defined(t.Func):
+		return usage.Errorf("no function is defined as %q", t.Func)
+	case t.Func != "" && (len(t.Args)+len(t.Env) > 0 || t.Dir != ""):
+		return usage.Errorf("a function shares its process with others, so it takes no Args, Env or Dir")
+	case t.Func == "" && len(t.Args) == 0 && t.Input != nil:
+		return usage.Errorf("it has only an Input, and Config.Warm names no worker for it")
+	case t.Func == "" && len(t.Args) == 0:
+		return usage.Errorf("it has no command")
+	}
+	return nil
 }
 
 func checkText(t executor.Task) error {
-	if len(t.Args) == 0 {
-		return usage.Errorf("it has no command")
-	}
 	for _, words := range [...][]string{t.Args, t.Env, {t.Dir}} {
 		for _, word := range words {
 			if !mark.Valid(word) {

@@ -58,3 +58,13 @@ func Require(strategy string) error {
 	}
 	return nil
 }
+
+// Self returns a path that starts this program, also after its file was replaced.
+func Self() string {
+	const linux = "/proc/self/exe"
+	if _, err := os.Stat(linux); err == nil {
+		return linux
+	}
+	path, _ := os.Executable() // if it is not known, the start says so
+	return path
+}

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"sync"
 	"time"
-)
 
-// tailSize is how much of the end of stderr explains a failure.
-const tailSize = 2048
+	"github.com/jobfan/jobfan/internal/process"
+)
 
 // A Capture takes the output of one attempt into a segment.
 type Capture struct {
@@ -17,14 +16,14 @@ type Capture struct {
 
 	mu             sync.Mutex
 	stdout, stderr stream
-	tail           []byte
+	tail           process.Tail
 	began          time.Time
 	timer          *time.Timer // runs while there is output that followers do not know of
 	finished       bool
 }
 
 // Capture starts to take an attempt's output. While the attempt goes on,
-// announce is told now and then what it has printed so far.
+// announce, unless it is nil, is told now and then what it has printed so far.
 func (s *Segment) Capture(announce func(Printed)) *Capture {
 	return &Capture{segment: s, announce: announce, began: time.Now()}
 }
@@ -47,10 +46,9 @@ func (w captureWriter) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	if w.to == &c.stderr {
-		c.tail = append(c.tail, p[max(0, len(p)-tailSize):]...)
-		c.tail = slices.Delete(c.tail, 0, max(0, len(c.tail)-tailSize))
+		_, _ = c.tail.Write(p)
 	}
-	if c.timer == nil {
+	if c.timer == nil && c.announce != nil {
 		// Prompt at first, then sparing, so that days of chatter do not swell the journal.
 		c.timer = time.AfterFunc(min(50*time.Millisecond+time.Since(c.began)/50, 2*time.Second), c.tick)
 	}
@@ -80,4 +78,22 @@ func (c *Capture) Finish() (p Printed, stderrTail string) {
 		c.timer.Stop()
 	}
 	return c.printed(), string(c.tail)
+}
+
+// Keep moves a large Value from an End into the segment. With printed, text and
+// a newline become the attempt's stdout.
+func (s *Segment) Keep(end *End, text []byte, printed bool) (err error) {
+	const largest = 1024
+	var stdout, value stream
+	if printed {
+		err = s.write(&stdout, append(text[:len(text):len(text)], '\n'))
+	}
+	if err == nil && len(end.Value) > largest {
+		err = s.write(&value, end.Value)
+		end.Value = nil
+	}
+	if end.Stdout, end.ValueAt = stdout.extents, value.extents; stdout.size+value.size > 0 {
+		end.Segment = s.name
+	}
+	return err
 }

@@ -11,6 +11,7 @@
 package record
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
@@ -22,13 +23,17 @@ const formatVersion = 1
 
 // A Task is a numbered task, and the attempt at it that comes next.
 type Task struct {
-	ID        int               `json:"task"`
-	Args      []string          `json:"args,omitempty"`
-	Env       []string          `json:"env,omitempty"`
-	Dir       string            `json:"dir,omitempty"`
-	Resources map[string]string `json:"resources,omitempty"`
-	Labels    []string          `json:"labels,omitempty"`
-	Try       Try               `json:"-"`
+	ID   int      `json:"task"`
+	Args []string `json:"args,omitempty"`
+	Func string   `json:"func,omitempty"`
+	// Input is set for a function, and for a request to the warm worker that Args starts.
+	Input      json.RawMessage   `json:"input,omitempty"`
+	Parameters json.RawMessage   `json:"parameters,omitempty"`
+	Env        []string          `json:"env,omitempty"`
+	Dir        string            `json:"dir,omitempty"`
+	Resources  map[string]string `json:"resources,omitempty"`
+	Labels     []string          `json:"labels,omitempty"`
+	Try        Try               `json:"-"`
 }
 
 // A Try numbers an attempt, and carries what the earlier ones led to.
@@ -122,6 +127,9 @@ type End struct {
 	CPU     Micros `json:"cpu,omitempty"`
 	MaxRSS  int64  `json:"max_rss,omitempty"`
 	Printed
+	// Value is the result of a function or a warm worker. A large one lies in the segment, at ValueAt.
+	Value   json.RawMessage `json:"value,omitempty"`
+	ValueAt []Extent        `json:"value_at,omitempty"`
 	// Next is the attempt that follows, if one does.
 	Next *Try `json:"next,omitempty"`
 }

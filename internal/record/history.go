@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -160,6 +161,9 @@ func (h *History) Result(tasks *TaskReader, id int) (executor.Result, error) {
 	}
 	end.State, end.Try.Attempt = standing.State, standing.Attempts
 	r := end.Result(t, nil)
-	r.Stdout, r.Stderr = h.run.Outputs(end.Printed)
+	// Output that is gone shows when it is read, and so does a value, as an empty one.
+	if attachErr := h.run.Attach(&r, &end); !errors.Is(attachErr, ErrOutputGone) {
+		err = cmp.Or(err, attachErr)
+	}
 	return r, err
 }

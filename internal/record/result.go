@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,7 +14,11 @@ import (
 
 // Public returns the task as its submitter gave it.
 func (t Task) Public() executor.Task {
-	return executor.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels}
+	public := executor.Task{Args: t.Args, Func: t.Func, Parameters: t.Parameters, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels}
+	if t.Input != nil {
+		public.Input = t.Input
+	}
+	return public
 }
 
 // Filled returns the task with {#} and {%} filled in.
@@ -29,13 +34,13 @@ func (e *End) Result(t Task, reason error) executor.Result {
 		t.Resources = resource.Merge(t.Resources, e.Grown)
 	}
 	r := executor.Result{
-		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown,
+		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown, Value: e.Value,
 		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
 	}
 	switch e.State {
 	case Failed:
 		r.Err = &executor.TaskError{
-			Task: t.title(), Cause: e.Cause, ExitCode: e.ExitCode, Signal: syscall.Signal(e.Signal),
+			Task: t.Title(), Cause: e.Cause, ExitCode: e.ExitCode, Signal: syscall.Signal(e.Signal),
 			Detail: e.Detail, SlurmJob: e.Job,
 		}
 	case Cancelled:
@@ -59,10 +64,15 @@ func Cancellation(reason error) error {
 	return fmt.Errorf("%w: %w", executor.ErrCancelled, reason)
 }
 
-// title names the task in an error.
-func (t Task) title() string {
+// Title names the task for a reader.
+func (t Task) Title() string {
 	const most = 200
 	title := strings.Join(t.Args, " ")
+	if input := string(t.Input[:min(len(t.Input), most)]); t.Func != "" {
+		title = t.Func + "(" + input + ")"
+	} else if input != "" {
+		title += " < " + input
+	}
 	if len(title) > most {
 		title = strings.ToValidUTF8(title[:most], "") + "…"
 	}
@@ -71,7 +81,7 @@ func (t Task) title() string {
 
 // Size returns about how many bytes the task takes in the record.
 func (t Task) Size() int {
-	size := 32 + len(t.Dir)
+	size := 32 + len(t.Dir) + len(t.Func) + len(t.Input) + len(t.Parameters)
 	for _, words := range [...][]string{t.Args, t.Env, t.Labels} {
 		for _, word := range words {
 			size += len(word) + 3
@@ -82,9 +92,27 @@ func (t Task) Size() int {
 
 // Program returns the name of what the task runs. For shell text that is its first word.
 func (t Task) Program() string {
+	if len(t.Args) == 0 {
+		return t.Func
+	}
 	if n := len(t.Args); n > 2 && t.Args[n-2] == "-c" && strings.HasSuffix(t.Args[0], "sh") {
 		first, _, _ := strings.Cut(strings.TrimSpace(t.Args[n-1]), " ")
 		return first
 	}
 	return t.Args[0]
+}
+
+// Attach gives a result the output and the value that its End has in this run.
+func (r *Run) Attach(result *executor.Result, end *End) error {
+	result.Stdout, result.Stderr = r.Outputs(end.Printed)
+	if len(end.ValueAt) == 0 {
+		return nil
+	}
+	stored, _ := r.Outputs(Printed{Segment: end.Segment, Stdout: end.ValueAt})
+	value := bytes.NewBuffer(make([]byte, 0, stored.Len()))
+	if _, err := stored.WriteTo(value); err != nil {
+		return fmt.Errorf("cannot read the result of task %d: %w", end.Task, err)
+	}
+	result.Value = value.Bytes()
+	return nil
 }

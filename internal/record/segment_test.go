@@ -20,7 +20,7 @@ func TestInterleavedOutputHasFewExtents(t *testing.T) {
 		must(io.WriteString(stderr, strings.Repeat("e", 700)))
 	}
 	printed, tail := capture.Finish()
-	if len(printed.Stdout) > 14 || len(printed.Stderr) > 14 || len(tail) != tailSize {
+	if len(printed.Stdout) > 14 || len(printed.Stderr) > 14 || len(tail) != 2048 {
 		t.Errorf("got %d and %d extents, and a tail of %d bytes", len(printed.Stdout), len(printed.Stderr), len(tail))
 	}
 	if out, _ := s.Outputs(printed); must(text(out)) != strings.Repeat("o", 1000*writes) {

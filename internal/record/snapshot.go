@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/jobfan/jobfan/internal/entry"
 )
 
 // sharedBinDir, in a root, holds a hard link to each snapshot that its runs use.
@@ -18,7 +20,7 @@ const sharedBinDir = ".bin"
 // path. Jobs start from the copy, so rebuilding the program while they wait
 // changes nothing for them.
 func (r *Run) Snapshot() (string, error) {
-	self, err := openSelf()
+	self, err := os.Open(entry.Self())
 	if err != nil {
 		return "", fmt.Errorf("cannot read this program, to copy it for its jobs: %w", err)
 	}
@@ -50,18 +52,6 @@ func (r *Run) Snapshot() (string, error) {
 	}
 	_ = os.Link(own, shared)
 	return own, writeError(r.Path, err)
-}
-
-// openSelf prefers /proc, which still has the program after its file was replaced.
-func openSelf() (*os.File, error) {
-	if f, err := os.Open("/proc/self/exe"); err == nil {
-		return f, nil
-	}
-	path, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(path)
 }
 
 // Remove deletes the run, and the shared snapshots that no other run uses.

@@ -119,7 +119,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 	}
 	r.AskedMemory = max(r.AskedMemory, latest.Memory)
 	r.advisor.add(stored.Args, own, uses)
-	t.Command = input.CommandLine(stored.Filled(slot).Args)
+	t.Command = input.TaskLine(stored.Filled(slot).Public())
 	r.Tasks = append(r.Tasks, t)
 }
 

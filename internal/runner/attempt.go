@@ -28,6 +28,10 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 		ctx, stop = context.WithTimeoutCause(ctx, r.cfg.Timeout, errTimeout)
 		defer stop()
 	}
+	if t.Input != nil {
+		err := r.call(ctx, t, &end)
+		return end, err
+	}
 	capture := r.place.Segment.Capture(func(p record.Printed) {
 		// A failure shows again when the end is recorded.
 		_ = r.place.Record(record.Entry{Output: &record.Progress{Task: t.ID, Attempt: t.Try.Attempt, Printed: p}})
@@ -35,7 +39,7 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 	stdout, stderr := capture.Writers()
 	killsBefore, began := r.kills.Count(), time.Now()
 
-	p, err := process.Start(r.command(t, start.Slot, stdout, stderr))
+	p, err := process.Start(r.command(t, start.Slot, r.timersFile(start.Slot, t), stdout, stderr))
 	if err != nil {
 		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
 		return end, nil
@@ -51,16 +55,15 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 	return end, err
 }
 
-func (r *Runner) command(t record.Task, slot int, stdout, stderr io.Writer) process.Command {
+// command returns the process for a task, or for a warm worker if t has no id.
+func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr io.Writer) process.Command {
 	t = t.Filled(slot)
-	vars := append([]string{
-		"JOBFAN_RUN=" + r.place.RunID,
-		"JOBFAN_TASK=" + strconv.Itoa(t.ID),
-		"JOBFAN_ATTEMPT=" + strconv.Itoa(t.Try.Attempt),
-		"JOBFAN_SLOT=" + strconv.Itoa(slot),
-	}, r.slots[slot-1].vars...)
-	if path := r.timersFile(t); path != "" {
-		vars = append(vars, timerfile.Variable+"="+path)
+	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(slot)}, r.slots[slot-1].vars...)
+	if t.ID != 0 {
+		vars = append(vars, "JOBFAN_TASK="+strconv.Itoa(t.ID), "JOBFAN_ATTEMPT="+strconv.Itoa(t.Try.Attempt))
+	}
+	if timers != "" {
+		vars = append(vars, timerfile.Variable+"="+timers)
 	}
 	dir := t.Dir
 	if r.base.dir != "" && !filepath.IsAbs(dir) {

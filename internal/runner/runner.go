@@ -35,6 +35,10 @@ type Place struct {
 	Slots      int
 	// Packed says that the job runs many tasks, and goes on after each.
 	Packed bool
+	// Goroutines runs Go functions in this process, and not in copies of it.
+	Goroutines bool
+	// Broke is told if workers that are kept warm fail to start again.
+	Broke func(error)
 	// Record keeps an entry. No task starts unless its start was kept.
 	Record  func(record.Entry) error
 	Segment *record.Segment
@@ -54,6 +58,10 @@ type Runner struct {
 	kills   machine.Kills
 	counted bool // kills works
 	unguard func()
+
+	// keepWarm is set under KeepWarm, and ends with the runner's tasks.
+	keepWarm context.Context
+	warming  sync.WaitGroup
 
 	paceMu    sync.Mutex
 	nextStart time.Time
@@ -82,11 +90,27 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 		r.free <- i + 1
 	}
 	r.kills, r.counted = machine.MemoryKills()
+	if ctx.Value(keepWarmKey{}) != nil && len(cfg.Warm) > 0 {
+		r.keepWarm = ctx
+		if err := r.warmAll(ctx); err != nil {
+			r.Close()
+			return nil, err
+		}
+	}
 	return r, nil
 }
 
 // Close ends the runner, once its tasks have ended.
-func (r *Runner) Close() { r.unguard() }
+func (r *Runner) Close() {
+	r.warming.Wait()
+	for i := range r.slots {
+		if r.slots[i].worker != nil {
+			r.warming.Go(r.slots[i].retire)
+		}
+	}
+	r.warming.Wait()
+	r.unguard()
+}
 
 // Acquire waits for a free slot, and returns its number, from 1.
 func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
@@ -125,7 +149,9 @@ func (r *Runner) Release(slot int) {
 	if r.machine != nil {
 		r.machine.give(r.slots[slot-1].lease)
 	}
-	r.free <- slot
+	if !r.rewarm(slot) {
+		r.free <- slot
+	}
 }
 
 // pace waits until Config.Delay has passed since the last start.
@@ -149,12 +175,19 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 // Run makes all the attempts at t that belong in this place, and returns the
-// last. An error says that the record could not be written; the attempt then
+// last. An error says that the record could not be written, or that no warm
+// worker would start; the attempt then
 // counts as cancelled, whatever the task did.
 func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, error) {
 	late := r.slots[slot-1].used && r.place.Packed
 	r.slots[slot-1].used = true
 	for {
+		// The attempt, and its timeout, begin once the worker has loaded.
+		if t.Input != nil && !r.onGoroutine(t) {
+			if err := r.ready(ctx, slot, t); err != nil || r.slots[slot-1].worker == nil {
+				return record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: t.Try.Attempt - 1}}, State: record.Cancelled}, err
+			}
+		}
 		end, err := r.attempt(ctx, t, record.Attempt{
 			Task: t.ID, Try: t.Try, At: record.Now(), Host: r.place.Host, Job: r.place.Job, Slot: slot,
 			Shared: r.place.Packed && r.place.Slots > 1, Late: late,
@@ -166,7 +199,7 @@ func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, 
 			end.Next, delay = retry.Next(r.cfg, end, nil)
 		}
 		if err == nil {
-			err = r.recordTimers(t)
+			err = r.recordTimers(slot, t)
 		}
 		if err == nil {
 			err = r.place.Record(record.Entry{End: &end})

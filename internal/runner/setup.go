@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
@@ -34,7 +33,7 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	script := "{\n" + lines.String() + "} >&2\nexec /usr/bin/env -0"
 
 	var stdout bytes.Buffer
-	var output lastBytes
+	var output process.Tail
 	p, err := process.Start(process.Command{
 		Args: []string{"bash", "-c", script}, Env: own, Stdout: &stdout, Stderr: &output, Grace: cfg.Grace,
 	})
@@ -53,7 +52,7 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 		err = errors.New("it ended the shell, and so left no environment")
 	}
 	if err != nil {
-		return environment{}, errors.New(strings.TrimSpace(fmt.Sprintf("set-up failed (%v): %s\n%s", err, strings.Join(cfg.Setup, "; "), output)))
+		return environment{}, errors.New(strings.TrimSpace(fmt.Sprintf("set-up failed (%v): %s\n%s", err, strings.Join(cfg.Setup, "; "), &output)))
 	}
 
 	env := environment{vars: strings.Split(strings.TrimSuffix(stdout.String(), "\x00"), "\x00")}
@@ -73,14 +72,4 @@ func lookUp(vars []string, key string) (value string, ok bool) {
 		}
 	}
 	return "", false
-}
-
-// lastBytes keeps the end of what is written to it.
-type lastBytes []byte
-
-func (b *lastBytes) Write(p []byte) (int, error) {
-	const most = 4096
-	*b = append(*b, p...)
-	*b = slices.Delete(*b, 0, max(0, len(*b)-most))
-	return len(p), nil
 }

@@ -8,14 +8,20 @@ import (
 
 	"github.com/jobfan/jobfan/internal/machine"
 	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/warm"
 )
 
 // A slot is room for one running task.
 type slot struct {
 	vars []string
 	used bool
+	// worker serves tasks like serves, and was started with the vars in servesWith.
+	worker     *warm.Worker
+	serves     record.Task
+	servesWith []string
 	// gpus are its own, as indices into devices. On a shared Machine its lease may give it others.
 	gpus    []int
 	devices []string

@@ -18,17 +18,21 @@ const (
 )
 
 // timersFile returns where an attempt is to write its timers, or "". No two
-// attempts share a file, so a process that outlives one cannot add to the next.
-func (r *Runner) timersFile(t record.Task) string {
-	if r.place.Timers == "" {
+// commands share a file, so a process that outlives one cannot add to the next.
+// A warm worker keeps that of its slot.
+func (r *Runner) timersFile(slot int, t record.Task) string {
+	switch {
+	case r.place.Timers == "" || r.onGoroutine(t):
 		return ""
+	case t.Input != nil:
+		return r.place.Timers + ".slot" + strconv.Itoa(slot)
 	}
 	return r.place.Timers + "." + strconv.Itoa(t.ID) + "." + strconv.Itoa(t.Try.Attempt)
 }
 
 // recordTimers moves the timers of an attempt that has ended from its file to the record.
-func (r *Runner) recordTimers(t record.Task) error {
-	path := r.timersFile(t)
+func (r *Runner) recordTimers(slot int, t record.Task) error {
+	path := r.timersFile(slot, t)
 	if path == "" {
 		return nil
 	}

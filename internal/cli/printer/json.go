@@ -24,6 +24,7 @@ type taskRecord struct {
 	Input         []string       `json:"input"`
 	InputBase64   [][]byte       `json:"input_base64,omitempty"`
 	Command       []string       `json:"command"`
+	Function      string         `json:"function,omitempty"`
 	CommandBase64 [][]byte       `json:"command_base64,omitempty"`
 	State         record.State   `json:"state"`
 	Cause         executor.Cause `json:"cause,omitempty"`
@@ -55,7 +56,7 @@ func AppendRecord(b []byte, stage string, r executor.Result, state record.State)
 	t := taskRecord{
 		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
-		Command: r.Task.Args, CommandBase64: rawUnlessText(r.Task.Args),
+		Command: append([]string{}, r.Task.Args...), Function: r.Task.Func, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,
 		MaxRSSBytes: r.MaxRSS, Host: r.Host, SlurmJob: r.SlurmJob,
 	}

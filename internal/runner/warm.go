@@ -1,0 +1,199 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/entry"
+	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/warm"
+)
+
+// Each slot keeps one warm worker. A task goes to a free slot, and so always to
+// an idle worker.
+
+const (
+	// maxFailedStarts in a row, in one slot, end the run.
+	maxFailedStarts = 5
+	// slowStart is when a worker that is not ready yet is worth a word.
+	slowStart = time.Minute
+)
+
+type keepWarmKey struct{}
+
+// KeepWarm makes a runner start Config.Warm in all its slots before New
+// returns, and replace a worker before its slot takes another task. A server
+// wants that; a run starts only the workers that it comes to need.
+func KeepWarm(ctx context.Context) context.Context {
+	return context.WithValue(ctx, keepWarmKey{}, true)
+}
+
+func (r *Runner) warmAll(ctx context.Context) error {
+	errs := make([]error, len(r.slots))
+	var wg sync.WaitGroup
+	for i := range r.slots {
+		wg.Go(func() { errs[i] = r.ready(ctx, i+1, r.warmTask()) })
+	}
+	wg.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return context.Cause(ctx)
+}
+
+func (r *Runner) warmTask() record.Task { return record.Task{Args: r.cfg.Warm, Input: []byte("null")} }
+
+// rewarm frees the slot once it has a live worker again. It reports false if it has one already.
+func (r *Runner) rewarm(slot int) bool {
+	if r.keepWarm == nil || r.keepWarm.Err() != nil || r.slots[slot-1].alive() {
+		return false
+	}
+	r.warming.Go(func() {
+		if err := r.ready(r.keepWarm, slot, r.warmTask()); err != nil {
+			r.place.Broke(err)
+		}
+		r.free <- slot
+	})
+	return true
+}
+
+func (s *slot) alive() bool {
+	if s.worker == nil {
+		return false
+	}
+	select {
+	case <-s.worker.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+func (s *slot) retire() {
+	if s.worker != nil {
+		s.worker.Close()
+		s.worker = nil
+	}
+}
+
+// ready gives the slot the worker that t needs, unless ctx ends first.
+func (r *Runner) ready(ctx context.Context, slot int, t record.Task) error {
+	s := &r.slots[slot-1]
+	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir && slices.Equal(s.servesWith, s.vars) {
+		return nil
+	}
+	s.retire()
+	s.serves, s.servesWith = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slices.Clone(s.vars)
+	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
+	if t.Func != "" {
+		t.Args, stdout = []string{entry.Self(), warm.FuncRole}, os.Stdout
+	}
+	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slot, r.timersFile(slot, t), stdout, os.Stderr)
+	slow := time.AfterFunc(slowStart, func() {
+		zerolog.Ctx(ctx).Log().Msgf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it.`, slot)
+	})
+	defer slow.Stop()
+	for tries := 1; ; tries++ {
+		var err error
+		if s.worker, err = warm.Start(ctx, c); err == nil || ctx.Err() != nil {
+			return nil
+		}
+		death, ran := errors.AsType[*warm.Death](err)
+		switch {
+		case !ran:
+			return fmt.Errorf("cannot start the warm worker: %w", err)
+		case tries == maxFailedStarts:
+			return fmt.Errorf("the warm worker failed to start %d times in a row: %w, before it wrote {\"ready\":true} on descriptor 4%s",
+				tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
+		case sleep(ctx, time.Duration(tries)*50*time.Millisecond) != nil:
+			return nil
+		}
+	}
+}
+
+// call makes an attempt at a function or a warm request.
+func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error {
+	var value []byte
+	var err error
+	var killsBefore int64
+	began := time.Now()
+	if r.onGoroutine(t) {
+		if value, err = entry.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
+			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
+		}
+	} else {
+		s := &r.slots[end.Slot-1]
+		for killsBefore = r.kills.Count(); ; began = time.Now() {
+			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
+			death, dead := errors.AsType[*warm.Death](err)
+			if dead {
+				s.worker = nil
+			}
+			if !dead || !death.Unasked {
+				break
+			}
+			// It had died while idle, which is not this task's doing.
+			if err := r.ready(ctx, end.Slot, t); err != nil {
+				return err
+			} else if s.worker == nil {
+				break
+			}
+		}
+	}
+	end.Elapsed = record.Micros(time.Since(began).Microseconds())
+
+	var exit process.Exit
+	death, dead := errors.AsType[*warm.Death](err)
+	switch {
+	case ctx.Err() != nil && (dead || r.onGoroutine(t)):
+		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, context.Cause(ctx), 0)
+	case err == nil:
+		end.State = record.Succeeded
+		return r.keep(t, value, end)
+	case !dead, death.Breach != nil:
+		end.State, end.Cause, end.ExitCode, end.Detail = record.Failed, executor.CauseExit, 1, err.Error()
+	default:
+		// Whatever its status, a worker that leaves a request unanswered has failed it.
+		if exit = death.Exit; exit.Code == 0 {
+			exit.Code = 1
+		}
+		end.State, end.Cause = r.judge(exit, nil, killsBefore)
+		end.ExitCode, end.Signal, end.Detail = max(0, exit.Code), int(exit.Signal), death.Stderr+err.Error()
+	}
+	if end.Detail == "" || dead || r.place.RunID == "" {
+		return nil
+	}
+	// The record has the whole error as stderr, and only so much of it in the entry.
+	capture := r.place.Segment.Capture(nil)
+	_, stderr := capture.Writers()
+	_, err = io.WriteString(stderr, strings.TrimSuffix(end.Detail, "\n")+"\n")
+	end.Printed, _ = capture.Finish()
+	end.Detail = end.Detail[:min(len(end.Detail), 16<<10)]
+	return err
+}
+
+func (r *Runner) onGoroutine(t record.Task) bool { return t.Func != "" && r.place.Goroutines }
+
+// keep puts a result into the attempt's end. In a recorded run, that of a warm
+// worker is also its stdout.
+func (r *Runner) keep(t record.Task, value []byte, end *record.End) (err error) {
+	if end.Value = value; r.place.RunID == "" {
+		return nil
+	}
+	var text []byte
+	if t.Func == "" {
+		text = warm.Text(value)
+	}
+	return r.place.Segment.Keep(end, text, t.Func == "")
+}
