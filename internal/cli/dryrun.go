@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -76,11 +77,16 @@ func (f *runFlags) sbatchCall(a array) (string, error) {
 // scriptLine writes a task as bash would run it, in the first slot.
 func scriptLine(task executor.Task, number int) string {
 	t := record.Task{ID: number, Args: task.Args, Env: task.Env, Dir: task.Dir}.Filled(1)
-	if len(t.Env) == 0 && t.Dir == "" {
+	data, warm := task.Input.(json.RawMessage)
+	if len(t.Env) == 0 && t.Dir == "" && !warm {
 		return input.CommandLine(t.Args)
 	}
 	// Behind env, shell text is one quoted word, whatever it holds.
 	line := input.CommandLine(slices.Concat([]string{"env"}, t.Env, t.Args))
+	if warm { // a worker for this one request, which answers on stdout
+		request := fmt.Sprintf(`{"id":%d,"data":%s,"parameters":{}}`, number, data)
+		line = input.CommandLine([]string{"printf", `%s\n`, request}) + " | " + line + " 3<&0 4>&1 >&2 </dev/null"
+	}
 	if t.Dir == "" {
 		return line
 	}

@@ -30,7 +30,7 @@ type taskFlags struct {
 
 var taskGroups = []options.Group{
 	{Title: "Inputs", Names: "input null range table max-args"},
-	{Title: "Tasks", Names: "shell env chdir dry-run"},
+	{Title: "Tasks", Names: "shell warm env chdir dry-run"},
 }
 
 func (f *taskFlags) register(fs *flag.FlagSet) {
@@ -54,6 +54,7 @@ func (f *taskFlags) register(fs *flag.FlagSet) {
 	options.Alias(fs, "n", "max-args")
 
 	fs.BoolVar(&f.spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail; with no COMMAND, each input is")
+	fs.BoolVar(&f.spec.Warm, "warm", false, "COMMAND is a worker: it starts once in each slot, and gets each input as a request")
 	fs.Var(options.Func(func(pair string) error {
 		f.spec.Env = append(f.spec.Env, pair)
 		return nil

@@ -28,6 +28,12 @@
 //
 // The input is appended to a command that holds no placeholder, unless the
 // environment or the directory passes it on.
+//
+// # Warm workers
+//
+// With [Spec.Warm] the input is not placed in the command. It is the task's
+// Input, as JSON: a string, an object for a table's row, a list of those for
+// several sources, and a list of inputs if PerTask is set.
 package input
 
 import (
@@ -49,6 +55,8 @@ type Spec struct {
 	// Shell makes Command, joined by spaces, text for bash. With no Command,
 	// each input is such a text.
 	Shell bool
+	// Warm makes Command a worker, and each task a request to it.
+	Warm bool
 	// Env holds KEY=VALUE pairs, and each value is a template.
 	Env []string
 	// Dir is the template of the working directory.
@@ -84,7 +92,7 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 			return nil, err
 		}
 	}
-	inputs, err := openProduct(s.Sources, s.Stdin, namesIn(s.templates()), s.Warn)
+	inputs, err := openProduct(s.Sources, s.Stdin, namesIn(s.templates()), s.Warm, s.Warn)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +112,9 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 		defer inputs.close()
 		for values, err := range inputs.batches(max(s.PerTask, 1)) {
 			var task executor.Task
-			if err == nil {
+			if err == nil && s.Warm {
+				task, err = p.request(inputs, values, s.PerTask > 0)
+			} else if err == nil {
 				task, err = p.task(values)
 			}
 			if !yield(task, err) || err != nil {
@@ -122,6 +132,9 @@ func (s Spec) templates() []string {
 // defaultSources returns stdin, or nothing if Command is one task.
 func (s Spec) defaultSources() ([]Source, error) {
 	if s.Stdin == nil {
+		if s.Warm {
+			return nil, usage.Errorf("there is no input to ask the warm worker about: give one, or leave out warm")
+		}
 		if len(s.Command) == 0 {
 			return nil, usage.Errorf("there is no command and no input to read commands from")
 		}
@@ -131,7 +144,7 @@ func (s Spec) defaultSources() ([]Source, error) {
 		return nil, nil
 	}
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
-	if terminal || isDevNull(s.Stdin) {
+	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
 		// Whatever is wrong with the templates is reported by the real plan.
 		p, err := parsePlan(s, newScope(product{{width: 1}}))
 		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {

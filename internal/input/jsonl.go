@@ -70,6 +70,7 @@ func (t *table) readObject(lines *tableLines) (keys, values []string, err error)
 	if keys, values, err = parseObject(line); err != nil {
 		return nil, nil, lines.errorf(lines.number, "(%s) %v", excerpt(line), err)
 	}
+	t.lastObject = line
 	return keys, values, nil
 }
 

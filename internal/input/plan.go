@@ -32,11 +32,16 @@ func newPlan(s Spec, sc *scope) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Warm {
+		if err := p.checkWorker(); err != nil {
+			return nil, err
+		}
+	}
 	several := s.PerTask > 1
 	if several && (p.dir.takesInput() || p.resourcesVary()) {
 		return nil, usage.Errorf("a task has one directory and one set of resources, so with -n they cannot depend on its inputs")
 	}
-	appended := len(sc.sources) > 0 && !p.placesInput()
+	appended := !s.Warm && len(sc.sources) > 0 && !p.placesInput()
 	switch {
 	case !s.Shell:
 		err = checkNoShell(s, p.command[0])

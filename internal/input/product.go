@@ -13,7 +13,7 @@ import (
 // with no values.
 type product []*list
 
-func openProduct(sources []Source, stdin *os.File, names []string, warn func(string)) (product, error) {
+func openProduct(sources []Source, stdin *os.File, names []string, asData bool, warn func(string)) (product, error) {
 	readers := 0
 	for i, s := range sources {
 		if s.paired && i == 0 {
@@ -28,7 +28,7 @@ func openProduct(sources []Source, stdin *os.File, names []string, warn func(str
 	}
 	var p product
 	for _, s := range sources {
-		l, err := s.open(stdin, names, warn)
+		l, err := s.open(stdin, names, asData, warn)
 		if err != nil {
 			p.close()
 			return nil, err

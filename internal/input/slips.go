@@ -40,6 +40,9 @@ var perlExpression = regexp.MustCompile(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
 
 // check finds the slips that show without opening a source.
 func (s Spec) check() error {
+	if len(s.Command) == 0 && s.Warm {
+		return usage.Errorf("there is no command: give the one that starts a worker, as in: -- python3 worker.py")
+	}
 	if len(s.Command) == 0 && !s.Shell {
 		return usage.Errorf("there is no command: give one, or add --shell to run each input as a shell command")
 	}

@@ -54,6 +54,15 @@ type list struct {
 	table  *table
 	file   *file
 	paired bool
+	// objects says that each row is followed by itself as a JSON object.
+	objects bool
+}
+
+func (l *list) rowLength() int {
+	if l.objects {
+		return l.width + 1
+	}
+	return l.width
 }
 
 // A nextRow returns the rows of a file one by one, and then io.EOF.
@@ -70,8 +79,8 @@ type file struct {
 }
 
 // open opens the source and, of a table, reads the header. The names help to
-// find it.
-func (s Source) open(stdin *os.File, names []string, warn func(string)) (*list, error) {
+// find it. asData says that the rows are for a warm worker.
+func (s Source) open(stdin *os.File, names []string, asData bool, warn func(string)) (*list, error) {
 	l := &list{width: 1, paired: s.paired}
 	switch s.kind {
 	case wordSource:
@@ -79,6 +88,9 @@ func (s Source) open(stdin *os.File, names []string, warn func(string)) (*list, 
 			return nil, usage.Errorf("the input %q holds a NUL, which no command can be given", s.words[i])
 		}
 		l.name, l.count, l.rows = "the ::: list", len(s.words), singles(slices.Values(s.words))
+		if asData {
+			return l, checkUTF8(l.name, s.words)
+		}
 		return l, nil
 	case rangeSource:
 		l.name, l.count, l.rows = "the range", countNumbers(s.spans), singles(numbers(s.spans))
@@ -98,6 +110,9 @@ func (s Source) open(stdin *os.File, names []string, warn func(string)) (*list, 
 	if s.kind == tableSource {
 		l.table = &table{name: l.name, wanted: names}
 		f.read = l.table.read
+	}
+	if asData {
+		l.readData()
 	}
 	next, err := f.read(f, warn)
 	if err != nil {
@@ -201,7 +216,7 @@ func (l *list) hold() error {
 	}
 	l.rows = func(yield func([]string, error) bool) {
 		for i := range l.count {
-			if !yield(values[i*l.width:(i+1)*l.width], nil) {
+			if !yield(values[i*l.rowLength():(i+1)*l.rowLength()], nil) {
 				return
 			}
 		}

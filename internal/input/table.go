@@ -29,6 +29,8 @@ type table struct {
 	// placeholder stands for several of them.
 	needed    map[int]bool
 	wholeRows bool
+	// lastObject is the line that was read last, if the table is JSON Lines.
+	lastObject string
 }
 
 func (t *table) need(from, to int) {
