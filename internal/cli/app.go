@@ -74,7 +74,7 @@ func dispatch(con *console.Console, args []string) (err error) {
 		},
 	}
 	for _, c := range []*command{
-		runCommand(con), pipelineCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
+		runCommand(con), pipelineCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
 		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), coordinateCommand(con),
 	} {
 		app.Commands = append(app.Commands, c.forApp())

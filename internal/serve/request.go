@@ -1,0 +1,95 @@
+package serve
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/jobfan/jobfan/executor"
+)
+
+// maxDepth is far below the nesting at which Python's parser fails, which
+// would cost a loaded worker.
+const maxDepth = 200
+
+// A fault says what is wrong with a request, in the form that FastAPI gives it.
+type fault struct {
+	Type string   `json:"type"`
+	Loc  []string `json:"loc"`
+	Msg  string   `json:"msg"`
+}
+
+func in(field ...string) []string { return append([]string{"body"}, field...) }
+
+func (f *fault) reply() reply {
+	body, _ := json.Marshal(map[string][]*fault{"detail": {f}}) // strings always can be
+	return reply{http.StatusUnprocessableEntity, body}
+}
+
+// parseRequest returns the task for {"data":…,"parameters":{…}}.
+func parseRequest(body []byte) (executor.Task, *fault) {
+	fields, bad := parseFields(body)
+	if bad != nil {
+		return executor.Task{}, bad
+	}
+	data, parameters := fields["data"], fields["parameters"]
+	delete(fields, "data")
+	delete(fields, "parameters")
+	switch {
+	case data == nil:
+		bad = &fault{"missing", in("data"), `"data" is required`}
+	case len(fields) > 0:
+		bad = &fault{"extra_forbidden", in(slices.Min(slices.Collect(maps.Keys(fields)))), `the only fields are "data" and "parameters"`}
+	case parameters == nil || string(parameters) == "null":
+		parameters = nil
+	case parameters[0] != '{':
+		bad = &fault{"dict_type", in("parameters"), `"parameters" must be an object`}
+	}
+	return executor.Task{Input: data, Parameters: parameters}, bad
+}
+
+// parseFields returns the members of an object, each on one line. A struct
+// would not do, as it takes "Data" for "data".
+func parseFields(body []byte) (fields map[string]json.RawMessage, bad *fault) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	var compact bytes.Buffer
+	var err error
+	switch {
+	case !utf8.Valid(body):
+		err = errors.New("it is not UTF-8")
+	case tooDeep(body):
+		err = fmt.Errorf("it nests deeper than the limit of %d levels", maxDepth)
+	default:
+		err = json.Compact(&compact, body)
+	}
+	if err != nil {
+		return nil, &fault{"json_invalid", in(), "cannot read the request as JSON: " + err.Error()}
+	}
+	if json.Unmarshal(compact.Bytes(), &fields) != nil {
+		return nil, &fault{"model_attributes_type", in(), `the request must be an object, as in {"data":"text"}`}
+	}
+	return fields, nil
+}
+
+func tooDeep(text []byte) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(text) && depth <= maxDepth; i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return depth > maxDepth
+}
