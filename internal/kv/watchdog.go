@@ -1,0 +1,136 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// longestInterval is the most time between two heartbeats.
+const longestInterval = 15 * time.Second
+
+// A DeadError names the member whose death ended the gang.
+type DeadError struct {
+	Member
+	Rank int
+	Why  string
+}
+
+func (e *DeadError) Error() string { return fmt.Sprintf("%v is dead: %s", e.Member, e.Why) }
+
+// A pulse is what is known of one member's life.
+type pulse struct {
+	last time.Time // the latest heartbeat from anyone
+	own  time.Time // the latest from the member itself; zero unless it has joined
+	left bool
+}
+
+// A watchdog finds the first death. It has a lock of its own, so that work on
+// a large vector never holds up a heartbeat.
+type watchdog struct {
+	members []Member
+	timeout time.Duration
+	open    context.Context
+	end     context.CancelCauseFunc
+	dead    chan struct{}
+
+	mu     sync.Mutex
+	pulses []pulse
+}
+
+func startWatchdog(open context.Context, end context.CancelCauseFunc, members []Member, timeout time.Duration) *watchdog {
+	w := &watchdog{members: members, timeout: timeout, open: open, end: end, dead: make(chan struct{}), pulses: make([]pulse, len(members))}
+	if timeout > 0 {
+		go w.watch(time.Now())
+	}
+	return w
+}
+
+// Dead is closed at the first death.
+func (w *watchdog) Dead() <-chan struct{} { return w.dead }
+
+// Err returns the [*DeadError] of the first death, or nil before it.
+func (w *watchdog) Err() error {
+	if dead, ok := errors.AsType[*DeadError](context.Cause(w.open)); ok {
+		return dead
+	}
+	return nil
+}
+
+// Kill reports that a member failed. Only the first death before Close counts.
+func (w *watchdog) Kill(rank int, why string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	death := &DeadError{Member: w.members[rank], Rank: rank, Why: why}
+	w.end(death)
+	if errors.Is(w.Err(), death) {
+		close(w.dead)
+	}
+}
+
+// Leave reports that a member ended well, so that its silence is no death.
+func (w *watchdog) Leave(rank int) {
+	w.note(rank, func(p *pulse) { p.left = true })
+}
+
+func (w *watchdog) note(rank int, change func(*pulse)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.pulses[rank])
+}
+
+// interval is how often to beat: three heartbeats in a row may be lost.
+func (w *watchdog) interval() time.Duration {
+	if w.timeout <= 0 {
+		return longestInterval
+	}
+	return min(max(w.timeout/4, time.Millisecond), longestInterval)
+}
+
+func (w *watchdog) watch(start time.Time) {
+	for {
+		rank, since, why := w.quietest(start)
+		if rank < 0 {
+			return
+		}
+		rest := w.timeout - time.Since(since)
+		if rest < 0 {
+			w.Kill(rank, fmt.Sprintf("%s for %v", why, w.timeout))
+			return
+		}
+		nap := min(rest+time.Millisecond, w.interval())
+		due := time.Now().Add(nap)
+		select {
+		case <-w.open.Done():
+			return
+		case <-time.After(nap):
+		}
+		// The store itself was suspended, and could not have heard anyone.
+		if time.Since(due) > w.timeout/2 {
+			start = time.Now()
+		}
+	}
+}
+
+// quietest returns the member that has been silent longest, counting from
+// start at the earliest. The rank is -1 when all have left.
+func (w *watchdog) quietest(start time.Time) (rank int, since time.Time, why string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	rank = -1
+	for i, p := range w.pulses {
+		heard, silence := p.last, "no heartbeat"
+		if !p.own.IsZero() {
+			heard, silence = p.own, "it joined the store, then sent no heartbeat"
+		}
+		if heard.Before(start) {
+			heard = start
+		}
+		if !p.left && (rank < 0 || heard.Before(since)) {
+			rank, since, why = i, heard, silence
+		}
+	}
+	return rank, since, why
+}
