@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Runs the tests with nothing skipped, on Debian or Ubuntu. Installs what is
-# missing, and starts a Slurm cluster on this machine for as long as they run.
+# Runs all tests but those of frameworks.sh, on Debian or Ubuntu. Installs what
+# is missing, and starts a Slurm cluster on this machine for as long as they run.
 #
 #   scripts/test.sh                       every test
 #   scripts/test.sh -run Pack ./slurm     these arguments of "go test"
+#   scripts/test.sh --install             only install what is missing
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -12,9 +13,9 @@ as_root() {
 }
 
 install_missing() {
-	local pair missing=()
+	local pair missing=() PATH=$PATH:/usr/sbin:/sbin
 	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
-	for pair in tmux:tmux bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium; do
+	for pair in tmux:tmux python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
 	if ((${#missing[@]})); then
@@ -43,6 +44,7 @@ if ! command -v go >/dev/null; then
 	exit 1
 fi
 install_missing
+[[ ${1-} != --install ]] || exit 0
 
 cluster=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it will hold sockets
 trap finish EXIT
