@@ -1,10 +1,13 @@
 package executor
 
 import (
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/units"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -49,13 +52,24 @@ type Config struct {
 	// MaxFailures starts nothing new after so many failures, and lets the rest finish.
 	MaxFailures int
 
+	// CheckpointSignal is sent to a command's first process when its job is
+	// preempted or near its time limit. It should save and exit, and then
+	// continues in a new job. Here, a task gets it when it is cancelled.
+	CheckpointSignal syscall.Signal
+	// CheckpointLead is how long before the time limit that is. The default is
+	// 2 minutes, or a quarter of the limit if that is less.
+	CheckpointLead time.Duration
+	// CheckpointDir is where each task's JOBFAN_CHECKPOINT_DIR is made. The
+	// default, with a CheckpointSignal, is in the run's directory.
+	CheckpointDir string
+
 	// Pack runs all tasks in so many Slurm jobs. The default is a job per task.
 	Pack int
 	// UseAllocation submits nothing, and shares the tasks over the nodes of
 	// the Slurm job that this process runs in.
 	UseAllocation bool
-	// MaxRequeues limits the restarts after preemption or node failure, which
-	// use no retry. The default is 3; negative is none.
+	// MaxRequeues limits the restarts after preemption or node failure, or after a
+	// checkpoint signal, that followed no new checkpoint. They use no retry. The default is 3; negative is none.
 	MaxRequeues int
 	// MaxQueued is the most jobs kept in Slurm's queue. The default is 1,000.
 	MaxQueued int
@@ -75,11 +89,17 @@ func (c Config) Validate() error {
 	}{
 		{"Delay", int64(c.Delay)}, {"Timeout", int64(c.Timeout)}, {"Retries", int64(c.Retries)},
 		{"RetryDelay", int64(c.RetryDelay)}, {"MaxFailures", int64(c.MaxFailures)}, {"Pack", int64(c.Pack)},
-		{"MaxQueued", int64(c.MaxQueued)}, {"MaxPoll", int64(c.MaxPoll)},
+		{"MaxQueued", int64(c.MaxQueued)}, {"MaxPoll", int64(c.MaxPoll)}, {"CheckpointLead", int64(c.CheckpointLead)},
 	} {
 		if field.value < 0 {
 			return usage.Errorf("Config.%s is negative; 0 selects the default", field.name)
 		}
+	}
+	if _, err := units.ParseSignal(strconv.Itoa(int(c.CheckpointSignal))); err != nil && c.CheckpointSignal != 0 {
+		return usage.Errorf("Config.CheckpointSignal: %w", err)
+	}
+	if c.CheckpointLead > 0 && c.CheckpointSignal == 0 {
+		return usage.Errorf("--checkpoint-lead says when to send a signal: name it with --checkpoint-signal")
 	}
 	if strings.Contains(strings.Join(c.Setup, ""), "\x00") {
 		return usage.Errorf("a set-up line holds a NUL byte, which bash cannot read")

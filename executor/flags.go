@@ -5,6 +5,7 @@ import (
 	"flag"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
@@ -37,6 +38,11 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	define("retry-delay", duration(&c.RetryDelay, zeroIsDefault), "`TIME` before the first retry; it doubles for each next one")
 	fs.BoolVar(&c.FailFast, "fail-fast", c.FailFast, "cancel everything at the first failure")
 	define("max-failures", count(&c.MaxFailures, zeroIsDefault), "start nothing new after `N` failures")
+
+	define("checkpoint-signal", &signalFlag{&c.CheckpointSignal},
+		"send tasks this `SIGNAL` before preemption or the time limit, and continue them in a new job")
+	define("checkpoint-lead", duration(&c.CheckpointLead, zeroIsDefault), "`TIME` before the limit at which to send it (default 2m)")
+	fs.StringVar(&c.CheckpointDir, "checkpoint-dir", c.CheckpointDir, "make each task's JOBFAN_CHECKPOINT_DIR in `DIR` (default: in the run's directory)")
 
 	define("pack", count(&c.Pack, zeroIsDefault), "run all tasks inside `N` Slurm jobs (default: one job per task)")
 	fs.BoolVar(&c.UseAllocation, "use-allocation", c.UseAllocation, "share the tasks over the nodes of the Slurm job you are in")
@@ -124,4 +130,18 @@ func (f *linesFlag) String() string {
 		return ""
 	}
 	return strings.Join(*f.field, "\n")
+}
+
+type signalFlag struct{ field *syscall.Signal }
+
+func (f *signalFlag) Set(text string) (err error) {
+	*f.field, err = units.ParseSignal(text)
+	return err
+}
+
+func (f *signalFlag) String() string {
+	if f.field == nil {
+		return ""
+	}
+	return units.SignalName(*f.field)
 }

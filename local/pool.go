@@ -16,11 +16,18 @@ import (
 // A pool is the backend that runs tasks here.
 type pool struct {
 	runner *runner.Runner
-	// workers never has a backlog: Start waits for a slot first. And it has no
-	// context, whose end would abandon tasks that are still running.
+	// workers has no context, whose end would abandon tasks that are still
+	// running. Each of its goroutines serves one slot for good, from that slot's
+	// inbox: a new one for each task would cost more than a small function does.
 	workers  pond.Pool
+	inboxes  []chan work
 	broke    func(error)
 	draining atomic.Bool
+}
+
+type work struct {
+	ticket engine.Ticket
+	task   record.Task
 }
 
 func newPool(host engine.Host) (engine.Backend, error) {
@@ -38,12 +45,18 @@ func newPool(host engine.Host) (engine.Backend, error) {
 		place.RunID, place.Record = lead.ID(), func(e record.Entry) error { return lead.Append(e) }
 		place.Timers = lead.TimersPath()
 	}
+	var run *record.Run
+	if host.Lead != nil {
+		run = host.Lead.Run
+	}
+	place.Checkpoints = run.Checkpoints(host.Config)
 	r, err := runner.New(host.Context, host.Config, place)
 	if err != nil {
 		return nil, err
 	}
 	log.Info().Msgf("Using pool of %d workers.", slots)
-	return &pool{runner: r, workers: pond.NewPool(slots, pond.WithoutPanicRecovery()), broke: host.Broke}, nil
+	workers := pond.NewPool(slots, pond.WithoutPanicRecovery())
+	return &pool{runner: r, workers: workers, inboxes: make([]chan work, slots), broke: host.Broke}, nil
 }
 
 func (p *pool) Start(ticket engine.Ticket, t record.Task) {
@@ -52,10 +65,21 @@ func (p *pool) Start(ticket engine.Ticket, t record.Task) {
 		ticket.Cancel(t)
 		return
 	}
-	if p.draining.Load() || p.workers.Go(func() { p.run(ticket, slot, t) }) != nil {
+	if p.draining.Load() {
 		p.runner.Release(slot)
 		ticket.Cancel(t)
+		return
 	}
+	if p.inboxes[slot-1] == nil {
+		inbox := make(chan work, 1)
+		p.inboxes[slot-1] = inbox
+		_ = p.workers.Go(func() { // it fails only after Close
+			for w := range inbox {
+				p.run(w.ticket, slot, w.task)
+			}
+		})
+	}
+	p.inboxes[slot-1] <- work{ticket, t}
 }
 
 func (p *pool) run(ticket engine.Ticket, slot int, t record.Task) {
@@ -73,6 +97,11 @@ func (p *pool) Flush() {}
 func (p *pool) Drain() { p.draining.Store(true) }
 
 func (p *pool) Close() error {
+	for _, inbox := range p.inboxes {
+		if inbox != nil {
+			close(inbox)
+		}
+	}
 	p.workers.StopAndWait()
 	p.runner.Close()
 	return nil

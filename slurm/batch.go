@@ -75,6 +75,8 @@ func (c *coordinator) workerFor(cl *class) record.Worker {
 		WorkDir: record.Text(c.workDir),
 		Timeout: micros(c.cfg.Timeout), Grace: micros(c.cfg.Grace), Delay: micros(c.cfg.Delay),
 		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.cfg.MaxFailures,
+		CheckpointSignal: int(c.cfg.CheckpointSignal), CheckpointLead: micros(c.cfg.CheckpointLead),
+		Checkpoints: record.Text(c.lead.Checkpoints(c.cfg)),
 	}
 	if c.cfg.FailFast {
 		w.MaxFailures = 1

@@ -239,6 +239,8 @@ type job struct {
 	// fenced says that no worker can start in it any more, and hidden that one
 	// had, whose journal does not show here yet.
 	fenced, hidden bool
+	// preempted says that its grace time was seen to begin, and told that its worker knows.
+	preempted, told bool
 	// cancelAt is set if it is no longer wanted.
 	cancelAt   time.Time
 	cancelSent bool

@@ -23,6 +23,8 @@ type scheduler interface {
 	queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error)
 	cancel(ctx context.Context, site record.Site, ids, names []string) error
 	throttle(ctx context.Context, cluster, id string, running int) error
+	// notify sends TERM to the jobs' workers alone, and cancels nothing.
+	notify(ctx context.Context, cluster string, ids []string) error
 }
 
 // An order is an array to submit.
@@ -119,6 +121,10 @@ func (*cluster) cancel(ctx context.Context, site record.Site, ids, names []strin
 
 func (*cluster) throttle(ctx context.Context, cluster, id string, running int) error {
 	return slurmcmd.Throttle(ctx, cluster, id, running)
+}
+
+func (*cluster) notify(ctx context.Context, cluster string, ids []string) error {
+	return slurmcmd.Notify(ctx, cluster, ids)
 }
 
 // notSlurms is the kind of nil, and of errors that do not come from a Slurm command.

@@ -16,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
 )
 
@@ -99,6 +100,10 @@ func (c *coordinator) fateOf(j *job) fate {
 	} else if j.queued.State.Ended() {
 		f.Job = j.queued
 	}
+	// A job that saves and exits within its grace time counts as completed.
+	if j.preempted && f.cause() == "" && f.State != slurmcmd.Cancelled {
+		f.State = slurmcmd.Preempted
+	}
 	f.id = j.id()
 	if f.ours {
 		return f
@@ -159,6 +164,9 @@ func (c *coordinator) settle(j *job, f fate) {
 			next.Attempt++
 			c.requeue(id, next)
 		default:
+			if last.State == record.Running && last.Checkpoint != "" { // its worker had no time to look
+				last.Saved = runner.Fingerprint(runner.CheckpointDir(c.lead.Checkpoints(c.cfg), id)) != last.Checkpoint
+			}
 			c.decide(j, f.judge(*last))
 		}
 	}

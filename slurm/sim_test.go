@@ -244,6 +244,10 @@ func (s *sim) throttle(_ context.Context, cluster, _ string, _ int) error {
 	return s.called("scontrol", cluster)
 }
 
+func (s *sim) notify(_ context.Context, cluster string, _ []string) error {
+	return s.called("scancel", cluster)
+}
+
 func (j *simJob) set(change func()) {
 	j.sim.mu.Lock()
 	defer j.sim.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/retry"
@@ -94,6 +95,7 @@ func (c *coordinator) label(t record.Task) string {
 	if c.lead.Name != "" {
 		return record.Slug(string(c.lead.Name))
 	}
+	t.Args = roster.Command(t.Args)
 	return record.Slug(filepath.Base(t.Program()))
 }
 
@@ -202,7 +204,9 @@ func (c *coordinator) applyToJob(j *job, e record.Entry) {
 			j.own(b.parts[e.Claim.Part])
 		}
 	case e.Enter != nil:
-		j.ranAs = e.Enter.Job
+		if j.ranAs = e.Enter.Job; time.Until(c.poll.at) > c.slowestPoll() {
+			c.hurry()
+		}
 		if id, _, _ := strings.Cut(j.ranAs, "_"); j.array.ID == "" && j.array.unsure {
 			c.accept(j.array, id, j.array.Cluster)
 		}

@@ -56,7 +56,7 @@ func (c *coordinator) pollSlurm() {
 	if c.host.Context.Err() != nil { // the user is waiting for the jobs to go
 		c.poll.wait(100*time.Millisecond, min(c.cfg.MaxPoll, 2*time.Second))
 	} else {
-		c.poll.wait(firstPoll, c.cfg.MaxPoll)
+		c.poll.wait(firstPoll, c.slowestPoll())
 	}
 	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && c.host.Context.Err() == nil
 	for site, arrays := range sites {
@@ -123,6 +123,7 @@ func (c *coordinator) askQueue(site record.Site, arrays []*array) {
 				}
 			}
 			c.explainWaiting()
+			c.passOnPreemption()
 		}
 	})
 }
@@ -146,6 +147,7 @@ func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 		case !listed[j]:
 			j.queued = row
 		}
+		j.preempted = j.preempted || !j.queued.PreemptTime.IsZero()
 	}
 	return listed
 }

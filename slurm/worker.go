@@ -80,7 +80,7 @@ func work(args []string) error {
 		return err
 	}
 	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: last.Job, Host: last.Node, Segment: w.journal.Segment, Timers: w.journal.TimersPath()})
-	if last.Signalled = errors.Is(context.Cause(w.ctx), runner.ErrInterrupted); last.Signalled {
+	if last.Signalled = errors.Is(context.Cause(w.ctx), runner.ErrInterrupted); last.Signalled || (w.ranAny() && errors.Is(context.Cause(w.ctx), runner.ErrOutOfTime)) {
 		err = nil
 	} else if err = cmp.Or(err, context.Cause(w.ctx)); err != nil {
 		last.Error = err.Error()
@@ -105,6 +105,10 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 	writer := newHoldingWriter(w.ctx, w.journal, spec.Hold, w.stop)
 	defer writer.close()
 	place.Slots, place.Packed, place.Record = slotsFor(spec), spec.Packed, writer.record
+	place.Checkpoints = string(spec.Checkpoints)
+	if spec.CheckpointSignal != 0 {
+		go w.noticeTimeLimit(spec)
+	}
 	if w.runner, err = runner.New(w.ctx, configFor(spec), place); err != nil {
 		return err
 	}
@@ -136,7 +140,7 @@ func (w *worker) readFirstBatch(id record.BatchID) (record.Batch, error) {
 func configFor(spec record.Worker) executor.Config {
 	cfg := executor.Config{
 		Resources: spec.Resources, Timeout: spec.Timeout.Duration(), Grace: spec.Grace.Duration(), Delay: spec.Delay.Duration(),
-		Retries: spec.Retries, RetryDelay: spec.RetryDelay.Duration(),
+		Retries: spec.Retries, RetryDelay: spec.RetryDelay.Duration(), CheckpointSignal: syscall.Signal(spec.CheckpointSignal),
 	}
 	for _, line := range spec.Setup {
 		cfg.Setup = append(cfg.Setup, string(line))
@@ -247,13 +251,17 @@ func (w *worker) start(t record.Task) (more bool) {
 	return true
 }
 
+func (w *worker) ranAny() bool { return w.longest.Load() > 0 }
+
 // takesMore reports whether another task should start in this job.
 func (w *worker) takesMore() bool {
 	// The coordinator counts the failures of all jobs, but hears of them late.
 	if most := w.batch.Worker.MaxFailures; w.ctx.Err() != nil || (most > 0 && int(w.failures.Load()) >= most) {
 		return false
 	}
-	if end, longest := w.deadline.Load(), time.Duration(w.longest.Load()); end != nil && longest > 0 && time.Until(*end) < longest+time.Second {
+	// A task that can save its work may start at any time.
+	if end, longest := w.deadline.Load(), time.Duration(w.longest.Load()); end != nil && longest > 0 &&
+		w.batch.Worker.CheckpointSignal == 0 && time.Until(*end) < longest+time.Second {
 		return false
 	}
 	w.readOrders(w.batch.ID)

@@ -21,16 +21,17 @@ type call struct {
 	// resolvers is set for a Submit. The results of a Stream wait in results.
 	resolvers []func(executor.Result)
 
-	mu        sync.Mutex
-	changed   sync.Cond
-	waiting   backlog // not yet given to the backend
-	standing  backlog // of a Stream: their recorded results stand
-	results   queue[executor.Result]
-	open      int // tasks that were taken in, and whose results are not handed over
-	scheduled bool
-	inputOver bool
-	inputErr  error // why the intake ended early
-	inputDone chan struct{}
+	mu sync.Mutex
+	// changed wakes the reader of results and those that wait for it, and room the intake.
+	changed, room sync.Cond
+	waiting       backlog // not yet given to the backend
+	standing      backlog // of a Stream: their recorded results stand
+	results       queue[executor.Result]
+	open          int // tasks that were taken in, and whose results are not handed over
+	scheduled     bool
+	inputOver     bool
+	inputErr      error // why the intake ended early
+	inputDone     chan struct{}
 }
 
 // insideKey marks the contexts of an engine's tasks.
@@ -40,7 +41,7 @@ func (c *call) streams() bool { return c.resolvers == nil }
 
 func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
 	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
-	c.changed.L = &c.mu
+	c.changed.L, c.room.L = &c.mu, &c.mu
 	if ctx.Value(insideKey{e}) != nil {
 		return nil, usage.Errorf("a task cannot give tasks to its own executor, whose slots would all wait for each other: open another executor")
 	}
@@ -121,6 +122,7 @@ func (c *call) endInput(err error) {
 	if !c.inputOver {
 		c.inputOver, c.inputErr = true, err
 		close(c.inputDone)
+		c.room.Signal()
 		c.changed.Broadcast()
 	}
 }
@@ -155,7 +157,7 @@ func (c *call) startNext(tasks *record.TaskReader) bool {
 	c.scheduled = c.scheduled && ok
 	last := c.streams() && c.inputOver && c.inputErr == nil
 	if c.waiting.len() == unrecordedLead/2 {
-		c.changed.Broadcast()
+		c.room.Signal()
 	}
 	c.mu.Unlock()
 	if !ok {

@@ -118,7 +118,7 @@ func (c *call) admitNext(index int, t record.Task, meanSize int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !c.inputOver && c.tooFarAhead(meanSize) {
-		c.changed.Wait()
+		c.room.Wait()
 	}
 	if c.inputOver {
 		return c.inputErr
@@ -151,8 +151,13 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 		}
 		c.changed.Wait()
 	}
-	c.open--
-	c.changed.Broadcast()
+	// Waking the others for every result would cost more than a small function does.
+	if c.open--; c.results.len() >= resultsLead {
+		c.changed.Broadcast()
+	}
+	if c.e.Lead != nil {
+		c.room.Signal()
+	}
 	if old, ok := c.standing.take(); ok {
 		c.mu.Unlock()
 		return c.standingResult(stored, old.id, old.index), true

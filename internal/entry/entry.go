@@ -26,8 +26,11 @@ var (
 // it while the package is initialised.
 func Role(name string, run func(args []string) error) (argument string) {
 	roles[name] = run
-	return prefix + name
+	return Argument(name)
 }
+
+// Argument returns the first argument that selects a role.
+func Argument(name string) string { return prefix + name }
 
 // Main runs the role that the arguments select, if any, and exits.
 func Main() {

@@ -27,24 +27,75 @@ func Define(name string, fn Func) {
 // Defined reports whether a function has this name.
 func Defined(name string) bool { return funcs[name] != nil }
 
-// Call calls a function. A panic becomes an error that holds its stack.
-func Call(ctx context.Context, name string, input []byte) (value []byte, err error) {
-	fn := funcs[name]
-	if fn == nil {
+// A Caller calls functions, one at a time, on a goroutine of its own: so
+// runtime.Goexit does not take the asking one along. It keeps that goroutine, as
+// growing a new stack would cost more than a small call. The zero Caller is ready.
+type Caller struct {
+	calls chan call
+	done  chan struct{}
+	value []byte
+	err   error
+}
+
+type call struct {
+	ctx   context.Context
+	fn    Func
+	input []byte
+}
+
+// Lookup returns the named function. One that is not defined fails when it is called.
+func Lookup(name string) Func {
+	if fn := funcs[name]; fn != nil {
+		return fn
+	}
+	return func(context.Context, []byte) ([]byte, error) {
 		return nil, fmt.Errorf("this program defines no function %q: run the Go program that made this task", name)
 	}
-	// It gets a goroutine of its own, as runtime.Goexit would take the caller's along.
-	done := make(chan struct{})
-	err = errors.New("the function ended its goroutine without returning")
-	go func() {
-		defer close(done)
-		defer func() {
-			if p := recover(); p != nil {
-				err = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
-			}
-		}()
-		value, err = fn(ctx, input)
+}
+
+// Aborted returns the error of a function that did not return. Call it in a
+// deferred function, with what recover gave there, so that the stack is the panic's.
+func Aborted(recovered any) error {
+	if recovered == nil {
+		return errors.New("the function ended its goroutine without returning")
+	}
+	return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack())
+}
+
+// Call calls a function. A panic becomes an error that holds its stack.
+func (c *Caller) Call(ctx context.Context, name string, input []byte) (value []byte, err error) {
+	if c.calls == nil {
+		c.calls, c.done = make(chan call), make(chan struct{})
+		go c.serve(c.calls)
+	}
+	c.calls <- call{ctx, Lookup(name), input}
+	<-c.done
+	value, c.value = c.value, nil
+	return value, c.err
+}
+
+func (c *Caller) serve(calls <-chan call) {
+	calling := false
+	defer func() {
+		if !calling {
+			return
+		}
+		c.err = Aborted(recover())
+		go c.serve(calls)
+		c.done <- struct{}{}
 	}()
-	<-done
-	return value, err
+	for next := range calls {
+		calling = true
+		c.value, c.err = next.fn(next.ctx, next.input)
+		calling = false
+		c.done <- struct{}{}
+	}
+}
+
+// Close ends the goroutine.
+func (c *Caller) Close() {
+	if c.calls != nil {
+		close(c.calls)
+		c.calls = nil
+	}
 }

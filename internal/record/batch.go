@@ -63,6 +63,11 @@ type Worker struct {
 	Retries     int    `json:"retries,omitempty"`
 	RetryDelay  Micros `json:"retry_delay,omitempty"`
 	MaxFailures int    `json:"max_failures,omitempty"`
+
+	CheckpointSignal int    `json:"checkpoint_signal,omitempty"`
+	CheckpointLead   Micros `json:"checkpoint_lead,omitempty"`
+	// Checkpoints holds the directory of each task.
+	Checkpoints Text `json:"checkpoints,omitempty"`
 }
 
 func (r *Run) batchPath(id BatchID) string { return r.path(batchesDir, id.String()+".json") }

@@ -112,6 +112,8 @@ type Attempt struct {
 	// that earlier tasks had used some of its job's time.
 	Shared bool `json:"shared,omitempty"`
 	Late   bool `json:"late,omitempty"`
+	// Checkpoint is a fingerprint of the task's checkpoints as it found them.
+	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
 // An End is the outcome of an attempt.
@@ -127,6 +129,8 @@ type End struct {
 	CPU     Micros `json:"cpu,omitempty"`
 	MaxRSS  int64  `json:"max_rss,omitempty"`
 	Printed
+	// Saved says that it wrote a new checkpoint.
+	Saved bool `json:"saved,omitempty"`
 	// Value is the result of a function or a warm worker. A large one lies in the segment, at ValueAt.
 	Value   json.RawMessage `json:"value,omitempty"`
 	ValueAt []Extent        `json:"value_at,omitempty"`

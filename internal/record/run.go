@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -174,4 +175,23 @@ func (r *Run) LogPath() string { return r.path("detached.log") }
 func (r *Run) OpenLog() (*os.File, error) {
 	f, err := os.OpenFile(r.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, fileMode)
 	return f, writeError(r.Path, err)
+}
+
+// Checkpoints returns the directory that holds the checkpoints of each of the
+// run's tasks, or "" if cfg asks for none. The run may be nil. Runs that are
+// given one CheckpointDir keep apart in it, so none continues from another's.
+func (r *Run) Checkpoints(cfg executor.Config) string {
+	dir := cfg.CheckpointDir
+	switch {
+	case dir == "" && (r == nil || cfg.CheckpointSignal == 0):
+		return ""
+	case dir == "":
+		return r.path("checkpoints")
+	case r != nil:
+		dir = filepath.Join(dir, strings.TrimPrefix(r.Path, filepath.Dir(r.top())))
+	}
+	if abs, err := filepath.Abs(dir); err == nil {
+		return abs
+	}
+	return dir
 }

@@ -46,11 +46,10 @@ func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Durati
 	next.Attempt++
 
 	// First what is not the task's fault, or not yet known to be. It uses no retry.
+	evicted := e.Cause == executor.CausePreempted || e.Cause == executor.CauseNodeFailure
+	continues := evicted || (e.Cause == executor.CauseTimeLimit && cfg.CheckpointSignal != 0)
 	switch {
-	case e.Cause == executor.CausePreempted, e.Cause == executor.CauseNodeFailure:
-		if next.Requeues++; next.Requeues > cmp.Or(cfg.MaxRequeues, defaultRequeues) {
-			return nil, 0
-		}
+	case continues && e.Saved:
 		return &next, 0
 	case e.Shared && (e.Cause == executor.CauseOutOfMemory || e.Cause == executor.CauseLost):
 		next.Alone = true
@@ -58,6 +57,11 @@ func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Durati
 	case e.Late && e.Cause == executor.CauseTimeLimit:
 		// This ends: each slot's first task in a job is never late.
 		return &next, 0
+	case continues && e.Requeues < cmp.Or(cfg.MaxRequeues, defaultRequeues):
+		next.Requeues++
+		return &next, 0
+	case evicted:
+		return nil, 0
 	}
 
 	if next.Retries++; next.Retries > cfg.Retries {

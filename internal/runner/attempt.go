@@ -3,7 +3,9 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -13,13 +15,21 @@ import (
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/timerfile"
+	"github.com/jobfan/jobfan/internal/units"
 )
 
 var errTimeout = errors.New("the task's timeout has passed")
 
 // attempt records the start of an attempt, makes it, and returns its outcome.
 func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attempt) (record.End, error) {
+	checkpoints := r.checkpointDir(t)
+	start.Checkpoint = Fingerprint(checkpoints)
 	end := record.End{Attempt: start}
+	if checkpoints != "" {
+		if err := os.MkdirAll(checkpoints, 0o777); err != nil {
+			return end, fmt.Errorf("cannot make the directory for checkpoints: %w", err)
+		}
+	}
 	if err := r.place.Record(record.Entry{Start: &start}); err != nil {
 		return end, err
 	}
@@ -44,7 +54,8 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
 		return end, nil
 	}
-	exit, err := p.Wait(ctx)
+	exit, err := r.wait(ctx, p)
+	end.Saved = Fingerprint(checkpoints) != start.Checkpoint
 	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
 	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)
 	end.Printed, end.Detail = capture.Finish()
@@ -62,6 +73,12 @@ func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr 
 	if t.ID != 0 {
 		vars = append(vars, "JOBFAN_TASK="+strconv.Itoa(t.ID), "JOBFAN_ATTEMPT="+strconv.Itoa(t.Try.Attempt))
 	}
+	if dir := r.checkpointDir(t); dir != "" && t.ID != 0 {
+		vars = append(vars, "JOBFAN_CHECKPOINT_DIR="+dir)
+	}
+	if r.cfg.CheckpointSignal != 0 {
+		vars = append(vars, "JOBFAN_CHECKPOINT_SIGNAL="+units.SignalName(r.cfg.CheckpointSignal))
+	}
 	if timers != "" {
 		vars = append(vars, timerfile.Variable+"="+timers)
 	}
@@ -74,9 +91,10 @@ func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr 
 			vars = append(vars, "PWD="+abs)
 		}
 	}
+	vars, grace := r.forGang(t.Args, vars)
 	return process.Command{
 		Args: t.Args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
-		Stdout: stdout, Stderr: stderr, Grace: r.cfg.Grace,
+		Stdout: stdout, Stderr: stderr, Grace: grace,
 	}
 }
 
@@ -95,6 +113,8 @@ func (r *Runner) judge(exit process.Exit, stopped error, killsBefore int64) (rec
 		return record.Failed, executor.CauseTimeout
 	case exit.Stopped && errors.Is(stopped, ErrInterrupted):
 		return record.Undecided, ""
+	case exit.Stopped && errors.Is(stopped, ErrOutOfTime):
+		return record.Undecided, executor.CauseTimeLimit
 	case exit.Stopped:
 		return record.Cancelled, ""
 	case suspect && r.counted && (sureOfKills || !inJob) && r.kills.Count() > killsBefore:

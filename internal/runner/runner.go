@@ -35,6 +35,8 @@ type Place struct {
 	Slots      int
 	// Packed says that the job runs many tasks, and goes on after each.
 	Packed bool
+	// Checkpoints holds a directory for each task, unless it is "".
+	Checkpoints string
 	// Goroutines runs Go functions in this process, and not in copies of it.
 	Goroutines bool
 	// Broke is told if workers that are kept warm fail to start again.
@@ -104,7 +106,7 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 func (r *Runner) Close() {
 	r.warming.Wait()
 	for i := range r.slots {
-		if r.slots[i].worker != nil {
+		if r.slots[i].caller.Close(); r.slots[i].worker != nil {
 			r.warming.Go(r.slots[i].retire)
 		}
 	}

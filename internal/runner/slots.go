@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/machine"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
@@ -16,8 +17,9 @@ import (
 
 // A slot is room for one running task.
 type slot struct {
-	vars []string
-	used bool
+	vars   []string
+	used   bool
+	caller entry.Caller
 	// worker serves tasks like serves, and was started with the vars in servesWith.
 	worker     *warm.Worker
 	serves     record.Task

@@ -93,6 +93,11 @@ func (r *Runner) ready(ctx context.Context, slot int, t record.Task) error {
 	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir && slices.Equal(s.servesWith, s.vars) {
 		return nil
 	}
+	return r.startWorker(ctx, slot, t)
+}
+
+func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error {
+	s := &r.slots[slot-1]
 	s.retire()
 	s.serves, s.servesWith = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slices.Clone(s.vars)
 	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
@@ -129,7 +134,7 @@ func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error
 	var killsBefore int64
 	began := time.Now()
 	if r.onGoroutine(t) {
-		if value, err = entry.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
+		if value, err = r.slots[end.Slot-1].caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
 			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
 		}
 	} else {

@@ -36,6 +36,9 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 	case len(cfg.Resources) == 0:
 		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
 	}
+	if limit := resource.Set(cfg.Resources).Time(); limit > 0 && cfg.CheckpointLead >= limit {
+		return cfg, usage.Errorf("--checkpoint-lead %v leaves no time to work in a job of %v: lower it, or raise time", cfg.CheckpointLead, limit)
+	}
 	// Each node of a packed job has at least one slot, and --jobs counts them all.
 	if nodes := resource.Set(cfg.Resources).Nodes(); cfg.Pack > 0 && cfg.Jobs > 0 {
 		if cfg.Jobs < nodes {

@@ -27,6 +27,9 @@ type Limits struct {
 	MaxMemory int64 // bytes on one node
 	MaxCPUs   int   // on one node
 
+	// GraceTime is the shortest warning of preemption in those partitions.
+	GraceTime time.Duration
+
 	KillWait         time.Duration // from TERM to KILL when Slurm ends a job
 	TermReachesTasks bool          // that TERM goes to every process, not only the top one
 }
@@ -137,6 +140,7 @@ func (s site) limits(resources resource.Set) Limits {
 		maxTime, _ := resource.ParseTime(partition["MaxTime"])
 		unlimited = unlimited || maxTime == 0
 		limits.MaxTime = max(limits.MaxTime, maxTime)
+		limits.GraceTime = time.Duration(tightest(int(limits.GraceTime.Seconds()), number(partition["GraceTime"]))) * time.Second
 		for _, f := range rows(s.nodes, 3) {
 			if f[0] == partition["PartitionName"] {
 				limits.MaxMemory = max(limits.MaxMemory, int64(tightest(number(f[1]), number(partition["MaxMemPerNode"])))<<20)

@@ -19,9 +19,21 @@ var StepOptions = []string{"--ntasks-per-node=1", "--kill-on-bad-exit=0", "--wai
 type Step struct {
 	Job, Name string
 	Nodes     int
+	On        string // the nodes by name; "" leaves them to Slurm
 	Args      []string
 	// Log gets the output of srun and of the command.
 	Log string
+}
+
+// Command returns the srun call for s, which wants the environment from [Environ].
+func (s Step) Command() []string {
+	nodes := strconv.Itoa(s.Nodes)
+	// The caller may be a step itself, and hold CPUs that this one would wait for.
+	own := []string{"srun", "--jobid=" + s.Job, "--job-name=" + s.Name, "--nodes=" + nodes, "--ntasks=" + nodes, "--overlap", "--whole"}
+	if s.On != "" {
+		own = append(own, "--nodelist="+s.On)
+	}
+	return slices.Concat(own, StepOptions, s.Args)
 }
 
 // Start starts the step, and returns a channel that gets its end. It goes on
@@ -32,10 +44,7 @@ func (s Step) Start() (<-chan Job, error) {
 		return nil, refusal(err)
 	}
 	defer log.Close()
-	nodes := strconv.Itoa(s.Nodes)
-	// The caller may be a step itself, and hold CPUs that this one would wait for.
-	own := []string{"--jobid=" + s.Job, "--job-name=" + s.Name, "--nodes=" + nodes, "--ntasks=" + nodes, "--overlap", "--whole"}
-	cmd := exec.Command("srun", slices.Concat(own, StepOptions, s.Args)...)
+	cmd := exec.Command("srun", s.Command()[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = Environ(os.Environ()), log, log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, notStarted("srun", err)

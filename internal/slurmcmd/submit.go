@@ -110,10 +110,19 @@ var alreadyOver = regexp.MustCompile(`(?m)^.*(Invalid job id specified|already c
 // Cancel cancels whole arrays ("41") or single jobs ("41_2") in one call. One
 // that has ended or is unknown is no error.
 func Cancel(ctx context.Context, cluster string, ids []string) error {
+	return scancel(ctx, cluster, ids)
+}
+
+// Notify sends TERM to the batch process of each job, which goes on running.
+func Notify(ctx context.Context, cluster string, ids []string) error {
+	return scancel(ctx, cluster, ids, "--batch", "--signal=TERM")
+}
+
+func scancel(ctx context.Context, cluster string, ids []string, options ...string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := ask(cluster, "scancel", append([]string{"--quiet", "--"}, ids...)...).run(ctx)
+	_, err := ask(cluster, "scancel", slices.Concat(options, []string{"--quiet", "--"}, ids)...).run(ctx)
 	if err != nil && strings.TrimSpace(alreadyOver.ReplaceAllString(err.Error(), "")) == "" {
 		return nil
 	}

@@ -1,6 +1,6 @@
 // Package warm talks to long-lived worker processes, which load what they need
 // once and then answer one request at a time. [Start] and [Worker.Call] are the
-// asking end, and [ServeFuncs] the answering end for Go functions.
+// asking end, and [FuncRole] selects the answering end for Go functions.
 //
 // A worker reads lines of JSON on descriptor 3 and writes them on descriptor 4,
 // so nothing that it prints can be taken for an answer.
@@ -9,18 +9,11 @@ package warm
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/signal"
 	"strconv"
-	"syscall"
 
 	"github.com/segmentio/encoding/json"
-
-	"github.com/jobfan/jobfan/internal/entry"
 )
 
 // MaxLine is the most bytes in a request or an answer.
@@ -81,41 +74,5 @@ func readLine(r *bufio.Reader) ([]byte, error) {
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return long, err
 		}
-	}
-}
-
-// FuncRole is the first argument that makes this program a worker for its Go functions.
-var FuncRole = entry.Role("funcs", func([]string) error { return ServeFuncs() })
-
-// ServeFuncs answers requests for the functions of this program until there are no more.
-func ServeFuncs() error {
-	// A program that a function starts must not keep the pipes open.
-	syscall.CloseOnExec(3)
-	syscall.CloseOnExec(4)
-	requests, answers := bufio.NewReaderSize(os.NewFile(3, "requests"), 64<<10), os.NewFile(4, "answers")
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	defer stop()
-	for out := []byte(`{"ready":true}` + "\n"); ; {
-		if _, err := answers.Write(out); err != nil || ctx.Err() != nil {
-			return err
-		}
-		line, err := readLine(requests)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		var r Request
-		if err == nil {
-			_, err = json.Parse(line, &r, json.DontCopyRawMessage)
-		}
-		if err != nil {
-			return err
-		}
-		out = strconv.AppendInt(append(out[:0], `{"id":`...), int64(r.ID), 10)
-		if value, err := entry.Call(ctx, r.Func, r.Data); err != nil {
-			out = json.AppendEscape(append(out, `,"error":`...), err.Error(), 0)
-		} else {
-			out = append(append(out, `,"result":`...), value...)
-		}
-		out = append(out, "}\n"...)
 	}
 }

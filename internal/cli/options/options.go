@@ -20,6 +20,8 @@ type Group struct {
 	Names string
 	// Standing says that one may set these flags once, in JOBFAN_<FLAG>.
 	Standing bool
+	// NoVariables limits that to files, as tasks receive variables of these names.
+	NoVariables bool
 }
 
 // A Table is the flags of one command.
@@ -86,7 +88,7 @@ func (t *Table) FromEnvironment() (settings []Setting) {
 	for _, g := range t.groups {
 		for name := range strings.FieldsSeq(g.Names) {
 			variable := "JOBFAN_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-			if text := os.Getenv(variable); g.Standing && text != "" {
+			if text := os.Getenv(variable); g.Standing && !g.NoVariables && text != "" {
 				settings = append(settings, Setting{name, text, variable})
 			}
 		}

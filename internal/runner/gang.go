@@ -1,0 +1,28 @@
+package runner
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/launch/roster"
+	"github.com/jobfan/jobfan/internal/resource"
+)
+
+// forGang adapts a task's variables and grace if it is a gang. Its head divides
+// the slot among the members, and needs time to give each the whole grace.
+func (r *Runner) forGang(args, vars []string) ([]string, time.Duration) {
+	if _, _, ok := roster.Unwrap(args); !ok {
+		return vars, r.cfg.Grace
+	}
+	terms := roster.Terms{
+		Grace: r.cfg.Grace, Retries: r.cfg.Retries, CPUs: r.share.CPUs, GPUs: int(math.Ceil(r.share.GPUs)),
+		Nodes: 1, OwnJob: r.place.Job != "" && !r.place.Packed,
+	}
+	if terms.OwnJob {
+		terms.Nodes = resource.Merge(nil, r.cfg.Resources).Nodes()
+	}
+	vars = slices.DeleteFunc(vars, func(pair string) bool { return strings.HasPrefix(pair, "OMP_NUM_THREADS=") })
+	return append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
+}
