@@ -74,8 +74,8 @@ func dispatch(con *console.Console, args []string) (err error) {
 		},
 	}
 	for _, c := range []*command{
-		runCommand(con), pipelineCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
-		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), coordinateCommand(con),
+		runCommand(con), pipelineCommand(con), gangCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
+		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), kvCommand(con), coordinateCommand(con),
 	} {
 		app.Commands = append(app.Commands, c.forApp())
 		if len(args) > 1 && args[1] == c.name {

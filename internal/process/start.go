@@ -25,6 +25,7 @@ type Command struct {
 	Stdout, Stderr io.Writer     // nil discards; only Wait's goroutine calls them
 	Files          []*os.File    // descriptors 3 and up
 	Grace          time.Duration // from TERM to KILL
+	Exited         func()        // if set, Wait calls it as the first process exits, before it waits for the rest
 }
 
 // A Process is a task that has started. Wait must be called on it, once.
@@ -33,6 +34,7 @@ type Process struct {
 	row    int // in the table of running tasks
 	grace  time.Duration
 	output output
+	exited func()
 
 	mu     sync.Mutex
 	over   bool        // the pid is about to be reaped, and must not be signalled
@@ -102,7 +104,7 @@ func start(path string, c Command) (*Process, error) {
 	}
 	defer runtime.KeepAlive(c.Files)
 
-	p := &Process{grace: c.Grace, output: output{{stdout[0], c.Stdout}, {stderr[0], c.Stderr}}}
+	p := &Process{grace: c.Grace, exited: c.Exited, output: output{{stdout[0], c.Stdout}, {stderr[0], c.Stderr}}}
 	var guarded bool
 	p.row, guarded = running.reserve(stderr[0])
 	if guarded {

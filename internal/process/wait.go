@@ -48,6 +48,9 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 		signalSessions(syscall.SIGKILL, p.pid)
 	}
 	awaitExit(p.pid)
+	if p.exited != nil {
+		p.exited()
+	}
 
 	deadline, stopped := p.lingerUntil()
 	for err == nil && p.output.open() && time.Now().Before(deadline) {

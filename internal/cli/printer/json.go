@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -53,6 +54,7 @@ func StateOf(r executor.Result) record.State {
 
 // AppendRecord appends a task as a JSON object, without its output.
 func AppendRecord(b []byte, stage string, r executor.Result, state record.State) []byte {
+	r.Task.Args = roster.Command(r.Task.Args)
 	t := taskRecord{
 		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/launch"
+	"github.com/jobfan/jobfan/internal/launch/roster"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// gangFlags say who the members are, and what each runs.
+type gangFlags struct {
+	gang   roster.Gang
+	member input.Spec
+	dryRun bool
+}
+
+var gangGroups = []options.Group{
+	{Title: "The gang", Names: "role framework until heartbeat-timeout"},
+	{Title: "Members", Names: "shell env chdir dry-run"},
+}
+
+func (f *gangFlags) register(fs *flag.FlagSet) {
+	fs.Var(options.Func(func(text string) error {
+		role, err := roster.ParseRole(text)
+		f.gang.Roles = append(f.gang.Roles, role)
+		return err
+	}), "role", "add members as `NAME=COUNT`; repeatable, and ranks follow this order")
+	fs.Var(options.Func(func(text string) (err error) {
+		f.gang.Framework, err = roster.ParseFramework(text)
+		return err
+	}), "framework", "set the variables of a `FRAMEWORK`: torch, tensorflow, jax or dmlc")
+	fs.Var(options.Func(func(text string) error {
+		f.gang.Until = append(f.gang.Until, strings.Split(text, ",")...)
+		return nil
+	}), "until", "stop the rest once these `ROLES` have exited 0 (default: chief, or else all but ps, server and scheduler)")
+	f.gang.HeartbeatTimeout = time.Minute
+	fs.Var(options.Func(func(text string) (err error) {
+		if f.gang.HeartbeatTimeout, err = time.ParseDuration(text); err != nil {
+			return usage.Errorf("want a duration such as 90s or 5m")
+		}
+		return nil
+	}), "heartbeat-timeout", "take a member for dead after this `DURATION` of silence (default: 1m; 0 is never)")
+
+	fs.BoolVar(&f.member.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
+	fs.Var(options.Func(func(pair string) error {
+		f.member.Env = append(f.member.Env, pair)
+		return nil
+	}), "env", "set `KEY=VALUE` for each member; repeatable")
+	fs.StringVar(&f.member.Dir, "chdir", "", "run each member in `DIR`")
+	fs.BoolVar(&f.dryRun, "dry-run", false, "print the command, and on Slurm the sbatch call; run nothing")
+}
+
+func gangCommand(con *console.Console) *command {
+	var (
+		how    = runFlags{common: common{con: con}}
+		what   = gangFlags{member: input.Spec{Warn: con.Warn}}
+		naming naming
+	)
+	fs := how.flagSet()
+	what.register(fs)
+	naming.register(fs)
+	flags := options.New(fs, slices.Concat(gangGroups, namingGroups, runGroups)...)
+	return &command{
+		name: "gang", summary: "run copies of a command together, as for distributed training",
+		synopsis: "[flags] --role NAME=COUNT... [--] COMMAND [ARG...]",
+		about: `Starts COMMAND once for each member, all together, and tells each who it is and
+where the others are. The first member that fails ends them all. Resources are
+those of one member, but nodes and time those of the whole gang.`,
+		examples: [2]string{
+			`jobfan gang --role worker=4 --framework torch -- python train.py`,
+			`jobfan gang -s slurm --job-resources nodes=2,gpus=1,mem=16G --framework tensorflow \
+      --role chief=1 --role ps=1 --role worker=2 -- python train.py`,
+		},
+		verbatim: true, common: &how.common, flags: flags,
+		action: func(ctx context.Context, words []string) error {
+			gang, err := what.gang.Settle()
+			if err != nil {
+				return err
+			}
+			member, err := what.task(words)
+			if err != nil {
+				return err
+			}
+			if err := cmp.Or(how.fitGang(gang, flags), naming.check(&how)); err != nil {
+				return err
+			}
+			if what.dryRun {
+				return how.dryRun(only(member))
+			}
+			c := &coordinator{runFlags: &how, command: how.saved(words)}
+			return how.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (keep bool, err error) {
+				return c.runNew(ctx, lead, only(launch.Task(gang, member)))
+			})
+		},
+	}
+}
+
+// task returns what each member runs.
+func (f *gangFlags) task(words []string) (task executor.Task, err error) {
+	switch {
+	case len(words) == 0:
+		return task, usage.Errorf("give the members a command, as in: jobfan gang --role worker=4 -- python train.py")
+	case slices.Contains(words, ":::"):
+		return task, usage.Errorf("a gang takes no ::: inputs: a member finds its share from JOBFAN_RANK and JOBFAN_SIZE")
+	}
+	f.member.Command = words
+	tasks, err := f.member.Open()
+	if err != nil {
+		return task, err
+	}
+	for task, err = range tasks { // with no source there is just one
+		break
+	}
+	return task, err
+}
+
+// fitGang turns the flags for one member into those of a run whose one task is the gang.
+func (f *runFlags) fitGang(gang roster.Gang, flags *options.Table) (err error) {
+	if f.cfg.UseAllocation {
+		return usage.Errorf("a gang takes a job of its own, so leave out --use-allocation; without -s slurm it runs on this node")
+	}
+	// They are settings, so that resume and --detach get them too.
+	implied := []options.Setting{{Name: "pack", Text: "0"}}
+	if shape.OnSlurm(f.cfg) {
+		implied = append(implied, options.Setting{Name: "distribution-strategy", Text: "slurm"})
+	}
+	chosen := slices.ContainsFunc(f.settings, func(s options.Setting) bool { return s.Name == "stream" })
+	if !chosen && !f.print.KeepOrder && !f.print.JSON && !f.print.Quiet {
+		implied = append(implied, options.Setting{Name: "stream", Text: "true"})
+	}
+	f.settings = append(f.settings, implied...)
+	if err := cmp.Or(flags.Apply(implied), f.check()); err != nil {
+		return err
+	}
+	f.cfg.Resources, err = launch.Resources(gang, f.cfg.Resources, shape.OnSlurm(f.cfg))
+	return err
+}
+
+func only(task executor.Task) taskSeq {
+	return func(yield func(executor.Task, error) bool) { yield(task, nil) }
+}
