@@ -67,12 +67,15 @@ func TestSiteNoticesAndAnotherCluster(t *testing.T) {
 func TestSbatchFailures(t *testing.T) {
 	const retrying = "Slurm temporarily unable to accept job, sleeping and retrying\n"
 	for text, kind := range map[string]slurmcmd.Kind{
-		retrying + "Resource temporarily unavailable":          slurmcmd.Full,
-		retrying + "Socket timed out on send/recv operation":   slurmcmd.Unclear,
-		"QOSMaxSubmitJobPerUserLimit":                          slurmcmd.Full,
-		"Unable to contact slurm controller (receive failure)": slurmcmd.Unclear,
-		"Zero Bytes were transmitted or received":              slurmcmd.Unclear,
-		"Slurm backup controller in standby mode":              slurmcmd.Unreachable,
+		retrying + "Resource temporarily unavailable":            slurmcmd.Full,
+		retrying + "Socket timed out on send/recv operation":     slurmcmd.Unclear,
+		"QOSMaxSubmitJobPerUserLimit":                            slurmcmd.Full,
+		"Unable to contact slurm controller (receive failure)":   slurmcmd.Unclear,
+		"Zero Bytes were transmitted or received":                slurmcmd.Unclear,
+		"Batch job submission failed: MaxJobCount limit reached": slurmcmd.Full,
+		"Unexpected missing socket error":                        slurmcmd.Unclear,
+		"Rate limit exceeded, please retry momentarily":          slurmcmd.Unreachable,
+		"Slurm backup controller in standby mode":                slurmcmd.Unreachable,
 	} {
 		standIn(t, "sbatch", "echo '"+text+"' >&2; exit 1")
 		_, err := slurmcmd.Submit(t.Context(), request(t, 1, "", ""))

@@ -45,15 +45,15 @@ var wordings = []struct {
 }{
 	{Unclear, regexp.MustCompile(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
 		`Message (send|receive) failure|Communication shutdown failure|Unexpected message received|` +
-		`Connection reset by peer|Transport endpoint is not connected`)},
+		`Connection reset by peer|Transport endpoint is not connected|Unexpected missing socket error`)},
 	{Unreachable, regexp.MustCompile(`Unable to contact slurm controller|Communication connection failure|` +
-		`in standby mode|Problem talking to the database|persistent connection|Connection refused`)},
+		`in standby mode|Problem talking to the database|persistent connection|Connection refused|Rate limit exceeded`)},
 	{Disabled, regexp.MustCompile(`accounting storage is disabled`)},
 	{TooLarge, regexp.MustCompile(`Invalid job array specification`)},
 	// "Job violates accounting/QOS policy (job submit limit, …)" is said of every
 	// limit. Only the reason before it tells those that pass as jobs end.
 	{Full, regexp.MustCompile(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
-		`Requested nodes are busy|Required (partition|node) not available`)},
+		`MaxJobCount limit reached|Requested nodes are busy|Required (partition|node) not available`)},
 }
 
 func classify(text string) Kind {
