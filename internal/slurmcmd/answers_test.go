@@ -88,6 +88,21 @@ func TestSettingsOfOtherSites(t *testing.T) {
 	}
 }
 
+func TestTermMayReachTasksWhereSlurmDoesNotSay(t *testing.T) {
+	const cgroup = "ProctrackType           = proctrack/cgroup\nSLURM_VERSION           = "
+	for config, want := range map[string]bool{
+		cgroup + "22.05.8": false,
+		cgroup + "23.02.7": false,
+		cgroup + "23.11.4": true,
+		cgroup + "25.11.4": true,
+		cgroup + "25.11.4\nSignalChildrenProcesses = no": false,
+	} {
+		if got := (site{config: settings(strings.Split(config, "\n"))}).limits(nil).TermReachesTasks; got != want {
+			t.Errorf("%q gave %v, want %v", config, got, want)
+		}
+	}
+}
+
 func TestRangesGiveEachJobOnceAndOwnRowsWin(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var parts, lines, want []string

@@ -31,7 +31,7 @@ type Limits struct {
 	GraceTime time.Duration
 
 	KillWait         time.Duration // from TERM to KILL when Slurm ends a job
-	TermReachesTasks bool          // that TERM goes to every process, not only the top one
+	TermReachesTasks bool          // that TERM may go to every process, not only the top one
 }
 
 // ReadLimits asks for the limits on jobs with the given resources.
@@ -130,10 +130,9 @@ func accounts(ctx context.Context, args ...string) string {
 func (s site) limits(resources resource.Set) Limits {
 	scheduler := settings(strings.Split(s.config["SchedulerParameters"], ","))
 	limits := Limits{
-		MaxArray: tightest(number(s.config["MaxArraySize"]), number(scheduler["max_array_tasks"])),
-		KillWait: time.Duration(number(strings.TrimSuffix(s.config["KillWait"], " sec"))) * time.Second,
-		TermReachesTasks: !strings.HasSuffix(s.config["ProctrackType"], "cgroup") ||
-			strings.EqualFold(s.config["SignalChildrenProcesses"], "yes"),
+		MaxArray:         tightest(number(s.config["MaxArraySize"]), number(scheduler["max_array_tasks"])),
+		KillWait:         time.Duration(number(strings.TrimSuffix(s.config["KillWait"], " sec"))) * time.Second,
+		TermReachesTasks: s.termReachesTasks(),
 	}
 	unlimited := false
 	for _, partition := range s.chosen(option(resources, "partition")) {
@@ -153,6 +152,18 @@ func (s site) limits(resources resource.Set) Limits {
 		limits.MaxTime = 0
 	}
 	return limits
+}
+
+// termReachesTasks is false only where that is sure. From 23.11 on, a site with
+// cgroups can set SignalChildrenProcesses, and scontrol need not show it.
+func (s site) termReachesTasks() bool {
+	if !strings.HasSuffix(s.config["ProctrackType"], "cgroup") {
+		return true
+	}
+	if setting, shown := s.config["SignalChildrenProcesses"]; shown {
+		return strings.EqualFold(setting, "yes")
+	}
+	return s.config["SLURM_VERSION"] >= "23.11" // YY.MM sorts as text
 }
 
 // chosen returns the settings of the listed partitions, or of the default one.
