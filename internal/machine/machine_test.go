@@ -128,6 +128,7 @@ func TestMemoryKills(t *testing.T) {
 	}{
 		{"1:memory:/slurm/uid_0/job_5/step_batch", "/mem/slurm/uid_0/job_5/step_batch/memory.oom_control", v1Counter, true},
 		{"0::/slurmstepd.scope/job_5/step_0/user", "/cg/slurmstepd.scope/job_5/memory.events", v2Counter, true},
+		{"0::/slurmstepd.scope/s5K1KKYAYG5D00/step_0", "/cg/slurmstepd.scope/s5K1KKYAYG5D00/step_0/memory.events", v2Counter, true},
 		{"0::/my_job_5", "/cg/my_job_5/memory.events", v2Counter, false},
 	} {
 		h := hostWith(t, facts{mounts: v1Mounts, groups: test.group, test.file: test.counter + "2\noom_group_kill 1"})
