@@ -34,6 +34,23 @@ func (s *Store) barrier(ctx context.Context, name string, size int64) error {
 	return s.meet(ctx, place{"barrier", name}, int(size), &arrival{rank: noRank}, func([]*arrival) error { return nil })
 }
 
+// mayPush keeps a chief that runs the workers' script from taking a worker's seat.
+func (s *Store) mayPush(rank int) bool {
+	works := func(m Member) bool { return m.Role == "worker" }
+	return works(s.members[rank]) || !slices.ContainsFunc(s.members, works)
+}
+
+// meetWorkers is meet for a round of init or push.
+func (s *Store) meetWorkers(ctx context.Context, at place, a *arrival, conclude func(round []*arrival) error) error {
+	if !s.mayPush(a.rank) {
+		return usage.Errorf("only workers take part in a round of %s, and this is %v; it may pull, or push asynchronously", at.verb, s.members[a.rank])
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.staffed, func() { cancel(context.Cause(s.staffed)) })()
+	return s.meet(ctx, at, s.opts.Pushers, a, conclude)
+}
+
 // meet waits for a round of size callers. The last to come runs conclude, with
 // s.mu held and the round in the order of ranks, and all get its result.
 func (s *Store) meet(ctx context.Context, at place, size int, a *arrival, conclude func(round []*arrival) error) error {

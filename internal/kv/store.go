@@ -51,6 +51,7 @@ type Options struct {
 	// Members are in the order of their ranks.
 	Members []Member
 	// Pushers is the number of members in one synchronous round; 0 means all.
+	// If any member has the role worker, no other role may take part.
 	Pushers int
 	// HeartbeatTimeout is the silence after which a member is dead; 0 is off.
 	HeartbeatTimeout time.Duration
@@ -64,6 +65,9 @@ type Store struct {
 	// open ends at the first death or at Close, and its cause fails the calls that wait.
 	open context.Context
 	end  context.CancelCauseFunc
+	// staffed ends once too few workers remain for a round.
+	staffed context.Context
+	disband context.CancelCauseFunc
 
 	mu        sync.Mutex
 	room      int
@@ -84,12 +88,21 @@ func NewStore(opts Options) *Store {
 		values: map[string][]byte{}, meetings: map[place]*meeting{}, vectors: map[string]vector{},
 	}
 	s.open, s.end = context.WithCancelCause(context.Background())
+	s.staffed, s.disband = context.WithCancelCause(context.Background())
 	s.watchdog = startWatchdog(s.open, s.end, opts.Members, opts.HeartbeatTimeout)
 	return s
 }
 
 // Close fails the calls that wait, and ends the watchdog.
 func (s *Store) Close() { s.end(errClosed) }
+
+// Leave reports that a member ended well, so that its silence is no death.
+func (s *Store) Leave(rank int) {
+	s.note(rank, func(p *pulse) { p.left = true })
+	if s.mayPush(rank) && s.remaining(s.mayPush) < s.opts.Pushers {
+		s.disband(usage.Errorf("%v has exited, so no round can be completed; have every worker init and push equally often", s.members[rank]))
+	}
+}
 
 // await waits for event, unless the caller hangs up or the gang ends first.
 func (s *Store) await(ctx context.Context, event <-chan struct{}) error {

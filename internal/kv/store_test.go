@@ -195,6 +195,19 @@ func TestARoundCountsMembers(t *testing.T) {
 	})
 }
 
+func TestARoundDoesNotWaitForAWorkerThatLeft(t *testing.T) {
+	inGang(t, Options{Pushers: 2}, func(t *testing.T, s *Store, c []*Client) {
+		call := func() error { return c[0].Init(t.Context(), "w", []float64{1}) }
+		first := blocked(t, call)
+		s.Leave(2)
+		stillBlocked(t, first)
+		s.Leave(1)
+		refused(t, <-first, "worker 1 has exited")
+		refused(t, call(), "worker 1 has exited")
+		must(t, s.Err())
+	})
+}
+
 func TestOptimizersMatchWorkedValues(t *testing.T) {
 	for optimizer, want := range map[string][2][]float64{
 		`"name":"sgd","momentum":0.9`: {{0.799, 2.098}, {0.517301, 1.884102}},

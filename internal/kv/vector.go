@@ -23,7 +23,7 @@ func (s *Store) initVector(ctx context.Context, key string, rank int, numbers []
 	if _, err := s.pull(key); err == nil {
 		return errInitTwice(key)
 	}
-	return s.meet(ctx, place{"init", key}, s.opts.Pushers, &arrival{rank: rank, numbers: numbers}, func(round []*arrival) error {
+	return s.meetWorkers(ctx, place{"init", key}, &arrival{rank: rank, numbers: numbers}, func(round []*arrival) error {
 		if _, exists := s.vectors[key]; exists {
 			return errInitTwice(key)
 		}
@@ -70,7 +70,7 @@ func (s *Store) push(ctx context.Context, key string, rank int, gradient []float
 	if err := s.checkLength(key, gradient); err != nil {
 		return err
 	}
-	return s.meet(ctx, place{"push", key}, s.opts.Pushers, &arrival{rank: rank, numbers: gradient}, func(round []*arrival) error {
+	return s.meetWorkers(ctx, place{"push", key}, &arrival{rank: rank, numbers: gradient}, func(round []*arrival) error {
 		sum := round[0].numbers
 		for _, a := range round[1:] {
 			for i, x := range a.numbers {

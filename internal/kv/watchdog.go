@@ -70,9 +70,16 @@ func (w *watchdog) Kill(rank int, why string) {
 	}
 }
 
-// Leave reports that a member ended well, so that its silence is no death.
-func (w *watchdog) Leave(rank int) {
-	w.note(rank, func(p *pulse) { p.left = true })
+// remaining returns how many of the members that count have not left.
+func (w *watchdog) remaining(counts func(rank int) bool) (n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for rank, p := range w.pulses {
+		if !p.left && counts(rank) {
+			n++
+		}
+	}
+	return n
 }
 
 func (w *watchdog) note(rank int, change func(*pulse)) {
