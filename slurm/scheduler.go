@@ -86,7 +86,8 @@ func script(o order) string {
 		// srun does not inherit the CPUs per task in every release.
 		share := `${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}`
 		if o.shape.Fill {
-			share = "--whole"
+			// Where srun does inherit them, it ignores --whole.
+			line, share = append(line, "env", "-u", "SLURM_CPUS_PER_TASK", "-u", "SLURM_TRES_PER_TASK"), "--whole"
 		}
 		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
 		line = append(line, slurmcmd.StepOptions...)
