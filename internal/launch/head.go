@@ -184,6 +184,9 @@ func (h *head) judge(ctx context.Context, signals <-chan os.Signal, checkpoint s
 		case e := <-h.exits:
 			m := h.members[e.Rank]
 			if status, how := e.describe(); status != 0 && !saving {
+				if e.OutOfMemory {
+					how += roster.OutOfMemory
+				}
 				h.server.Kill(m.Rank, how)
 				return verdict{status, h.name(m) + " " + how}
 			}

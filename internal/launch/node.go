@@ -34,6 +34,8 @@ type exit struct {
 	Signal     syscall.Signal
 	// Error says why it did not start, or was cut off.
 	Error string
+	// OutOfMemory says that the kernel has killed a process of the job on its node.
+	OutOfMemory bool
 }
 
 // errStopped is the head's order to stop.
@@ -119,6 +121,8 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (start
 	if s.cluster, err = n.agreeOnPorts(ctx, len(own)); err != nil {
 		return nil, err
 	}
+	kills, _ := machine.MemoryKills()
+	killsBefore := kills.Count()
 	for _, m := range own {
 		out, errOut := &lineWriter{to: stdout, tag: m.String() + "\t"}, &lineWriter{to: stderr, tag: m.String() + "\t"}
 		// A member takes its place among the exits as it dies. Its children may
@@ -143,7 +147,7 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (start
 			ended, err := p.Wait(ctx)
 			out.flush()
 			errOut.flush()
-			e := exit{Rank: m.Rank, Code: ended.Code, Signal: ended.Signal}
+			e := exit{Rank: m.Rank, Code: ended.Code, Signal: ended.Signal, OutOfMemory: kills.OfJob() && kills.Count() > killsBefore}
 			if err != nil {
 				e = exit{Rank: m.Rank, Code: statusBroken, Error: "was cut off: " + err.Error()}
 			}

@@ -60,6 +60,9 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)
 	end.Printed, end.Detail = capture.Finish()
 	end.State, end.Cause = r.judge(exit, context.Cause(ctx), killsBefore)
+	if !exit.Stopped && exit.Code != 0 && gangRanOutOfMemory(t.Args, end.Detail) {
+		end.State, end.Cause = record.Failed, executor.CauseOutOfMemory
+	}
 	if end.State == record.Succeeded || end.State == record.Cancelled {
 		end.Detail = ""
 	}

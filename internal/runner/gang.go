@@ -26,3 +26,9 @@ func (r *Runner) forGang(args, vars []string) ([]string, time.Duration) {
 	vars = slices.DeleteFunc(vars, func(pair string) bool { return strings.HasPrefix(pair, "OMP_NUM_THREADS=") })
 	return append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
 }
+
+// gangRanOutOfMemory reports whether the task is a gang, whose stderr ends by saying that.
+func gangRanOutOfMemory(args []string, stderr string) bool {
+	_, _, ok := roster.Unwrap(args)
+	return ok && strings.HasSuffix(strings.TrimSpace(stderr), roster.OutOfMemory)
+}

@@ -11,6 +11,10 @@ const TermsVariable = "JOBFAN_GANG_TERMS"
 // StopMargin is how much longer than its members a supervisor may take to stop.
 const StopMargin = 5 * time.Second
 
+// OutOfMemory ends the head's last line if a member died of that. Only the
+// member's own node can tell at once, and an exit status cannot say it.
+const OutOfMemory = ", for lack of memory"
+
 // Terms are the settings of the run that an attempt at a gang is made under.
 type Terms struct {
 	// Grace is each member's time from TERM to KILL.
