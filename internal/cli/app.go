@@ -35,7 +35,12 @@ const (
 // errTasksFailed ends a command that has said all there is to say about them.
 var errTasksFailed = errors.New("not every task succeeded")
 
-const appHelp = `jobfan runs many tasks on this machine or on a Slurm cluster.
+const appSummary = "runs many tasks on this machine or on a Slurm cluster"
+
+const appExamples = `  jobfan run -- gzip -9 {} ::: *.csv
+  jobfan run -s slurm --job-resources mem=1G -- gzip -9 {} ::: *.csv`
+
+const appHelp = `jobfan ` + appSummary + `.
 
 Usage: jobfan COMMAND [flags] ...
 
@@ -43,8 +48,7 @@ Commands:{{range .VisibleCommands}}{{if ne .Name "help"}}
   {{.Name}}{{"\t"}}{{.Usage}}{{end}}{{end}}
 
 Examples:
-  jobfan run -- gzip -9 {} ::: *.csv
-  jobfan run -s slurm --job-resources mem=4G -- gzip -9 {} ::: *.csv
+` + appExamples + `
 
 "jobfan COMMAND --help" lists a command's flags, and "jobfan --version" the version.
 `
@@ -56,6 +60,15 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	con := console.New(os.Stdout, os.Stderr)
 	return exitStatus(con, dispatch(con, args))
+}
+
+// commands returns every command, in the order of help.
+func commands(con *console.Console) []*command {
+	return []*command{
+		runCommand(con), pipelineCommand(con), gangCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
+		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), kvCommand(con), coordinateCommand(con),
+		completionCommand(con), completeCommand(con), manualCommand(con),
+	}
 }
 
 func dispatch(con *console.Console, args []string) (err error) {
@@ -73,10 +86,7 @@ func dispatch(con *console.Console, args []string) (err error) {
 			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
 		},
 	}
-	for _, c := range []*command{
-		runCommand(con), pipelineCommand(con), gangCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
-		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), kvCommand(con), coordinateCommand(con),
-	} {
+	for _, c := range commands(con) {
 		app.Commands = append(app.Commands, c.forApp())
 		if len(args) > 1 && args[1] == c.name {
 			rest, err := c.arrange(args[2:])
