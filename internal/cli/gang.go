@@ -80,7 +80,7 @@ where the others are. The first member that fails ends them all. Resources are
 those of one member, but nodes and time those of the whole gang.`,
 		examples: [2]string{
 			`jobfan gang --role worker=4 --framework torch -- python train.py`,
-			`jobfan gang -s slurm --job-resources nodes=2,gpus=1,mem=16G --framework tensorflow \
+			`jobfan gang -s slurm --job-resources nodes=2,gpus=1,mem=1G --framework tensorflow \
       --role chief=1 --role ps=1 --role worker=2 -- python train.py`,
 		},
 		verbatim: true, common: &how.common, flags: flags,

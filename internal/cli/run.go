@@ -46,7 +46,7 @@ directory, {/.} without both, and {//} is the directory. {#} numbers the task.
 Several sources make their product, in which {1} and {2} name each; :::+ pairs.`,
 		examples: [2]string{
 			`jobfan run -- gzip -9 {} ::: *.csv`,
-			`jobfan run -s slurm --job-resources mem=4G,time=1:00:00 --table samples.csv \
+			`jobfan run -s slurm --job-resources mem=1G,time=1:00:00 --table samples.csv \
       --shell -- 'align {reads} > out/{sample}.bam'`,
 		},
 		verbatim: true, foreign: foreignFlags, common: &how.common, flags: flags,
