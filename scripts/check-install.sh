@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Installs the commit at HEAD in each way that docs/install.md gives, and runs the
+# README's main job with each, outside the checkout. On Debian or Ubuntu; it
+# needs root or sudo for the .deb, which it removes again.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+umask 022
+
+readonly module=github.com/jobfan/jobfan tag=v0.99.0
+
+die() {
+	echo "check-install.sh: $*" >&2
+	exit 1
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# as_user runs a command as someone other than root, who has no settings and no Go.
+as_user() {
+	local drop=()
+	((EUID != 0)) || drop=(setpriv --reuid nobody --regid nogroup --clear-groups)
+	"${drop[@]}" env -i -C "$work/home" HOME="$work/home" PATH=/usr/bin:/bin JOBFAN_SITE_CONFIG=/dev/null "$@"
+}
+
+# check WAY PROGRAM VERSION
+check() {
+	local said
+	said=$(as_user "$2" --version)
+	[[ $said == "jobfan version $3" ]] || die "$1: --version says \"$said\", not $3"
+	as_user "$2" run -k -- sha256sum <"$work/inputs" >"$work/got" || die "$1: the job failed"
+	cmp "$work/want" "$work/got" || die "$1: the job's output is not that of xargs"
+	echo "ok  $1: $3, $(wc -l <"$work/got") tasks as $(as_user id -un), at ${SECONDS}s"
+}
+
+from_clone() {
+	GOBIN=$work/bin go install -C "$work/clone" -buildvcs=auto .
+	check "go install in a clone" "$work/bin/jobfan" $tag
+	GOBIN=$work/bin go install -C "$work/clone" -buildvcs=false .
+	check "the same with -buildvcs=false" "$work/bin/jobfan" "(devel)"
+}
+
+# The module comes from the bare clone and the others from this machine's cache,
+# into a cache of their own, which keeps the made-up tag out of the real one.
+from_url() {
+	local downloads
+	downloads=$(go env GOMODCACHE)/cache/download
+	go mod download -C "$work/clone"
+	git config --file "$work/gitconfig" "url.file://$work/jobfan.git.insteadOf" "https://$module"
+	GIT_CONFIG_GLOBAL=$work/gitconfig GIT_ALLOW_PROTOCOL=file GOPRIVATE=$module GOPROXY=file://$downloads GONOPROXY=$module \
+		GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin go install -C "$work" -modcacherw "$module@$tag" 2>&1 |
+		sed '/^go: downloading/d'
+	check "go install from a git URL" "$work/bin/jobfan" $tag
+}
+
+from_release() {
+	local arch dist=$work/clone/dist
+	arch=$(go env GOHOSTARCH)
+	TARGETS=linux/$arch "$work/clone/scripts/release.sh" >/dev/null
+	(cd "$dist" && sha256sum --check --quiet SHA256SUMS)
+	tar -C "$work" -xf "$dist"/*.tar.gz
+	check "the archive" "$work/jobfan_${tag#v}_linux_$arch/jobfan" $tag
+
+	installed=1
+	as_root dpkg --install "$dist"/*.deb >/dev/null
+	check "the .deb" jobfan $tag
+	! ldd /usr/bin/jobfan &>/dev/null || die "the program is not static"
+	# Slim images leave man pages out as they install, so ask dpkg.
+	(($(dpkg --listfiles jobfan | grep -cE '/(jobfan\.1\.gz|completions/jobfan|_jobfan|jobfan\.fish|copyright)$') == 5)) ||
+		die "the .deb lacks the man page, a completion or the licence"
+	remove_package
+	[[ ! -e /usr/bin/jobfan ]] || die "removing the package left the program behind"
+}
+
+remove_package() {
+	[[ ! $installed ]] || as_root dpkg --purge jobfan >/dev/null
+	installed=''
+}
+
+[[ ! -e /usr/bin/jobfan ]] || die "this would replace /usr/bin/jobfan; remove that package first"
+installed=''
+work=$(mktemp -d /tmp/jobfan-install.XXXXXX) # where another user can reach it
+trap 'remove_package; rm -rf "$work"' EXIT
+trap 'exit 130' HUP INT TERM
+chmod 755 "$work"
+mkdir "$work/home"
+((EUID != 0)) || chown nobody "$work/home"
+
+# One Go throughout, and the flags of a release, so that all builds share the cache.
+goroot=$(go env GOROOT)
+export PATH=$goroot/bin:$PATH GOTOOLCHAIN=local GOFLAGS=-trimpath CGO_ENABLED=0
+
+git clone --quiet --bare --no-tags . "$work/jobfan.git"
+git -C "$work/jobfan.git" update-ref refs/tags/$tag HEAD
+git -c advice.detachedHead=false clone --quiet --branch $tag "$work/jobfan.git" "$work/clone"
+
+cp -R "$goroot/src/net" "$work/net" # Go itself may lie in a private home
+chmod -R u+w,a+rX "$work/net"
+find "$work/net" -name '*.go' >"$work/inputs"
+xargs sha256sum <"$work/inputs" >"$work/want"
+
+from_clone
+from_url
+from_release
