@@ -2,19 +2,23 @@
 # Times jobfan beside its peers in one run, and prints a Markdown table.
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
-# Usage: scripts/bench.sh [ROW...]     rows: spawn calls resume million
-# REPEATS=N sets the repeats (default 5). It needs GNU time and GNU parallel.
+# Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls resume slurm million scale
+# REPEATS=N sets the repeats (default 5). All rows take about half an hour.
+# It needs GNU time, GNU parallel, Python 3, and micromamba for rush and submitit.
+# The slurm row starts a cluster of its own; see slurm-cluster.sh.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 repeats=${REPEATS:-5}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+work=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it may hold sockets
+peers=${XDG_CACHE_HOME:-$HOME/.cache}/jobfan-ci/peers
+trap 'scripts/slurm-cluster.sh down "$work/cluster"; rm -rf "$work"' EXIT
 export JOBFAN_DIR=$work/runs PARALLEL_HOME=$work/parallel PATH=$work/bin:$PATH
 
-for tool in /usr/bin/time parallel; do
+for tool in /usr/bin/time parallel python3 micromamba; do
 	command -v "$tool" >/dev/null || { echo "bench.sh: $tool is missing; on Debian: apt-get install time parallel" >&2; exit 2; }
 done
+[[ -x $peers/bin/rush ]] || micromamba create -y -q -p "$peers" --override-channels -c conda-forge rush submitit >&2
 CGO_ENABLED=0 go build -o "$work/bin/jobfan" .
 
 # sample NAME LINE runs a line of bash once, and notes its seconds and its largest process in KiB.
@@ -53,11 +57,47 @@ row_spawn() {
 	compare "5,000 runs of /bin/true, 2 slots" "$repeats" \
 		jobfan "seq 5000 | jobfan run -j 2 -- /bin/true" \
 		xargs "seq 5000 | xargs -P2 -n1 /bin/true" \
+		rush "seq 5000 | $peers/bin/rush -j 2 '/bin/true {}'" \
 		"GNU parallel" "seq 5000 | parallel -j 2 /bin/true"
 }
 
+row_single() {
+	compare "one task, start to exit" $((repeats * 20)) \
+		jobfan "echo x | jobfan run -- /bin/true" \
+		rush "echo x | $peers/bin/rush '/bin/true {}'"
+}
+
+row_output() {
+	compare "1 GB of task output" "$repeats" \
+		jobfan "jobfan run -j 2 -- head -c {} /dev/zero ::: 250MB 250MB 250MB 250MB | cat" \
+		"GNU parallel" "parallel -j 2 head -c {} /dev/zero ::: 250MB 250MB 250MB 250MB | cat"
+}
+
+row_slurm() {
+	scripts/slurm-cluster.sh up "$work/cluster"
+	eval "$(scripts/slurm-cluster.sh env "$work/cluster")"
+	cat >"$work/submit.py" <<END
+import submitit, tempfile
+executor = submitit.SlurmExecutor(folder=tempfile.mkdtemp(dir="$work"))
+executor.update_parameters(mem="200M", time=5, array_parallelism=200)
+for job in executor.map_array(abs, range(200)):
+    job.result()
+END
+	local run="jobfan run -s slurm --job-resources mem=200M --range 1-200"
+	# sbatch --wait polls ever more slowly, which would flatter us.
+	local bare="sbatch --quiet --mem=200M --array=1-200 --output=$work/%a.out --wrap=/bin/true; while squeue -h | grep . >/dev/null; do sleep 0.2; done"
+	compare "200 short tasks on Slurm, a job each" "$repeats" jobfan "$run -- /bin/true" "sbatch --array" "$bare"
+	compare "the same with --pack 2" "$repeats" jobfan "$run --pack 2 -- /bin/true" submitit "$peers/bin/python $work/submit.py"
+	$run --pack 2 -- /bin/true
+	echo "| | jobfan's files: $(find "$JOBFAN_DIR" -type f | wc -l) | | | |"
+}
+
+row_scale() { go test ./slurm -run TestScale -v -million | sed -n 's/.*scale_test.go:[0-9]*: \(.*\)/| simulated: \1 | | | | |/p'; }
+
+# GNU parallel would take an hour. Its memory does not grow, so it gets the inputs only for a while.
 row_million() {
 	compare "a million inputs, each a run of /bin/true" 1 jobfan "seq 1000000 | jobfan run -j 2 -- /bin/true"
+	compare "the same for 30 s" 1 "GNU parallel" "seq 1000000 | timeout 30 parallel -j 2 /bin/true || true"
 }
 
 # The last task of these runs has failed, and prints the time at which it starts again.
@@ -103,7 +143,7 @@ END
 		"Python worker, --warm" "jobfan run -j 2 --warm --range 1-$calls -- python3 $work/worker.py"
 }
 
-(($#)) || set -- spawn calls resume million
+(($#)) || set -- spawn single output calls resume slurm million scale
 echo "| Work | Tool | Seconds | Time of the first ÷ this | Peak MiB |"
 echo "|---|---|---|---|---|"
 for row; do "row_$row"; done

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,12 +40,13 @@ type sim struct {
 	oldRows     []slurmcmd.Job
 	dir         string
 
-	mu     sync.Mutex
-	jobs   []*simJob
-	orders []order
-	calls  []simCall
-	log    bytes.Buffer
-	alive  sync.WaitGroup
+	mu      sync.Mutex
+	jobs    []*simJob
+	orders  []order
+	batches map[record.BatchID]*simBatch
+	calls   []simCall
+	log     bytes.Buffer
+	alive   sync.WaitGroup
 }
 
 type simCall struct {
@@ -64,7 +67,7 @@ type simJob struct {
 func simulate(t *testing.T, test func(*testing.T, *sim)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s := &sim{t: t, dir: t.TempDir(), script: (*simJob).succeed, fault: func(string) error { return nil }}
+		s := &sim{t: t, batches: map[record.BatchID]*simBatch{}, dir: t.TempDir(), script: (*simJob).succeed, fault: func(string) error { return nil }}
 		defer s.alive.Wait()
 		test(t, s)
 	})
@@ -286,20 +289,12 @@ func (j *simJob) enter() bool {
 // attempts yields the job's attempts as a worker would take them, each recorded as started.
 func (j *simJob) attempts(yield func(record.Attempt) bool) {
 	for id := j.order.Batch; ; id = id.Next() {
-		b, err := j.order.run.Batch(id)
-		if err != nil {
+		b := j.sim.batch(j.order.run, id)
+		if b == nil {
 			return
 		}
-		for i, part := range b.Parts {
-			mine := i == j.Index
-			if b.Worker.Packed {
-				mine, err = j.journal.Claim(record.Claim{Batch: id, Part: i})
-				j.check(err)
-			}
-			if !mine {
-				continue
-			}
-			for task, try := range spans(part).all() {
+		for i := range j.parts(b) {
+			for task, try := range spans(b.Parts[i]).all() {
 				a := record.Attempt{Task: task, Try: try, At: record.Now(), Host: "n1", Job: j.ID(), Slot: 1}
 				if j.check(j.journal.Append(record.Entry{Start: &a})); !yield(a) {
 					return
@@ -308,6 +303,38 @@ func (j *simJob) attempts(yield func(record.Attempt) bool) {
 		}
 		if !b.Worker.Packed {
 			return
+		}
+	}
+}
+
+// A simBatch is read once for all jobs, and knows its first free part, which real workers search for.
+type simBatch struct {
+	record.Batch
+	free atomic.Int64
+}
+
+func (s *sim) batch(run *record.Run, id record.BatchID) *simBatch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.batches[id] == nil {
+		if b, err := run.Batch(id); err == nil {
+			s.batches[id] = &simBatch{Batch: b}
+		}
+	}
+	return s.batches[id]
+}
+
+func (j *simJob) parts(b *simBatch) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if !b.Worker.Packed {
+			yield(j.Index)
+			return
+		}
+		for i := int(b.free.Add(1)) - 1; i < len(b.Parts); i = int(b.free.Add(1)) - 1 {
+			won, err := j.journal.Claim(record.Claim{Batch: b.ID, Part: i})
+			if j.check(err); won && !yield(i) {
+				return
+			}
 		}
 	}
 }

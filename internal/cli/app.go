@@ -58,6 +58,10 @@ Examples:
 func Main(args []string) int {
 	// A closed stdout must be an error of the write, so that a run ends in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// The heap is small and holds few pointers, so collecting often is cheap, and login nodes are shared.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	con := console.New(os.Stdout, os.Stderr)
 	return exitStatus(con, dispatch(con, args))
 }
