@@ -121,7 +121,7 @@ func (s scene) jax(v *variables, m roster.Member) {
 		v.number("SLURM_NTASKS", len(s.members))
 		v.number("SLURM_PROCID", m.Rank)
 		v.number("SLURM_LOCALID", m.Local)
-		// The head's members are in no step, and must see Slurm as the others do.
+		// The first node's members are in no step, and must see Slurm as the others do.
 		s.unlessSet(v, "SLURM_STEP_NODELIST", s.get("SLURM_JOB_NODELIST"))
 	}
 }

@@ -2,9 +2,9 @@
 // Slurm's causes need nothing of their own. [Task] is the way in.
 //
 // The task's process is the head. It serves the store, starts a supervisor on
-// each other node with srun, supervises its own node the same way, and alone
-// decides how the gang ends. Supervisors obey only the head, through the store,
-// and stop their members when they lose it. So no member outlives the task.
+// each node, through srun but for its own, and alone decides how the gang ends.
+// Supervisors obey only the head, through the store, and stop their members when
+// they lose it. So no member outlives the task.
 package launch
 
 import (

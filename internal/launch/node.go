@@ -41,8 +41,8 @@ type exit struct {
 // errStopped is the head's order to stop.
 var errStopped = errors.New("the gang has ended")
 
-// superviseNode is the main function of a supervisor that srun has started. Its
-// arguments are the node's index, the number of nodes, and those of the task.
+// superviseNode is the main function of a node's supervisor. Its arguments
+// are the node's index, the number of nodes, and those of the task.
 func superviseNode(args []string) error {
 	// Slurm sends steps TERM when a preemption's grace begins, and that time is
 	// the members'. An ignored signal, unlike a caught one, would be inherited.
@@ -61,11 +61,8 @@ func superviseNode(args []string) error {
 		return err
 	}
 	defer release()
-	return newNode(a, index, nodes).run(context.Background())
-}
-
-func newNode(a attempt, index, nodes int) *node {
-	return &node{a, index, a.Members(nodes), kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), -1)}
+	store := kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), -1)
+	return (&node{a, index, a.Members(nodes), store}).run(context.Background())
 }
 
 // run returns once the gang is over and this node's members have ended. It is
@@ -102,7 +99,7 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 		next, err := n.store.Heartbeat(call, ranks...)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("the gang's first node has not answered for %v", n.HeartbeatTimeout)
+			return fmt.Errorf("the gang's head has not answered for %v", n.HeartbeatTimeout)
 		} else if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
@@ -19,7 +20,7 @@ const (
 	// ackTime is what a live supervisor takes to answer the order to stop.
 	ackTime = 2 * time.Second
 	// lateTime is allowed twice beyond the members' grace: for a supervisor to
-	// end by itself, and then for srun to end it.
+	// end by itself, and then to be ended.
 	lateTime = roster.StopMargin * 2 / 5
 )
 
@@ -56,36 +57,31 @@ func listenAddress(ctx context.Context, host string) string {
 	return host
 }
 
-// startSupervisors gives each other node a step of its own, so that one which
-// hangs can be ended while the rest stop in order.
+// startSupervisors starts a process for each node, so that one which hangs can
+// be ended while the rest stop in order.
 func (h *head) startSupervisors(parent context.Context) {
 	for i := range h.nodes {
-		ctx, cancel := context.WithCancelCause(parent)
-		h.abandon = append(h.abandon, func() { cancel(errStopped) })
-		h.supervisors.Go(func() {
-			if i == 0 {
-				h.fault(newNode(h.attempt, 0, len(h.nodes)).run(ctx))
-			} else {
-				h.fault(h.runStep(ctx, i))
-			}
-		})
+		ctx, cancel := context.WithCancel(parent)
+		h.abandon = append(h.abandon, cancel)
+		h.supervisors.Go(func() { h.fault(h.runSupervisor(ctx, i)) })
 	}
 }
 
-func (h *head) runStep(ctx context.Context, index int) error {
-	self, err := os.Executable() // the run's snapshot, which every node sees
-	if err != nil {
-		return err
+func (h *head) runSupervisor(ctx context.Context, index int) error {
+	name, out, errOut := h.nodes[index].Name, &lineWriter{to: stdout}, &lineWriter{to: stderr}
+	c := process.Command{
+		Args: slices.Concat([]string{entry.Self(), nodeRole, strconv.Itoa(index), strconv.Itoa(len(h.nodes))}, h.Wrap(h.command)),
+		Env:  os.Environ(), Stdout: out, Stderr: errOut, Grace: lateTime,
 	}
-	name := h.nodes[index].Name
-	step := slurmcmd.Step{
-		Job: os.Getenv("SLURM_JOB_ID"), Name: "gang", Nodes: 1, On: name,
-		Args: slices.Concat([]string{self, nodeRole, strconv.Itoa(index), strconv.Itoa(len(h.nodes))}, h.Wrap(h.command)),
+	if index > 0 {
+		var err error
+		if c.Args[0], err = os.Executable(); err != nil { // the run's snapshot, which every node sees
+			return err
+		}
+		step := slurmcmd.Step{Job: os.Getenv("SLURM_JOB_ID"), Name: "gang", Nodes: 1, On: name, Args: c.Args}
+		c.Args, c.Env = step.Command(), slurmcmd.Environ(c.Env)
 	}
-	out, errOut := &lineWriter{to: stdout}, &lineWriter{to: stderr}
-	p, err := process.Start(process.Command{
-		Args: step.Command(), Env: slurmcmd.Environ(os.Environ()), Stdout: out, Stderr: errOut, Grace: lateTime,
-	})
+	p, err := process.Start(c)
 	if err != nil {
 		return err
 	}
@@ -106,7 +102,6 @@ func (h *head) runStep(ctx context.Context, index int) error {
 // stopSupervisors has every node stop its members, and waits until they have.
 func (h *head) stopSupervisors(ctx context.Context) {
 	h.order(ctx, 0)
-	h.abandon[0]() // this node's members get their grace that way too
 	if death := h.dead(); death != nil {
 		node := h.members[death.Rank].Node
 		defer time.AfterFunc(ackTime, func() {
