@@ -11,6 +11,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -91,8 +92,8 @@ func completeCommand(con *console.Console) *command {
 				fmt.Fprintln(out, o.kind)
 				for _, w := range o.words {
 					// A name that would break the line, or the terminal, leaves its run the id.
-					if strings.HasPrefix(w.text, current) && console.Escape(w.text) == w.text {
-						fmt.Fprintf(out, "%s\t%s\n", w.text, console.Escape(w.about))
+					if strings.HasPrefix(w.text, current) && plain.Escape(w.text) == w.text {
+						fmt.Fprintf(out, "%s\t%s\n", w.text, plain.Escape(w.about))
 					}
 				}
 				return nil

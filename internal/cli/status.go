@@ -20,6 +20,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -150,14 +151,14 @@ func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
 		{"state", state}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
 	} {
 		if row[1] != "" {
-			fmt.Fprintf(out, "%-10s %s\n", row[0], console.Escape(row[1]))
+			fmt.Fprintf(out, "%-10s %s\n", row[0], plain.Escape(row[1]))
 		}
 	}
 	if len(o.Stages) > 0 {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
 		for _, s := range o.Stages {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", console.Escape(s.Name), s.State, console.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", plain.Escape(s.Name), s.State, plain.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
 		}
 		_ = table.Flush() // out keeps the error
 	}
@@ -173,7 +174,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 		}
 		if stage == nil || *stage != t.stage {
 			if stage = &t.stage; t.stage != "" {
-				fmt.Fprintf(out, "\nstage %s", console.Escape(t.stage))
+				fmt.Fprintf(out, "\nstage %s", plain.Escape(t.stage))
 			}
 			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
 		}
@@ -182,7 +183,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 			elapsed = roughly(t.Elapsed)
 		}
 		_, err = fmt.Fprintf(out, row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
-			elapsed, console.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), console.Escape(input.TaskLine(t.Task)))
+			elapsed, plain.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), plain.Escape(input.TaskLine(t.Task)))
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/timerfile"
 	"github.com/jobfan/jobfan/internal/timerfile/pending"
 	"github.com/jobfan/jobfan/internal/usage"
@@ -87,7 +88,7 @@ func (c *common) announce(s timerfile.Span) {
 		return
 	}
 	_ = c.con.Print(func(_, stderr io.Writer) error {
-		_, err := fmt.Fprintln(stderr, console.Escape(s.String()))
+		_, err := fmt.Fprintln(stderr, plain.Escape(s.String()))
 		return err
 	})
 }

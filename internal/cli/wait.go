@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -73,7 +74,7 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 		for _, reason := range status.Waiting() {
 			if !slices.Contains(told, reason) {
 				told = append(told, reason)
-				c.con.Sayf("jobs are waiting in Slurm's queue, for the reason %s", console.Escape(reason))
+				c.con.Sayf("jobs are waiting in Slurm's queue, for the reason %s", plain.Escape(reason))
 			}
 		}
 		if !seen.MayLive() || (seen.Unchecked && time.Since(seenAt) > doubtAfter) {

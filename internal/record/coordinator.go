@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/segmentio/encoding/json"
 
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/process"
 )
 
@@ -113,7 +114,7 @@ func (r *Run) takeNumber(ctx context.Context) (int, error) {
 		if won || err != nil {
 			return last.Number + 1, writeError(r.Path, err)
 		}
-		if err := pause(ctx, 10*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return 0, err
 		}
 	}
@@ -141,20 +142,11 @@ func (r *Run) awaitGone(ctx context.Context) (Coordinator, error) {
 		if time.Since(since) >= patience {
 			break
 		}
-		if err := pause(ctx, patience/90); err != nil {
+		if err := clock.Sleep(ctx, patience/90); err != nil {
 			return c, err
 		}
 	}
 	return c, err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // writeBeat opens and closes the file each time, which shows the beat to other hosts.

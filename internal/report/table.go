@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -153,4 +153,4 @@ func size(bytes int64) string {
 }
 
 // brief escapes first, so that the escapes count toward the width.
-func brief(text string, most int) string { return console.Brief(console.Escape(text), most) }
+func brief(text string, most int) string { return plain.Brief(plain.Escape(text), most) }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 )
@@ -65,7 +66,7 @@ func (r *Runner) wait(ctx context.Context, p *process.Process) (process.Exit, er
 		switch {
 		case errors.Is(cause, ErrInterrupted), errors.Is(cause, ErrOutOfTime):
 			// It may have all the time that Slurm gives.
-		case errors.Is(cause, errTimeout) || sleep(life, r.cfg.Grace) == nil:
+		case errors.Is(cause, errTimeout) || clock.Sleep(life, r.cfg.Grace) == nil:
 			stop()
 		}
 	})()

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/machine"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
@@ -165,15 +166,7 @@ func (r *Runner) pace(ctx context.Context) error {
 	wait := max(0, time.Until(r.nextStart))
 	r.nextStart = time.Now().Add(wait + r.cfg.Delay)
 	r.paceMu.Unlock()
-	return sleep(ctx, wait)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
+	return clock.Sleep(ctx, wait)
 }
 
 // Run makes all the attempts at t that belong in this place, and returns the
@@ -209,7 +202,7 @@ func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, 
 		if err == nil && end.Next == nil {
 			return end, nil
 		}
-		if err != nil || sleep(ctx, delay) != nil || r.pace(ctx) != nil {
+		if err != nil || clock.Sleep(ctx, delay) != nil || r.pace(ctx) != nil {
 			return record.End{Attempt: end.Attempt, State: record.Cancelled, Printed: end.Printed}, err
 		}
 		t.Try = *end.Next

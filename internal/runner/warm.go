@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
@@ -121,7 +122,7 @@ func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error
 		case tries == maxFailedStarts:
 			return fmt.Errorf("the warm worker failed to start %d times in a row: %w, before it wrote {\"ready\":true} on descriptor 4%s",
 				tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
-		case sleep(ctx, time.Duration(tries)*50*time.Millisecond) != nil:
+		case clock.Sleep(ctx, time.Duration(tries)*50*time.Millisecond) != nil:
 			return nil
 		}
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/jobfan/jobfan/internal/plain"
 )
 
 // A Console is safe for concurrent use.
@@ -123,7 +125,7 @@ func (c *Console) Warn(message string) { c.log.Warn().Msg(message) }
 func (c *Console) say(text string) {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
-		lines[i] = Escape(strings.ReplaceAll(line, "\t", "    "))
+		lines[i] = plain.Escape(strings.ReplaceAll(line, "\t", "    "))
 	}
 	c.writeLines("jobfan: " + strings.Join(lines, "\n  ") + "\n")
 }

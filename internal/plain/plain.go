@@ -1,4 +1,5 @@
-package console
+// Package plain keeps users' text from acting as control codes in jobfan's own lines.
+package plain
 
 import (
 	"strconv"

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A Ticket is the way back from a task to its caller.
+type Ticket struct {
+	call  *call
+	index int
+}
+
+// Context is the task's life. All tasks of one call share it.
+func (tk Ticket) Context() context.Context { return tk.call.ctx }
+
+// End gives the task its result. It waits while the caller is behind with results.
+func (tk Ticket) End(t record.Task, end record.End) {
+	c := tk.call
+	var reason error
+	if end.State == record.Cancelled && end.Detail == "" {
+		reason = c.stopReason()
+	}
+	r := end.Result(t, reason)
+	r.Index = tk.index
+	if c.e.Lead == nil {
+		r.Stdout, r.Stderr = c.e.Segment.Outputs(end.Printed)
+	} else if err := c.e.Lead.Attach(&r, &end); err != nil {
+		c.e.broke(err)
+		r.Err = record.Cancellation(err)
+	}
+	if end.State == record.Failed {
+		c.e.fail(c, r)
+	} else {
+		c.deliver(r)
+	}
+	c.awaitReader()
+}
+
+// Cancel ends a task whose next attempt never started.
+func (tk Ticket) Cancel(t record.Task) {
+	tk.End(t, record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: max(0, t.Try.Attempt-1)}}, State: record.Cancelled})
+}
+
+// deliver hands a result to its future, or to the loop over a Stream.
+func (c *call) deliver(r executor.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.streams() {
+		c.results.push(r)
+		c.changed.Broadcast()
+		return
+	}
+	c.resolvers[r.Index](r)
+	c.resolvers[r.Index] = nil
+	if c.open--; c.open == 0 {
+		c.finish()
+	}
+}
+
+// awaitReader waits while the loop over a Stream is far behind with its results.
+func (c *call) awaitReader() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.results.len() >= resultsLead && !c.e.closing.Load() {
+		c.changed.Wait()
+	}
+}
