@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
@@ -57,11 +58,24 @@ type roff struct{ strings.Builder }
 
 var roffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`)
 
+// roffText escapes text. The result is ASCII, which is all that every roff reads.
+func roffText(text string) string {
+	var b strings.Builder
+	for _, r := range roffEscapes.Replace(text) {
+		if r > unicode.MaxASCII {
+			fmt.Fprintf(&b, `\[u%04X]`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
 // request writes a line of roff, in which the arguments stay text.
 func (m *roff) request(format string, texts ...string) {
 	args := make([]any, len(texts))
 	for i, text := range texts {
-		args[i] = roffEscapes.Replace(text)
+		args[i] = roffText(text)
 	}
 	fmt.Fprintf(m, format+"\n", args...)
 }

@@ -38,10 +38,11 @@ _jobfan() {
 		while IFS=$'\t' read -r answer _; do
 			answer=${answer#"$current"}
 			# What is added must stay text in the quote that it lands in.
-			case $quote$answer in
-			\'*\'* | \"*[\"\$\`\\!]*) [[ ! $quote ]] || continue ;;
+			case $quote in
+			\') [[ $answer != *\'* ]] || continue ;;
+			\") [[ $answer != *[\"\$\`\\!]* ]] || continue ;;
+			*) [[ ! $answer ]] || printf -v answer %q "$answer" ;;
 			esac
-			[[ $quote || ! $answer ]] || printf -v answer %q "$answer"
 			COMPREPLY+=("$typed$answer")
 		done
 	} < <(command jobfan complete -- "${words[@]:1}" 2>/dev/null)
