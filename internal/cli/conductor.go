@@ -163,6 +163,9 @@ func (c *conductor) runStage(ctx context.Context, i int) (record.State, error) {
 	s := c.stages[i]
 	ctx = zerolog.Ctx(ctx).With().Str("stage", s.Name).Logger().WithContext(ctx)
 	defer timing.Begin(ctx, s.Name).Stop()
+	if s.what.spec.Warm {
+		ctx = runner.Resident(ctx)
+	}
 	tasks, err := s.tasks()
 	if err != nil {
 		return record.Failed, err

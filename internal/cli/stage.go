@@ -128,6 +128,7 @@ func (s *stage) checkTemplates() error {
 	for i := range spec.Sources {
 		spec.Sources[i] = input.Words("input")
 	}
+	spec.Warn = nil // it warns when the stage starts
 	_, err := spec.Open()
 	return err
 }
@@ -145,7 +146,7 @@ func (s *stage) tasks() (taskSeq, error) {
 			paths = append(paths, matches...)
 		}
 		if len(paths) == 0 {
-			return nil, usage.Errorf("no file matches %s", strings.Join(patterns, " or "))
+			return nil, usage.Errorf("no file matches %s (from the directory of the run; ~ and variables are not expanded)", strings.Join(patterns, " or "))
 		}
 		slices.Sort(paths)
 		spec.Sources[i] = input.Words(slices.Compact(paths)...)

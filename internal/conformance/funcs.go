@@ -213,6 +213,14 @@ var funcPromises = []promise{
 			t.Errorf("the workers were %v, and the first result is %s", pids, results[0].Value)
 		}
 	}},
+	{"a worker that ends between requests fails no task", func(t *testing.T, cfg executor.Config) {
+		cfg.Warm = []string{"sh", "-c", `echo '{"ready":true}' >&4; read -r line <&3; echo '{"id":1}' >&4; sleep 0.1`}
+		for _, r := range run(t, cfg, executor.Task{Input: 1}, executor.Task{Input: 2}, executor.Task{Input: 3}) {
+			if r.Err != nil && runtime.GOOS == "linux" {
+				t.Error(r.Err)
+			}
+		}
+	}},
 	{"warm workers that never start end the run with their words", func(t *testing.T, cfg executor.Config) {
 		cfg.Warm = []string{"sh", "-c", "echo no such model >&2; exit 1"}
 		ex, err := executor.New(patient(t), cfg)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/jobfan/jobfan/internal/usage"
 	"github.com/jobfan/jobfan/internal/yamlfile"
 )
@@ -105,6 +107,11 @@ func (s *Stage) read(file string, item *yamlfile.Node, keys []string) (err error
 		if err != nil {
 			return err
 		}
+	}
+	// Systems differ in how they spell an accent.
+	s.Name = norm.NFC.String(s.Name)
+	for i, need := range s.Needs {
+		s.Needs[i] = norm.NFC.String(need)
 	}
 	switch {
 	case strings.TrimSpace(s.Name) == "":

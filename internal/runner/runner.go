@@ -51,16 +51,17 @@ type Place struct {
 
 // A Runner is safe for concurrent use.
 type Runner struct {
-	cfg     executor.Config
-	place   Place
-	base    environment
-	slots   []slot
-	free    chan int
-	share   resource.Share
-	machine *Machine // nil unless it is shared
-	kills   machine.Kills
-	counted bool // kills works
-	unguard func()
+	cfg      executor.Config
+	place    Place
+	base     environment
+	slots    []slot
+	free     chan int
+	share    resource.Share
+	machine  *Machine // nil unless it is shared
+	resident bool
+	kills    machine.Kills
+	counted  bool // kills works
+	unguard  func()
 
 	// keepWarm is set under KeepWarm, and ends with the runner's tasks.
 	keepWarm context.Context
@@ -93,6 +94,12 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 		r.free <- i + 1
 	}
 	r.kills, r.counted = machine.MemoryKills()
+	if r.machine != nil && ctx.Value(residentKey{}) != nil {
+		if err := r.settle(ctx); err != nil {
+			r.Close()
+			return nil, record.Cancellation(err)
+		}
+	}
 	if ctx.Value(keepWarmKey{}) != nil && len(cfg.Warm) > 0 {
 		r.keepWarm = ctx
 		if err := r.warmAll(ctx); err != nil {
@@ -112,6 +119,9 @@ func (r *Runner) Close() {
 		}
 	}
 	r.warming.Wait()
+	for i := 0; r.resident && i < len(r.slots); i++ {
+		r.machine.give(r.slots[i].lease)
+	}
 	r.unguard()
 }
 
@@ -122,12 +132,10 @@ func (r *Runner) Acquire(ctx context.Context) (slot int, err error) {
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
-	if s := &r.slots[slot-1]; r.machine != nil {
-		if s.lease, err = r.machine.take(ctx, r.share, r.cfg.Jobs, s.gpus); err != nil {
+	if r.machine != nil && !r.resident {
+		if err := r.lease(ctx, &r.slots[slot-1]); err != nil {
 			r.free <- slot
-			return 0, context.Cause(ctx)
-		} else if len(s.lease.gpus) > 0 {
-			s.show(s.lease.gpus)
+			return 0, err
 		}
 	}
 	if err := r.pace(ctx); err != nil {
@@ -149,7 +157,7 @@ func (r *Runner) AwaitRoom(ctx context.Context) error {
 
 // Release frees a slot.
 func (r *Runner) Release(slot int) {
-	if r.machine != nil {
+	if r.machine != nil && !r.resident {
 		r.machine.give(r.slots[slot-1].lease)
 	}
 	if !r.rewarm(slot) {

@@ -18,10 +18,11 @@ type Machine struct {
 	room         Room
 	cpus, memory *semaphore.Weighted
 
-	turn    *semaphore.Weighted // of the one task that waits for GPUs
-	mu      sync.Mutex
-	freed   chan struct{}
-	gpuLoad []int // by device, in thousandths
+	settling *semaphore.Weighted // of the one runner that takes room for all its slots
+	turn     *semaphore.Weighted // of the one task that waits for GPUs
+	mu       sync.Mutex
+	freed    chan struct{}
+	gpuLoad  []int // by device, in thousandths
 }
 
 type machineKey struct{}
@@ -30,8 +31,43 @@ type machineKey struct{}
 func WithMachine(ctx context.Context, room Room) context.Context {
 	return context.WithValue(ctx, machineKey{}, &Machine{
 		room: room, cpus: semaphore.NewWeighted(int64(room.CPUs)), memory: semaphore.NewWeighted(room.Memory),
-		turn: semaphore.NewWeighted(1), freed: make(chan struct{}, 1), gpuLoad: make([]int, room.GPUs),
+		settling: semaphore.NewWeighted(1), turn: semaphore.NewWeighted(1), freed: make(chan struct{}, 1), gpuLoad: make([]int, room.GPUs),
 	})
+}
+
+type residentKey struct{}
+
+// Resident makes a runner on a shared Machine take room for all its slots
+// before New returns, and hold it until Close. Warm workers need that, as they
+// keep their memory and their GPU between tasks.
+func Resident(ctx context.Context) context.Context {
+	return context.WithValue(ctx, residentKey{}, true)
+}
+
+// settle leases every slot. Two runners that did so at once could each wait for the other's.
+func (r *Runner) settle(ctx context.Context) error {
+	if err := r.machine.settling.Acquire(ctx, 1); err != nil {
+		return context.Cause(ctx)
+	}
+	defer r.machine.settling.Release(1)
+	r.resident = true
+	for i := range r.slots {
+		if err := r.lease(ctx, &r.slots[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Runner) lease(ctx context.Context, s *slot) error {
+	l, err := r.machine.take(ctx, r.share, r.cfg.Jobs, s.gpus)
+	if err != nil {
+		return context.Cause(ctx)
+	}
+	if s.lease = l; len(l.gpus) > 0 {
+		s.show(l.gpus)
+	}
+	return nil
 }
 
 // A lease is what one running task holds of a Machine.

@@ -20,10 +20,9 @@ type slot struct {
 	vars   []string
 	used   bool
 	caller entry.Caller
-	// worker serves tasks like serves, and was started with the vars in servesWith.
-	worker     *warm.Worker
-	serves     record.Task
-	servesWith []string
+	// worker serves tasks like serves.
+	worker *warm.Worker
+	serves record.Task
 	// gpus are its own, as indices into devices. On a shared Machine its lease may give it others.
 	gpus    []int
 	devices []string

@@ -91,7 +91,7 @@ func (s *slot) retire() {
 // ready gives the slot the worker that t needs, unless ctx ends first.
 func (r *Runner) ready(ctx context.Context, slot int, t record.Task) error {
 	s := &r.slots[slot-1]
-	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir && slices.Equal(s.servesWith, s.vars) {
+	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir {
 		return nil
 	}
 	return r.startWorker(ctx, slot, t)
@@ -100,7 +100,7 @@ func (r *Runner) ready(ctx context.Context, slot int, t record.Task) error {
 func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error {
 	s := &r.slots[slot-1]
 	s.retire()
-	s.serves, s.servesWith = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slices.Clone(s.vars)
+	s.serves = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}
 	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
 	if t.Func != "" {
 		t.Args, stdout = []string{entry.Self(), warm.FuncRole}, os.Stdout
@@ -140,7 +140,8 @@ func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error
 		}
 	} else {
 		s := &r.slots[end.Slot-1]
-		for killsBefore = r.kills.Count(); ; began = time.Now() {
+		for tries := 1; ; tries++ {
+			killsBefore, began = r.kills.Count(), time.Now()
 			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
@@ -148,6 +149,10 @@ func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error
 			}
 			if !dead || !death.Unasked {
 				break
+			}
+			if tries == maxFailedStarts {
+				return fmt.Errorf("%d warm workers in a row ended before they read a request on descriptor 3: %w%s",
+					tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
 			}
 			// It had died while idle, which is not this task's doing.
 			if err := r.ready(ctx, end.Slot, t); err != nil {

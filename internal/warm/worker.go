@@ -120,8 +120,9 @@ func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error)
 		death.Exit.Stopped = true // even if it answered first
 		return nil, death
 	case err != nil:
+		unasked := errors.Is(err, errGone) && unread(w.requests) == n
 		death := w.end(err)
-		death.Unasked = n == 0
+		death.Unasked = unasked
 		return nil, death
 	case answer.ID != r.ID:
 		return nil, w.end(fmt.Errorf("the worker answered request %d with the id %d", r.ID, answer.ID))

@@ -7,6 +7,7 @@ x-on-slurm: &on-slurm
 stages:
   - name: collect
     shell: |
+      set -e
       mkdir -p src words packed
       root=$(go env GOROOT)/src/net
       for package in . http mail rpc smtp textproto url; do
