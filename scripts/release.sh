@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release of the work tree into dist/, which it replaces: an archive for
 # each target, a .deb and an .rpm for each of Linux, and SHA256SUMS. Needs Go,
-# git and GNU tar. The same commit and Go give the same bytes.
+# git and GNU tar.
 #
 #   scripts/release.sh v1.2.3
 #   scripts/release.sh                        the version that Go gives this commit
