@@ -11,7 +11,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/engine"
-	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/retry"
@@ -95,7 +94,6 @@ func (c *coordinator) label(t record.Task) string {
 	if c.lead.Name != "" {
 		return record.Slug(string(c.lead.Name))
 	}
-	t.Args = roster.Command(t.Args)
 	return record.Slug(filepath.Base(t.Program()))
 }
 

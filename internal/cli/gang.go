@@ -16,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/units"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -47,11 +48,9 @@ func (f *gangFlags) register(fs *flag.FlagSet) {
 	}), "until", "stop the rest once these `ROLES` have exited 0 (default: chief, or else all but ps, server and scheduler)")
 	f.gang.HeartbeatTimeout = time.Minute
 	fs.Var(options.Func(func(text string) (err error) {
-		if f.gang.HeartbeatTimeout, err = time.ParseDuration(text); err != nil {
-			return usage.Errorf("want a duration such as 90s or 5m")
-		}
-		return nil
-	}), "heartbeat-timeout", "take a member for dead after this `DURATION` of silence (default: 1m; 0 is never)")
+		f.gang.HeartbeatTimeout, err = units.ParseDuration(text)
+		return err
+	}), "heartbeat-timeout", "take a member for dead after this `TIME` of silence (default: 1m; 0 is never)")
 
 	fs.BoolVar(&f.member.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
 	fs.Var(options.Func(func(pair string) error {
@@ -71,7 +70,8 @@ func gangCommand(con *console.Console) *command {
 	fs := how.flagSet()
 	what.register(fs)
 	naming.register(fs)
-	flags := options.New(fs, slices.Concat(gangGroups, namingGroups, runGroups)...)
+	flags := options.New(fs, slices.Concat(gangGroups, namingGroups, runGroups)...).
+		Without("jobs delay fail-fast max-failures keep-order pack use-allocation max-queued") // they are for many tasks
 	return &command{
 		name: "gang", summary: "run copies of a command together, as for distributed training",
 		synopsis: "[flags] --role NAME=COUNT... [--] COMMAND [ARG...]",
@@ -128,16 +128,13 @@ func (f *gangFlags) task(words []string) (task executor.Task, err error) {
 
 // fitGang turns the flags for one member into those of a run whose one task is the gang.
 func (f *runFlags) fitGang(gang roster.Gang, flags *options.Table) (err error) {
-	if f.cfg.UseAllocation {
-		return usage.Errorf("a gang takes a job of its own, so leave out --use-allocation; without -s slurm it runs on this node")
-	}
 	// They are settings, so that resume and --detach get them too.
-	implied := []options.Setting{{Name: "pack", Text: "0"}}
+	var implied []options.Setting
 	if shape.OnSlurm(f.cfg) {
 		implied = append(implied, options.Setting{Name: "distribution-strategy", Text: "slurm"})
 	}
 	chosen := slices.ContainsFunc(f.settings, func(s options.Setting) bool { return s.Name == "stream" })
-	if !chosen && !f.print.KeepOrder && !f.print.JSON && !f.print.Quiet {
+	if !chosen && !f.print.JSON && !f.print.Quiet {
 		implied = append(implied, options.Setting{Name: "stream", Text: "true"})
 	}
 	f.settings = append(f.settings, implied...)

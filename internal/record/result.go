@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/mark"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -95,6 +96,7 @@ func (t Task) Program() string {
 	if len(t.Args) == 0 {
 		return t.Func
 	}
+	t.Args = roster.Command(t.Args) // a gang is known by what its members run
 	if n := len(t.Args); n > 2 && t.Args[n-2] == "-c" && strings.HasSuffix(t.Args[0], "sh") {
 		first, _, _ := strings.Cut(strings.TrimSpace(t.Args[n-1]), " ")
 		return first

@@ -8,6 +8,7 @@ package options
 import (
 	"flag"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/usage"
@@ -47,6 +48,22 @@ func New(set *flag.FlagSet, groups ...Group) *Table {
 		}
 	})
 	return t
+}
+
+// Without returns a table that lacks the named flags.
+func (t *Table) Without(names string) *Table {
+	gone := func(name string) bool { return slices.Contains(strings.Fields(names), t.main[name]) }
+	set := flag.NewFlagSet("", flag.ContinueOnError)
+	t.set.VisitAll(func(f *flag.Flag) {
+		if !gone(f.Name) {
+			set.Var(f.Value, f.Name, f.Usage)
+		}
+	})
+	groups := slices.Clone(t.groups)
+	for i, g := range groups {
+		groups[i].Names = strings.Join(slices.DeleteFunc(strings.Fields(g.Names), gone), " ")
+	}
+	return New(set, groups...)
 }
 
 // Alias adds another spelling of a flag.
