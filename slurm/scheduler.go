@@ -3,9 +3,9 @@ package slurm
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
@@ -53,7 +53,7 @@ func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource
 	return limits, binary, err
 }
 
-var ownSubmitLimit = regexp.MustCompile(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
+var ownSubmitLimit = lazy.Regexp(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
 
 func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
 	if o.Allocation != "" {
@@ -65,7 +65,7 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 		r.Throttle = o.Throttle
 	}
 	submitted, err := slurmcmd.Submit(ctx, r)
-	if kindOf(err) != slurmcmd.Full || o.Jobs > 1 || !ownSubmitLimit.MatchString(err.Error()) {
+	if kindOf(err) != slurmcmd.Full || o.Jobs > 1 || !ownSubmitLimit().MatchString(err.Error()) {
 		return submitted, err
 	}
 	// If the user's own limit refuses one job on an empty queue, no waiting helps.
@@ -73,7 +73,7 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 		return submitted, err
 	}
 	submitted, err = slurmcmd.Submit(ctx, r)
-	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok && ownSubmitLimit.MatchString(failure.Text) {
+	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok && ownSubmitLimit().MatchString(failure.Text) {
 		failure.Kind = slurmcmd.Refused
 	}
 	return submitted, err

@@ -12,7 +12,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -58,9 +60,10 @@ Examples:
 func Main(args []string) int {
 	// A closed stdout must be an error of the write, so that a run ends in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// The heap is small and holds few pointers, so collecting often is cheap, and login nodes are shared.
+	// The heap is small and holds few pointers, so collecting often is cheap, and login
+	// nodes are shared. A run that is over in a moment is better off not collecting at all.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(50) })
 	}
 	con := console.New(os.Stdout, os.Stderr)
 	return exitStatus(con, dispatch(con, args))
@@ -90,15 +93,17 @@ func dispatch(con *console.Console, args []string) (err error) {
 			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
 		},
 	}
-	for _, c := range commands(con) {
-		app.Commands = append(app.Commands, c.forApp())
-		if len(args) > 1 && args[1] == c.name {
-			rest, err := c.arrange(args[2:])
-			if err != nil {
-				return err
-			}
-			args = append(args[:2:2], rest...)
+	all := commands(con)
+	if i := slices.IndexFunc(all, func(c *command) bool { return len(args) > 1 && args[1] == c.name }); i >= 0 {
+		rest, err := all[i].arrange(args[2:])
+		if err != nil {
+			return err
 		}
+		// Writing the help of all the others would take longer than a short task.
+		args, all = append(args[:2:2], rest...), all[i:i+1]
+	}
+	for _, c := range all {
+		app.Commands = append(app.Commands, c.forApp())
 	}
 	var unknownTopic error
 	app.CommandNotFound = func(_ *cli.Context, name string) { unknownTopic = unknownCommand(app, name) }

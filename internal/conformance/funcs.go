@@ -159,7 +159,7 @@ var funcPromises = []promise{
 	}},
 	{"a failure ends Map and cancels the rest", func(t *testing.T, cfg executor.Config) {
 		_, err := act.Map(patient(t), open(t, cfg), [][2]string{{"fail"}, {"block"}, {"block"}})
-		wantFailure(t, err, executor.CauseExit)
+		wantDetail(t, executor.Result{Err: err}, executor.CauseExit, "<failed>")
 	}},
 	{"a short function submitted second completes first", func(t *testing.T, cfg executor.Config) {
 		if oneAtATime(cfg) {

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // A record is one row of delimited text.
@@ -32,7 +33,7 @@ func (r record) fits(columns int) bool {
 }
 
 // separatorLine is how a file tells Excel its separator.
-var separatorLine = regexp.MustCompile(`^"?(?i:sep)=(.)"?[,;]*$`)
+var separatorLine = lazy.Regexp(`^"?(?i:sep)=(.)"?[,;]*$`)
 
 // readDelimited reads CSV or TSV, of which first is the first line with text.
 func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) {
@@ -40,7 +41,7 @@ func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) 
 	if t.hasExtension(".tsv", ".tab") {
 		separators = []string{"\t", ",", ";"}
 	}
-	if match := separatorLine.FindStringSubmatch(first); match != nil {
+	if match := separatorLine().FindStringSubmatch(first); match != nil {
 		separators = match[1:]
 		lines.number++
 	} else if first == "sep=" { // its tab was trimmed

@@ -30,7 +30,7 @@ type candidate struct {
 func (t *table) findHeader(lines *tableLines, separators []string) (record, error) {
 	var first, best, unnamed candidate
 	titlesOnly := true
-	required := slices.ContainsFunc(t.wanted, columnWord.MatchString)
+	required := slices.ContainsFunc(t.wanted, columnWord().MatchString)
 	for row := range maxHeaderRow {
 		c, err := t.readCandidate(lines, separators)
 		if err != nil && first.cells == nil {
@@ -112,7 +112,7 @@ func (t *table) match(r record) candidate {
 	for _, name := range t.wanted {
 		if folded := foldName(name); folded != "" && (slices.Contains(names, folded) || slices.Contains(names, folded+".")) {
 			c.matches++
-		} else if columnWord.MatchString(name) {
+		} else if columnWord().MatchString(name) {
 			c.complete = false
 		}
 	}

@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // startOfJSON matches an object or an array of them, but not a title like [Data].
-var startOfJSON = regexp.MustCompile(`^((\[\s*)?\{\s*("|\}|$)|\[\s*\]?$)`)
+var startOfJSON = lazy.Regexp(`^((\[\s*)?\{\s*("|\}|$)|\[\s*\]?$)`)
 
 // readJSON reads one object to a line. The keys of the first are the columns.
 func (t *table) readJSON(lines *tableLines) (nextRow, error) {

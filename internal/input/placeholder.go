@@ -2,21 +2,21 @@ package input
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/mark"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
 var (
-	innermostBraces = regexp.MustCompile(`\{[^{}]*\}`)
-	sourceNumber    = regexp.MustCompile(`^[1-9][0-9]*$`)
+	innermostBraces = lazy.Regexp(`\{[^{}]*\}`)
+	sourceNumber    = lazy.Regexp(`^[1-9][0-9]*$`)
 	// columnWord is what must name a column when there is a table. Other text
 	// in braces may name one, and is otherwise left for awk or the shell.
-	columnWord = regexp.MustCompile(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
+	columnWord = lazy.Regexp(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
 
 	marks = map[string]string{"#": mark.Number, "%": mark.Slot}
 )
@@ -26,7 +26,7 @@ var (
 func HasPlaceholder(text string) bool {
 	for b := range bracesIn(text) {
 		name, _ := cutEnding(b.inside)
-		if name == "" || marks[b.inside] != "" || sourceNumber.MatchString(name) || columnWord.MatchString(name) {
+		if name == "" || marks[b.inside] != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
 			return true
 		}
 	}
@@ -52,7 +52,7 @@ type braces struct {
 
 func bracesIn(text string) iter.Seq[braces] {
 	return func(yield func(braces) bool) {
-		for _, at := range innermostBraces.FindAllStringIndex(text, -1) {
+		for _, at := range innermostBraces().FindAllStringIndex(text, -1) {
 			b := braces{start: at[0], end: at[1], inside: text[at[0]+1 : at[1]-1]}
 			if strings.HasSuffix(text[:b.start], "{") && strings.HasPrefix(text[b.end:], "}") {
 				b.start, b.end, b.doubled = b.start-1, b.end+1, true
@@ -69,7 +69,7 @@ func namesIn(templates []string) (names []string) {
 	for _, text := range templates {
 		for b := range bracesIn(text) {
 			name, _ := cutEnding(b.inside)
-			if name != "" && !b.doubled && marks[name] == "" && !sourceNumber.MatchString(name) {
+			if name != "" && !b.doubled && marks[name] == "" && !sourceNumber().MatchString(name) {
 				names = append(names, name)
 			}
 		}
@@ -154,7 +154,7 @@ func (sc *scope) resolve(inside string) (*hole, error) {
 	if name == "" {
 		return &hole{to: sc.width, cut: cut}, nil
 	}
-	if n, err := strconv.Atoi(name); err == nil && sourceNumber.MatchString(name) {
+	if n, err := strconv.Atoi(name); err == nil && sourceNumber().MatchString(name) {
 		if n <= len(sc.sources) {
 			return &hole{from: sc.offsets[n-1], to: sc.offsets[n-1] + sc.sources[n-1].width, cut: cut}, nil
 		}
@@ -166,7 +166,7 @@ func (sc *scope) resolve(inside string) (*hole, error) {
 	if h, err := sc.column(inside, unchanged); h != nil || err != nil {
 		return h, err
 	}
-	if h, err := sc.column(name, cut); h != nil || err != nil || !columnWord.MatchString(name) {
+	if h, err := sc.column(name, cut); h != nil || err != nil || !columnWord().MatchString(name) {
 		return h, err
 	}
 	var known []string

@@ -2,24 +2,24 @@ package input
 
 import (
 	"iter"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
 // A span is the numbers from first to last, written with at least digits digits.
 type span struct{ first, last, step, digits int }
 
-var spanText = regexp.MustCompile(`^([0-9]{1,15})(?:-([0-9]{1,15})(?::([0-9]{1,15}))?)?$`)
+var spanText = lazy.Regexp(`^([0-9]{1,15})(?:-([0-9]{1,15})(?::([0-9]{1,15}))?)?$`)
 
 // Range is numbers, written as for a Slurm array: 1-100, the one number 5,
 // 0-100:10 in steps, or several of these with commas. 001-100 keeps its zeros.
 func Range(text string) (Source, error) {
 	source := Source{kind: rangeSource}
 	for part := range strings.SplitSeq(text, ",") {
-		match := spanText.FindStringSubmatch(strings.TrimSpace(part))
+		match := spanText().FindStringSubmatch(strings.TrimSpace(part))
 		if match == nil {
 			return Source{}, usage.Errorf("%q is not a range: write it like 1-100, 0-100:10 or 1,5-7, with at most 15 digits to a number", text)
 		}

@@ -3,10 +3,10 @@ package input
 import (
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -36,7 +36,7 @@ func Split(args []string, isFlag func(name string) bool) (command []string, sour
 	return command, sources, nil
 }
 
-var perlExpression = regexp.MustCompile(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
+var perlExpression = lazy.Regexp(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
 
 // check finds the slips that show without opening a source.
 func (s Spec) check() error {
@@ -58,7 +58,7 @@ func (s Spec) check() error {
 		if strings.Contains(text, "\x00") {
 			return usage.Errorf("%q holds a NUL, which no command can be given", text)
 		}
-		if match := perlExpression.FindStringSubmatch(text); match != nil {
+		if match := perlExpression().FindStringSubmatch(text); match != nil {
 			return usage.Errorf("%s is a Perl expression, which is not supported: use {.}, {/}, {//} or {/.}, or --shell with $(…)", match[1])
 		}
 	}

@@ -57,7 +57,7 @@ func (t *table) read(r io.Reader, warn func(string)) (nextRow, error) {
 		return nil, err
 	}
 	lines.number--
-	if startOfJSON.MatchString(first) || t.hasExtension(".jsonl", ".ndjson", ".json") {
+	if startOfJSON().MatchString(first) || t.hasExtension(".jsonl", ".ndjson", ".json") {
 		return t.readJSON(lines)
 	}
 	return t.readDelimited(lines, first)

@@ -14,7 +14,9 @@ import (
 
 const (
 	forever    time.Duration = math.MaxInt64
-	bufferSize               = 64 << 10 // what a pipe holds
+	bufferSize               = 256 << 10
+	// A pipe that has passed widePipe bytes is made to hold that many.
+	widePipe = 1 << 20
 )
 
 // buffers are taken for one read at a time, so that a silent task holds none.
@@ -22,8 +24,10 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // A stream is our end of a pipe, and the place that its bytes go to.
 type stream struct {
-	fd int // -1 once closed, which poll skips
-	to io.Writer
+	fd     int // -1 once closed, which poll skips
+	to     io.Writer
+	passed int64
+	wide   bool
 }
 
 // output is a task's stdout and stderr.
@@ -97,6 +101,13 @@ func (s *stream) copyOnce() (int, error) {
 		s.close()
 	case s.to != nil:
 		_, err = s.to.Write(buf[:n])
+	}
+	if s.passed += int64(n); n > 0 && s.passed >= widePipe && s.passed-int64(n) < widePipe {
+		s.wide = widen(s.fd, widePipe)
+	}
+	// A task that prints a flood does so in small writes, and waking for each costs more than the copying.
+	if s.wide && n > 0 && n < bufferSize/2 {
+		time.Sleep(200 * time.Microsecond)
 	}
 	return n, err
 }

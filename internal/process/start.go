@@ -104,7 +104,7 @@ func start(path string, c Command) (*Process, error) {
 	}
 	defer runtime.KeepAlive(c.Files)
 
-	p := &Process{grace: c.Grace, exited: c.Exited, output: output{{stdout[0], c.Stdout}, {stderr[0], c.Stderr}}}
+	p := &Process{grace: c.Grace, exited: c.Exited, output: output{{fd: stdout[0], to: c.Stdout}, {fd: stderr[0], to: c.Stderr}}}
 	var guarded bool
 	p.row, guarded = running.reserve(stderr[0])
 	if guarded {

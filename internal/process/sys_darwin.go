@@ -70,3 +70,5 @@ func pidSpace() (boot, namespace string) {
 }
 
 func memoryFile() *os.File { return nil }
+
+func widen(int, int) bool { return false }

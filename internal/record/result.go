@@ -49,7 +49,7 @@ func (e *End) Result(t Task, reason error) executor.Result {
 			reason = errors.New(e.Detail)
 		}
 		r.Err = Cancellation(reason)
-	case Pending, Running, Undecided, Succeeded:
+	default:
 	}
 	return r
 }

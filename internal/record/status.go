@@ -182,6 +182,7 @@ func (s *Status) Counts() (c Counts) {
 			c.Failed++
 		case Cancelled:
 			c.Cancelled++
+		case Blocked: // only a stage can be
 		}
 	}
 	return c

@@ -4,13 +4,13 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -136,7 +136,7 @@ func (ad *advisor) addSuccess(u use, processes int) {
 
 // sideBySide matches the operators by which a shell starts one more process
 // beside another, and not ||, && or a redirection.
-var sideBySide = regexp.MustCompile(`[^|>]\|[^|]|[^&<>|]&[^&>]|[<>]\(`)
+var sideBySide = lazy.Regexp(`[^|>]\|[^|]|[^&<>|]&[^&>]|[<>]\(`)
 
 // processes guesses how many processes of a task may be large at the same time.
 func processes(args []string) int {
@@ -150,7 +150,7 @@ func processes(args []string) int {
 	if !slices.Contains(args, "-c") {
 		return 2 // a script, which may hold a pipe
 	}
-	return 1 + len(sideBySide.FindAllStringIndex(strings.Join(args, " "), -1))
+	return 1 + len(sideBySide().FindAllStringIndex(strings.Join(args, " "), -1))
 }
 
 // suggest returns a value for --job-resources, or "" if no attempt has shown

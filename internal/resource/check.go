@@ -4,17 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
-var keyForm = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+var keyForm = lazy.Regexp(`^[a-z][a-z0-9-]*$`)
 
 // reserved holds the options that jobfan sets itself or that would break it,
 // each with its cure.
@@ -87,7 +87,7 @@ func (s Set) Check() error {
 }
 
 func checkKey(key string) error {
-	if !keyForm.MatchString(key) {
+	if !keyForm().MatchString(key) {
 		return errors.New("is not an option's name: use sbatch's long options, as in mem=1G,cpus-per-task=2")
 	}
 	if cure, ok := reserved[key]; ok {
@@ -150,13 +150,13 @@ func checkValue(key, value string) error {
 }
 
 var (
-	looseMemory = regexp.MustCompile(`^(\d*\.?\d+) *(?:([KMGT])I?B?)?$`)
-	looseTime   = regexp.MustCompile(`(\d*\.?\d+) *(?:(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?) *`)
+	looseMemory = lazy.Regexp(`^(\d*\.?\d+) *(?:([KMGT])I?B?)?$`)
+	looseTime   = lazy.Regexp(`(\d*\.?\d+) *(?:(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?) *`)
 )
 
 // suggestMemory turns what people write, such as 1.5G or 4GiB, into sbatch's form.
 func suggestMemory(value string) string {
-	m := looseMemory.FindStringSubmatch(strings.ToUpper(value))
+	m := looseMemory().FindStringSubmatch(strings.ToUpper(value))
 	if m == nil {
 		return "a size such as 500M or 4G"
 	}
@@ -167,12 +167,12 @@ func suggestMemory(value string) string {
 // suggestTime turns what people write, such as 1h30m or 2 days, into sbatch's form.
 func suggestTime(value string) string {
 	value = strings.ToLower(value)
-	if looseTime.ReplaceAllString(value, "") != "" {
+	if looseTime().ReplaceAllString(value, "") != "" {
 		return "a limit such as 1:30:00"
 	}
 	units := map[string]time.Duration{"d": day, "h": time.Hour, "m": time.Minute, "s": time.Second}
 	var total float64
-	for _, m := range looseTime.FindAllStringSubmatch(value, -1) {
+	for _, m := range looseTime().FindAllStringSubmatch(value, -1) {
 		n, _ := strconv.ParseFloat(m[1], 64)
 		total += n * float64(units[strings.Join(m[2:], "")])
 	}

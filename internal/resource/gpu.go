@@ -2,14 +2,15 @@ package resource
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 var (
-	gpuCountForm = regexp.MustCompile(`^(\d{1,6}(\.\d{1,18})?|\.\d{1,18})$`)
-	gpuTypeForm  = regexp.MustCompile(`^[\w.+-]+$`)
+	gpuCountForm = lazy.Regexp(`^(\d{1,6}(\.\d{1,18})?|\.\d{1,18})$`)
+	gpuTypeForm  = lazy.Regexp(`^[\w.+-]+$`)
 )
 
 // isGPUGres reports whether one entry of a gres asks for GPUs.
@@ -28,10 +29,10 @@ func splitGPUs(key, entry string) (head string, count float64, ok bool) {
 	cut := strings.LastIndexByte(entry, ':') + 1
 	head, last := entry[:cut], entry[cut:]
 	switch {
-	case gpuCountForm.MatchString(last):
+	case gpuCountForm().MatchString(last):
 		count, _ = strconv.ParseFloat(last, 64)
 		return head, count, count < 1 || count == math.Trunc(count)
-	case key == "gres" && (isGPUGres(last) || gpuTypeForm.MatchString(last) && strings.Count(entry, ":") == 1):
+	case key == "gres" && (isGPUGres(last) || gpuTypeForm().MatchString(last) && strings.Count(entry, ":") == 1):
 		return entry + ":", 1, true // "gpu" and "gpu:a100" mean one
 	}
 	return "", 0, false

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/savedtext"
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -68,7 +68,7 @@ func readFile(path string) (string, error) {
 
 func (s Set) add(key, value string) error {
 	name, value := normalKey(key), normalValue(value)
-	if !keyForm.MatchString(name) {
+	if !keyForm().MatchString(name) {
 		return fmt.Errorf(`%.40q is not an option's name: write mem=1G,time=30 or {"mem": "1G", "time": 30}`, key)
 	}
 	if old, ok := s[name]; ok && old != value {
@@ -124,14 +124,14 @@ func (s Set) addLines(text string) error {
 
 // field matches what stands before the next comma or comment. Its groups are
 // the key, if there is one, and a value in double quotes, in single quotes or bare.
-var field = regexp.MustCompile(`^(?:([^=,#]+)=)?(?:\s*("(?:[^"\\]|\\.)*")|\s*'([^']*)'|([^,]*?))(?:\s*,|\s+#.*|\s*$)`)
+var field = lazy.Regexp(`^(?:([^=,#]+)=)?(?:\s*("(?:[^"\\]|\\.)*")|\s*'([^']*)'|([^,]*?))(?:\s*,|\s+#.*|\s*$)`)
 
 // runOn matches a second pair inside a value: "1G time=5".
-var runOn = regexp.MustCompile(`[\s;][\w-]+=`)
+var runOn = lazy.Regexp(`[\s;][\w-]+=`)
 
 // cutField returns the first field of a line, and the rest.
 func cutField(line string) (key, value, rest string, err error) {
-	m := field.FindStringSubmatch(line)
+	m := field().FindStringSubmatch(line)
 	bare := strings.TrimSpace(m[4])
 	key, value, rest = m[1], m[3]+bare, strings.TrimSpace(line[len(m[0]):])
 	switch {
@@ -141,7 +141,7 @@ func cutField(line string) (key, value, rest string, err error) {
 		}
 	case strings.IndexAny(bare, `"'`) == 0:
 		err = fmt.Errorf("the quote in %.40s is not closed at the value's end: close it, or remove it", bare)
-	case runOn.MatchString(bare):
+	case runOn().MatchString(bare):
 		err = fmt.Errorf("%.40q holds more than one option: put a comma between them, or the value in quotes", m[0])
 	}
 	return key, value, rest, err
@@ -202,11 +202,11 @@ func (s Set) String() string {
 	return strings.Join(pairs, ",")
 }
 
-var plainValue = regexp.MustCompile(`^[\w.:/@%+*&|(){}\[\]-]+$`)
+var plainValue = lazy.Regexp(`^[\w.:/@%+*&|(){}\[\]-]+$`)
 
 func quoteIfNeeded(value string) string {
 	for i, part := range strings.Split(value, ",") {
-		if !plainValue.MatchString(part) || i > 0 && standsAlone(part) {
+		if !plainValue().MatchString(part) || i > 0 && standsAlone(part) {
 			return strconv.Quote(value)
 		}
 	}

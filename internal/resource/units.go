@@ -3,10 +3,11 @@ package resource
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 const (
@@ -20,15 +21,15 @@ const (
 
 var (
 	memoryUnits = map[string]int64{"K": 1 << 10, "": megabyte, "M": megabyte, "G": 1 << 30, "T": 1 << 40}
-	memoryForm  = regexp.MustCompile(`^(\d+)(?:([KMGTkmgt])[Bb]?)?$`)
-	timeForm    = regexp.MustCompile(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
+	memoryForm  = lazy.Regexp(`^(\d+)(?:([KMGTkmgt])[Bb]?)?$`)
+	timeForm    = lazy.Regexp(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
 )
 
 // ParseMemory reads a size as Slurm does: a whole number of megabytes, or of
 // K, M, G or T, which are powers of 1024. It returns bytes, rounded up to
 // whole megabytes.
 func ParseMemory(text string) (bytes int64, ok bool) {
-	m := memoryForm.FindStringSubmatch(text)
+	m := memoryForm().FindStringSubmatch(text)
 	if m == nil {
 		return 0, false
 	}
@@ -66,7 +67,7 @@ func ParseTime(text string) (d time.Duration, ok bool) {
 	case "UNLIMITED", "INFINITE", "-1":
 		return 0, true
 	}
-	m := timeForm.FindStringSubmatch(text)
+	m := timeForm().FindStringSubmatch(text)
 	if m == nil {
 		return 0, false
 	}

@@ -3,11 +3,11 @@ package serve
 import (
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -30,8 +30,8 @@ type Options struct {
 const healthPath = "/healthz"
 
 var (
-	routeForm = regexp.MustCompile(`^(/[\pL\pN_~-][\pL\pN_.~-]*)+$`)
-	tokenForm = regexp.MustCompile(`^[!-~]*$`)
+	routeForm = lazy.Regexp(`^(/[\pL\pN_~-][\pL\pN_.~-]*)+$`)
+	tokenForm = lazy.Regexp(`^[!-~]*$`)
 )
 
 // Path returns the route as the path of a URL.
@@ -48,9 +48,9 @@ func (o Options) Check(address string) error {
 		return usage.Errorf("--listen %q: want HOST:PORT, as in 127.0.0.1:8189; port 0 is any free one", address)
 	case o.Token == "" && host != "localhost" && !ip.IsLoopback():
 		return usage.Errorf("--listen %s lets other machines in, so it needs a token: set JOBFAN_TOKEN, or listen on 127.0.0.1:%s", address, port)
-	case !tokenForm.MatchString(o.Token):
+	case !tokenForm().MatchString(o.Token):
 		return usage.Errorf("the token cannot be sent in a header: use printable ASCII with no spaces, as from openssl rand -hex 16")
-	case !routeForm.MatchString(o.Path()):
+	case !routeForm().MatchString(o.Path()):
 		return usage.Errorf("--route %q: want a path of letters, digits and - _ . ~, as in taskflow/uie", o.Route)
 	case o.Path() == healthPath:
 		return usage.Errorf("--route %s is taken by the health check: choose another", o.Route)

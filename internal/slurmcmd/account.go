@@ -2,8 +2,9 @@ package slurmcmd
 
 import (
 	"context"
-	"regexp"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // The name comes last, as sacct does not escape a "|" in it.
@@ -25,7 +26,7 @@ func Account(ctx context.Context, cluster string, arrays []string) ([]Job, error
 }
 
 // accountID matches "41_2", "41_2.batch" and "41_[3-9%2]".
-var accountID = regexp.MustCompile(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
+var accountID = lazy.Regexp(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
 
 type accountRow struct {
 	Job
@@ -45,7 +46,7 @@ func parseAccount(output string) []Job {
 	best := map[string]*accountRow{}
 	owner := new(accountRow) // steps follow the row of their job
 	for _, f := range rows(output, strings.Count(accountFormat, ",")+1) {
-		id := accountID.FindStringSubmatch(f[0])
+		id := accountID().FindStringSubmatch(f[0])
 		if id == nil {
 			continue
 		}
@@ -77,13 +78,13 @@ func parseAccount(output string) []Job {
 // maxIndex is the highest index that any Slurm allows.
 const maxIndex = 4_000_000
 
-var indexRange = regexp.MustCompile(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
+var indexRange = lazy.Regexp(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
 
 // expand returns the indices in a list such as "1,3-5,10-20:2".
 func expand(list string) []int {
 	var indices []int
 	for part := range strings.SplitSeq(list, ",") {
-		m := indexRange.FindStringSubmatch(part)
+		m := indexRange().FindStringSubmatch(part)
 		if m == nil {
 			continue // the "..." of a list that was cut
 		}

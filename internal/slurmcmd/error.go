@@ -1,6 +1,10 @@
 package slurmcmd
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/jobfan/jobfan/internal/lazy"
+)
 
 // Kind says what can be done about a failed command.
 type Kind int
@@ -41,24 +45,24 @@ func refusal(err error) *Error { return &Error{Kind: Refused, Text: err.Error(),
 // one unclear try leaves the whole call unclear.
 var wordings = []struct {
 	kind Kind
-	text *regexp.Regexp
+	text func() *regexp.Regexp
 }{
-	{Unclear, regexp.MustCompile(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
+	{Unclear, lazy.Regexp(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
 		`Message (send|receive) failure|Communication shutdown failure|Unexpected message received|` +
 		`Connection reset by peer|Transport endpoint is not connected|Unexpected missing socket error`)},
-	{Unreachable, regexp.MustCompile(`Unable to contact slurm controller|Communication connection failure|` +
+	{Unreachable, lazy.Regexp(`Unable to contact slurm controller|Communication connection failure|` +
 		`in standby mode|Problem talking to the database|persistent connection|Connection refused|Rate limit exceeded`)},
-	{Disabled, regexp.MustCompile(`accounting storage is disabled`)},
-	{TooLarge, regexp.MustCompile(`Invalid job array specification`)},
+	{Disabled, lazy.Regexp(`accounting storage is disabled`)},
+	{TooLarge, lazy.Regexp(`Invalid job array specification`)},
 	// "Job violates accounting/QOS policy (job submit limit, …)" is said of every
 	// limit. Only the reason before it tells those that pass as jobs end.
-	{Full, regexp.MustCompile(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
+	{Full, lazy.Regexp(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
 		`MaxJobCount limit reached|Requested nodes are busy|Required (partition|node) not available`)},
 }
 
 func classify(text string) Kind {
 	for _, w := range wordings {
-		if w.text.MatchString(text) {
+		if w.text().MatchString(text) {
 			return w.kind
 		}
 	}

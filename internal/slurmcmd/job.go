@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/resource"
 )
 
@@ -64,21 +65,21 @@ func (s State) Ended() bool { return slices.Contains(ended, s) }
 // A plain cancel of a step says nothing: srun does it when a process fails.
 var logLines = []struct {
 	state State
-	text  *regexp.Regexp
+	text  func() *regexp.Regexp
 }{
-	{OutOfMemory, regexp.MustCompile(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
-	{Timeout, regexp.MustCompile(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
-	{Preempted, regexp.MustCompile(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
-	{NodeFail, regexp.MustCompile(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
-	{Cancelled, regexp.MustCompile(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
-	{OutOfMemory, regexp.MustCompile(`Detected \d+ oom[-_]kill event`)},
-	{Timeout, regexp.MustCompile(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+	{OutOfMemory, lazy.Regexp(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
+	{Timeout, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+	{Preempted, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
+	{NodeFail, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
+	{Cancelled, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
+	{OutOfMemory, lazy.Regexp(`Detected \d+ oom[-_]kill event`)},
+	{Timeout, lazy.Regexp(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
 }
 
 // StateInLog returns the cause of a job's end that Slurm wrote in its log, or "".
 func StateInLog(text string) State {
 	for _, line := range logLines {
-		if line.text.MatchString(text) {
+		if line.text().MatchString(text) {
 			return line.state
 		}
 	}
@@ -113,11 +114,11 @@ func (c columns) job() Job {
 	return job
 }
 
-var size = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
+var size = lazy.Regexp(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
 
 // memory reads a size from an answer, where it may have a fraction: "1.50G".
 func memory(text string) int64 {
-	m := size.FindStringSubmatch(text)
+	m := size().FindStringSubmatch(text)
 	if m == nil {
 		return 0
 	}

@@ -2,20 +2,21 @@ package slurmcmd
 
 import (
 	"context"
-	"regexp"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // A Node is a machine of the cluster. Its name need not be a host name.
 type Node struct{ Name, Address string }
 
-var nodeAddress = regexp.MustCompile(`^NodeName=(\S+).*? NodeAddr=(\S+)`)
+var nodeAddress = lazy.Regexp(`^NodeName=(\S+).*? NodeAddr=(\S+)`)
 
 // Nodes returns the nodes in a list such as "n[1-3]".
 func Nodes(ctx context.Context, list string) (nodes []Node, err error) {
 	out, err := ask("", "scontrol", "--all", "--oneliner", "show", "node", list).run(ctx)
 	for line := range strings.Lines(out) {
-		if m := nodeAddress.FindStringSubmatch(line); m != nil {
+		if m := nodeAddress().FindStringSubmatch(line); m != nil {
 			nodes = append(nodes, Node{m[1], m[2]})
 		}
 	}

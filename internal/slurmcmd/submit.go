@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/resource"
 )
 
@@ -58,7 +58,7 @@ func nodeList(value string) []string {
 	if strings.Contains(value, "/") {
 		// A file that cannot be read stays in the list, for sbatch to refuse.
 		if text, err := os.ReadFile(value); err == nil {
-			value = comment.ReplaceAllString(string(text), "")
+			value = comment().ReplaceAllString(string(text), "")
 		}
 	}
 	return strings.Fields(value)
@@ -74,8 +74,8 @@ type Submitted struct {
 }
 
 var (
-	comment       = regexp.MustCompile(`#.*`)
-	submittedLine = regexp.MustCompile(`(?m)^\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$`)
+	comment       = lazy.Regexp(`#.*`)
+	submittedLine = lazy.Regexp(`(?m)^\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$`)
 )
 
 // Submit creates r.LogDir and submits the array. After an error of kind
@@ -91,7 +91,7 @@ func Submit(ctx context.Context, r Request) (Submitted, error) {
 	}
 	out, err := command{argv: r.Command(), stdin: r.Script, timeout: submitTimeout}.run(ctx)
 	// A site's wrapper may print its own lines first.
-	ids := submittedLine.FindAllStringSubmatch(out, -1)
+	ids := submittedLine().FindAllStringSubmatch(out, -1)
 	if failure, ok := errors.AsType[*Error](err); ok && len(ids) > 0 {
 		failure.Kind = Unclear
 	}
@@ -105,7 +105,7 @@ func Submit(ctx context.Context, r Request) (Submitted, error) {
 	return Submitted{ID: last[1], Cluster: last[2]}, nil
 }
 
-var alreadyOver = regexp.MustCompile(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
+var alreadyOver = lazy.Regexp(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
 
 // Cancel cancels whole arrays ("41") or single jobs ("41_2") in one call. One
 // that has ended or is unknown is no error.
@@ -123,7 +123,7 @@ func scancel(ctx context.Context, cluster string, ids []string, options ...strin
 		return nil
 	}
 	_, err := ask(cluster, "scancel", slices.Concat(options, []string{"--quiet", "--"}, ids)...).run(ctx)
-	if err != nil && strings.TrimSpace(alreadyOver.ReplaceAllString(err.Error(), "")) == "" {
+	if err != nil && strings.TrimSpace(alreadyOver().ReplaceAllString(err.Error(), "")) == "" {
 		return nil
 	}
 	return err

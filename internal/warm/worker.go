@@ -185,5 +185,5 @@ func (w *Worker) Close() {
 	case <-w.exited:
 	case <-time.After(2 * time.Second):
 	}
-	w.end(nil)
+	_ = w.end(nil) // no request is left for it to fail
 }

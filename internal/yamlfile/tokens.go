@@ -1,10 +1,11 @@
 package yamlfile
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 const (
@@ -15,14 +16,14 @@ const (
 )
 
 var (
-	oddSpace = regexp.MustCompile(`[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}\x{feff}]`)
+	oddSpace = lazy.Regexp(`[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}\x{feff}]`)
 	// curlyQuote spares an apostrophe inside a word.
-	curlyQuote  = regexp.MustCompile(`[“”„]|(^|[\s=])[‘’‚]`)
-	placeholder = regexp.MustCompile(`(^|[^"'$])\{[^\s{}:,]*\}`)
+	curlyQuote  = lazy.Regexp(`[“”„]|(^|[\s=])[‘’‚]`)
+	placeholder = lazy.Regexp(`(^|[^"'$])\{[^\s{}:,]*\}`)
 	// runOn matches what the lexer wrongly keeps in an unquoted value once one
 	// of its lines starts with a dash.
-	runOn     = regexp.MustCompile(`\n| #|: `)
-	tabIndent = regexp.MustCompile(`^ *\t`)
+	runOn     = lazy.Regexp(`\n| #|: `)
+	tabIndent = lazy.Regexp(`^ *\t`)
 )
 
 // A source is a file before it is parsed. Its tokens show the slips that the
@@ -76,7 +77,7 @@ func (s *source) check(tokens token.Tokens) error {
 		if i > 0 && t.Type == token.StringType && (before.Type == token.LiteralType || before.Type == token.FoldedType) {
 			continue // a block scalar may hold anything
 		}
-		if (i == 0 || before.Position.Line < t.Position.Line) && len(brackets) == 0 && tabIndent.MatchString(s.lineOf(t)) {
+		if (i == 0 || before.Position.Line < t.Position.Line) && len(brackets) == 0 && tabIndent().MatchString(s.lineOf(t)) {
 			return s.errorf(t, tabAdvice)
 		}
 		if err := s.checkToken(t); err != nil {
@@ -128,11 +129,11 @@ func (s *source) checkToken(t *token.Token) error {
 	case strings.Contains(strings.TrimSpace(t.Origin), "\t"): // the lexer loses such a tab, or what follows it
 		return s.errorf(t, `a tab stands inside a value; use a space, or write \t between double quotes`)
 	case t.Type == token.DoubleQuoteType:
-	case runOn.MatchString(t.Value):
+	case runOn().MatchString(t.Value):
 		return s.errorf(t, "this value runs on over several lines, where its end is unclear; line up the keys, or write > after the colon and the text below it")
-	case oddSpace.MatchString(t.Value):
-		return s.errorf(t, "a non-breaking or invisible space (%U) stands here; retype the line with plain spaces", []rune(oddSpace.FindString(t.Value))[0])
-	case curlyQuote.MatchString(t.Value):
+	case oddSpace().MatchString(t.Value):
+		return s.errorf(t, "a non-breaking or invisible space (%U) stands here; retype the line with plain spaces", []rune(oddSpace().FindString(t.Value))[0])
+	case curlyQuote().MatchString(t.Value):
 		return s.errorf(t, curlyAdvice)
 	}
 	return nil
@@ -141,7 +142,7 @@ func (s *source) checkToken(t *token.Token) error {
 // explain words a syntax error, by its likely cause where the line shows one.
 func (s *source) explain(t *token.Token, message string) error {
 	switch line := s.lineOf(t); {
-	case tabIndent.MatchString(line):
+	case tabIndent().MatchString(line):
 		return s.errorf(t, tabAdvice)
 	case strings.HasPrefix(line, "```"):
 		return s.errorf(t, "this is a Markdown fence; remove it and the closing one")
@@ -153,7 +154,7 @@ func (s *source) explain(t *token.Token, message string) error {
 		return s.errorf(t, `%s; put text that holds \ in single quotes`, message)
 	case strings.Contains(message, "mapping value is not allowed"):
 		return s.errorf(t, "a second key follows this line's value; line up the next line with this one, or put a value that holds a colon and a space in quotes")
-	case placeholder.MatchString(line):
+	case placeholder().MatchString(line):
 		return s.errorf(t, bracesAdvice)
 	}
 	return s.errorf(t, "%s; check the indentation and that a space follows each key's colon, and put a value that starts with punctuation in quotes", message)

@@ -8,13 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/entry"
+	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -50,7 +50,7 @@ type Member struct {
 
 func (m Member) String() string { return m.Role + " " + strconv.Itoa(m.Index) }
 
-var roleName = regexp.MustCompile(`^[A-Za-z][\w-]{0,31}$`)
+var roleName = lazy.Regexp(`^[A-Za-z][\w-]{0,31}$`)
 
 // ParseRole reads NAME=COUNT.
 func ParseRole(text string) (Role, error) {
@@ -61,7 +61,7 @@ func ParseRole(text string) (Role, error) {
 		return Role{}, errors.New("want NAME=COUNT with a count of 1 or more, as in worker=4")
 	case count > MaxSize:
 		return Role{}, fmt.Errorf("a gang has at most %d members", MaxSize)
-	case !roleName.MatchString(name):
+	case !roleName().MatchString(name):
 		return Role{}, errors.New("want a name of up to 32 letters, digits, - and _ that starts with a letter")
 	}
 	return Role{name, count}, nil

@@ -1,0 +1,13 @@
+// Package lazy compiles regular expressions on first use. Compiled at start-up,
+// jobfan's would take longer than a short task does.
+package lazy
+
+import (
+	"regexp"
+	"sync"
+)
+
+// Regexp returns a function that gives the compiled expression.
+func Regexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
