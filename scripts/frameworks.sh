@@ -18,7 +18,11 @@ declare -rA packages=(
 readonly cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/jobfan-ci
 
 say() { echo "frameworks.sh: $*" >&2; }
-skip() { say "skipped, as $*"; exit 0; }
+skip() {
+	say "skipped, as $*"
+	[[ -z ${CI:-} ]] # there, nothing may be skipped
+	exit
+}
 
 # install NAME DIR makes the environment, unless a whole one with these packages is there.
 install() {

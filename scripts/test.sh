@@ -15,7 +15,7 @@ as_root() {
 install_missing() {
 	local pair missing=() PATH=$PATH:/usr/sbin:/sbin
 	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
-	for pair in tmux:tmux python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium \
+	for pair in tmux:tmux parallel:parallel man:man-db python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium \
 		zsh:zsh fish:fish groff:groff-base; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done

@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -60,11 +59,7 @@ Examples:
 func Main(args []string) int {
 	// A closed stdout must be an error of the write, so that a run ends in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// The heap is small and holds few pointers, so collecting often is cheap, and login
-	// nodes are shared. A run that is over in a moment is better off not collecting at all.
-	if os.Getenv("GOGC") == "" {
-		time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(50) })
-	}
+	tuneRuntime()
 	con := console.New(os.Stdout, os.Stderr)
 	return exitStatus(con, dispatch(con, args))
 }
