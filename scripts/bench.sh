@@ -10,6 +10,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 repeats=${REPEATS:-5}
+export LC_ALL=C # or /bin/true spends much of its time loading a locale
 work=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it may hold sockets
 peers=${XDG_CACHE_HOME:-$HOME/.cache}/jobfan-ci/peers
 trap 'scripts/slurm-cluster.sh down "$work/cluster"; rm -rf "$work"' EXIT

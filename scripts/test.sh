@@ -55,6 +55,7 @@ trap 'exit 143' TERM
 scripts/slurm-cluster.sh up "$cluster"
 
 (($#)) || set -- ./...
+export RAPID_SEED=${RAPID_SEED:-1} # the same cases each time; 0 draws new ones
 # Go's cache of results knows nothing of the cluster, hence -count.
 JOBFAN_TEST_CLUSTER=$cluster JOBFAN_TEST_REQUIRE=1 \
 	go test -race -count 1 -timeout 60m -parallel 8 "$@"

@@ -44,7 +44,7 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	o := overview{
 		Run: run.ID(), Name: string(run.Name), Counts: status.Counts(), Complete: status.Complete(),
 		Command: []string{}, Started: command.At.Time().Truncate(time.Second), Directory: string(run.WorkDir), Path: run.Path,
-		Error: status.Error(), Waiting: status.Waiting(),
+		Error: status.Fatal(), Waiting: status.Waiting(),
 	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))

@@ -161,7 +161,7 @@ func (c *coordinator) replay(run *record.Run) error {
 
 // fatalIn returns the error that ended a run, if one did.
 func fatalIn(status *record.Status) error {
-	if why := status.Error(); why != "" {
+	if why := status.Fatal(); why != "" {
 		return errors.New(why)
 	}
 	return nil

@@ -211,7 +211,7 @@ func (l *Lead) FollowNew() *Follower {
 // Restore gives up the lead, and leaves the run ended or not as it found it.
 func (l *Lead) Restore() error {
 	if l.Past.Ended() {
-		return l.release(Entry{Close: &Close{Coordinator: l.Number, Error: l.Past.Error()}})
+		return l.release(Entry{Close: &Close{Coordinator: l.Number, Error: l.Past.Fatal()}})
 	}
 	return l.Leave()
 }

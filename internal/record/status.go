@@ -70,8 +70,8 @@ func (s *Status) Complete() bool { return s.state.List.Complete }
 // success, failure or cancellation.
 func (s *Status) Ended() bool { return s.state.Closed > 0 && s.state.Closed >= s.Coordinator.Number }
 
-// Error returns why jobfan could not do its part, if that ended the run.
-func (s *Status) Error() string {
+// Fatal returns why jobfan could not do its part, if that ended the run.
+func (s *Status) Fatal() string {
 	if !s.Ended() {
 		return ""
 	}

@@ -86,7 +86,7 @@ func stateOf(status *record.Status, counts record.Counts) record.State {
 	switch {
 	case !status.Ended() && status.Live():
 		return record.Running
-	case counts.Failed > 0 || status.Error() != "":
+	case counts.Failed > 0 || status.Fatal() != "":
 		return record.Failed
 	case counts.Succeeded < counts.Total() || !status.Complete():
 		return record.Cancelled

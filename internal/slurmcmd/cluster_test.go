@@ -209,6 +209,7 @@ func TestSmallCluster(t *testing.T) {
 			}
 		}
 		check(nil)
+		want.GraceTime = 10 * time.Second
 		check(resource.Set{"partition": "low,high", "clusters": "test"})
 		want.MaxTime, want.MaxMemory = 30*time.Minute, 1000<<20
 		check(resource.Set{"partition": "low"})
