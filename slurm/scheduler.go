@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
 )
@@ -93,7 +93,7 @@ func script(o order) string {
 		line = append(line, slurmcmd.StepOptions...)
 	}
 	for _, word := range o.workerArgs() {
-		line = append(line, runner.Quote(word))
+		line = append(line, plain.ShellWord(word))
 	}
 	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)
 	return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n"

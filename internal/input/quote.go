@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/plain"
 )
 
 // CommandLine writes args as one line that bash reads back as the same args.
@@ -24,7 +25,7 @@ func CommandLine(args []string) string {
 		case !utf8.ValidString(arg) || strings.ContainsFunc(arg, func(r rune) bool { return !unicode.IsPrint(r) }):
 			args[i] = escapeQuote(arg)
 		case special || !isPlain(arg):
-			args[i] = singleQuote(arg)
+			args[i] = plain.ShellWord(arg)
 		}
 	}
 	return strings.Join(args, " ")
@@ -37,11 +38,6 @@ func isPlain(s string) bool {
 	})
 }
 
-// singleQuote is the one quoting that every shell reads alike in every locale.
-func singleQuote(s string) string { return "'" + insideSingle(s) + "'" }
-
-func insideSingle(s string) string { return strings.ReplaceAll(s, "'", `'\''`) }
-
 // printed writes s as the output of a command, for the quotes inside "${…}".
 // Escapes will not do there: bash expands {a,b} as if those quotes closed the
 // outer ones. A substitution drops closing line breaks, so they follow it.
@@ -50,7 +46,7 @@ func printed(s string) string {
 		return s
 	}
 	text := strings.TrimRight(s, "\n")
-	return "$(printf %s " + singleQuote(text) + ")" + s[len(text):]
+	return "$(printf %s " + plain.ShellWord(text) + ")" + s[len(text):]
 }
 
 // escapeQuote writes s as $'…'. It escapes bytes, where syntax.Quote writes \u,
@@ -92,17 +88,18 @@ func (q quoting) quote(s string) string {
 	switch q {
 	case bare:
 	case inSingle:
-		return insideSingle(s)
+		word := plain.ShellWord(s)
+		return word[1 : len(word)-1]
 	case inDouble:
-		return `"` + singleQuote(s) + `"`
+		return `"` + plain.ShellWord(s) + `"`
 	case inDollarSingle:
-		return "'" + singleQuote(s) + "$'"
+		return "'" + plain.ShellWord(s) + "$'"
 	case inExpansion:
 		return `"` + printed(s) + `"`
 	case inNestedDouble:
 		return printed(s)
 	}
-	return singleQuote(s)
+	return plain.ShellWord(s)
 }
 
 // quoteUnlessPlain keeps commands readable where plain text can do no harm.

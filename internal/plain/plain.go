@@ -1,4 +1,5 @@
-// Package plain keeps users' text from acting as control codes in jobfan's own lines.
+// Package plain keeps users' text from being taken for anything but text:
+// [Escape] guards a terminal, and [ShellWord] a shell.
 package plain
 
 import (
@@ -39,3 +40,7 @@ func Brief(text string, most int) string {
 	}
 	return Escape(text)
 }
+
+// ShellWord returns text in single quotes, the one quoting that every shell
+// reads alike in every locale.
+func ShellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

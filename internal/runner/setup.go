@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 )
@@ -28,7 +29,7 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	// Each line is tested by itself: under set -e, many an activation script fails.
 	var lines strings.Builder
 	for _, line := range cfg.Setup {
-		lines.WriteString("eval " + Quote(line) + " || exit\n")
+		lines.WriteString("eval " + plain.ShellWord(line) + " || exit\n")
 	}
 	script := "{\n" + lines.String() + "} >&2\nexec /usr/bin/env -0"
 
@@ -61,9 +62,6 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	}
 	return env, nil
 }
-
-// Quote returns text as one word for sh.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func lookUp(vars []string, key string) (value string, ok bool) {
 	for _, pair := range vars {
