@@ -3,6 +3,7 @@ package slurm
 import (
 	"errors"
 	"io/fs"
+	"reflect"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
@@ -116,4 +117,17 @@ func (c *coordinator) dropUnlisted() {
 		c.log.Log().Msgf("Cancelling %s that Slurm jobs still had, and that the new list lacks.", units.Count(dropped, "task"))
 		c.requestSweep()
 	}
+}
+
+// fits reports whether an adopted class runs its tasks as another would.
+func (c *coordinator) fits(adopted, own *class) bool {
+	if adopted.fitted != own {
+		had, want := adopted.worker, c.workerFor(own)
+		had.Hold, had.Resources = want.Hold, want.Resources // the first is the cluster's, and the second is compared below
+		if !reflect.DeepEqual(had, want) || adopted.shape.Task.String() != own.shape.Task.String() {
+			return false
+		}
+		adopted.fitted = own
+	}
+	return true
 }

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -66,27 +65,6 @@ func (c *coordinator) cut(cl *class, n int) *batch {
 // claims number only the logarithm of the tasks.
 func partSize(left, workers int) int { return (left + 4*workers - 1) / (4 * workers) }
 
-func (c *coordinator) workerFor(cl *class) record.Worker {
-	micros := func(d time.Duration) record.Micros { return record.Micros(d.Microseconds()) }
-	w := record.Worker{
-		Packed: cl.shape.Packed, Slots: cl.shape.Slots, Fill: cl.shape.Fill, Nodes: cl.shape.Nodes, Resources: cl.shape.Task,
-		// Slurm signals all the processes of a step, whatever it does with a batch script.
-		Hold:    c.limits.TermReachesTasks || cl.shape.Nodes > 1 || c.cfg.UseAllocation,
-		WorkDir: record.Text(c.workDir),
-		Timeout: micros(c.cfg.Timeout), Grace: micros(c.cfg.Grace), Delay: micros(c.cfg.Delay),
-		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.cfg.MaxFailures,
-		CheckpointSignal: int(c.cfg.CheckpointSignal), CheckpointLead: micros(c.cfg.CheckpointLead),
-		Checkpoints: record.Text(c.lead.Checkpoints(c.cfg)),
-	}
-	if c.cfg.FailFast {
-		w.MaxFailures = 1
-	}
-	for _, line := range c.cfg.Setup {
-		w.Setup = append(w.Setup, record.Text(line))
-	}
-	return w
-}
-
 // dropClaimed forgets the packed batches that have no part left to claim.
 func (c *coordinator) dropClaimed(cl *class) {
 	cl.batches = slices.DeleteFunc(cl.batches, func(b *batch) bool {
@@ -98,19 +76,14 @@ func (c *coordinator) dropClaimed(cl *class) {
 	})
 }
 
-// A delayed attempt waits out Config.RetryDelay.
-type delayed struct {
-	id  int
-	try record.Try
-	at  time.Time
-}
-
-func (c *coordinator) requeueDue() {
-	slices.SortFunc(c.delays, func(a, b delayed) int { return cmp.Compare(a.at.Sub(b.at), 0) })
-	for len(c.delays) > 0 && !time.Now().Before(c.delays[0].at) {
-		if d := c.delays[0]; c.task(d.id).given() {
-			c.requeue(d.id, d.try)
+// unclaimed returns the parts that wait for a packed worker, and how many tasks they hold.
+func (cl *class) unclaimed() (parts []*part, tasks int) {
+	for _, b := range cl.batches {
+		for _, p := range b.parts {
+			if p.job == nil && p.held > 0 {
+				parts, tasks = append(parts, p), tasks+p.held
+			}
 		}
-		c.delays = c.delays[1:]
 	}
+	return parts, tasks
 }

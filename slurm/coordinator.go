@@ -219,3 +219,8 @@ func (b *backOff) wait(first, most time.Duration) {
 	b.step = min(max(first, b.step*3/2), most)
 	b.at = time.Now().Add(b.step)
 }
+
+// over reports whether nothing is left to wait for.
+func (c *coordinator) over() bool {
+	return c.open == 0 && len(c.arrays) == 0 && len(c.strays) == 0 && c.cancelling == 0
+}

@@ -2,12 +2,7 @@ package slurm
 
 import (
 	"cmp"
-	"errors"
-	"io"
-	"maps"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -46,12 +41,6 @@ func (c *coordinator) settleJobs() {
 	}
 }
 
-func (j *job) signalled() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(j.workers)), func(last *record.Close) bool {
-		return last != nil && last.Signalled
-	})
-}
-
 // awaitsCause reports whether the job holds an attempt whose end only Slurm can explain.
 func (c *coordinator) awaitsCause(j *job) bool {
 	for id := range c.held(j.parts...) {
@@ -60,68 +49,6 @@ func (c *coordinator) awaitsCause(j *job) bool {
 		}
 	}
 	return false
-}
-
-// fence makes the journals of the job's workers, so that none can start any
-// more. It reports false if one has started. Making a file is the one question
-// that a shared file system never answers from its cache.
-func (c *coordinator) fence(j *job) bool {
-	for node := range j.array.class.shape.Nodes {
-		name := writerName(j.name(), node)
-		if _, seen := j.workers[name]; seen {
-			continue
-		}
-		journal, err := c.lead.NewJournal(name)
-		if errors.Is(err, record.ErrTaken) {
-			j.hidden = true
-		} else if c.must(err) {
-			c.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
-		}
-	}
-	j.fenced = !j.hidden && len(j.workers) == 0
-	return j.fenced
-}
-
-func (c *coordinator) fateOf(j *job) fate {
-	f := fate{
-		ours: !j.cancelAt.IsZero(), complete: j.closed(), seen: len(j.workers) > 0, hidden: j.hidden && len(j.workers) == 0,
-		signalled: j.signalled(), accountable: !c.noAccounting && j.array.Allocation == "",
-	}
-	f.CancelledBy = -1
-	if j.accounted.State.Ended() {
-		f.Job, f.accountable = j.accounted, false
-	} else if j.queued.State.Ended() {
-		f.Job = j.queued
-	}
-	// A job that saves and exits within its grace time counts as completed.
-	if j.preempted && f.cause() == "" && f.State != slurmcmd.Cancelled {
-		f.State = slurmcmd.Preempted
-	}
-	f.id = j.id()
-	if f.ours {
-		return f
-	}
-	if time.Since(j.logRead) > time.Second {
-		name := f.id
-		if j.array.Allocation != "" { // its steps share one id
-			name = j.array.Name
-		}
-		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), name)), time.Now()
-	}
-	return f.withLog(j.log)
-}
-
-// tail returns the end of a file, or nothing.
-func tail(path string) string {
-	const most = 2048
-	f, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	_, _ = f.Seek(-most, io.SeekEnd) // a shorter file is read whole
-	text, _ := io.ReadAll(io.LimitReader(f, most))
-	return strings.TrimSpace(string(text))
 }
 
 // settle deals with all that an ended job has left.

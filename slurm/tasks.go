@@ -1,20 +1,12 @@
 package slurm
 
 import (
-	"context"
-	"path/filepath"
-	"reflect"
-	"strconv"
-	"strings"
+	"cmp"
+	"slices"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/retry"
-	"github.com/jobfan/jobfan/internal/shape"
 )
 
 // This file moves tasks through the ledger: in from the engine, along with the
@@ -48,53 +40,6 @@ func (c *coordinator) arrive(ticket engine.Ticket, t record.Task) {
 	default:
 		c.finish(t.ID, end)
 	}
-}
-
-// fits reports whether an adopted class runs its tasks as another would.
-func (c *coordinator) fits(adopted, own *class) bool {
-	if adopted.fitted != own {
-		had, want := adopted.worker, c.workerFor(own)
-		had.Hold, had.Resources = want.Hold, want.Resources // the first is the cluster's, and the second is compared below
-		if !reflect.DeepEqual(had, want) || adopted.shape.Task.String() != own.shape.Task.String() {
-			return false
-		}
-		adopted.fitted = own
-	}
-	return true
-}
-
-// resourcesOf returns what an attempt asks for.
-func (c *coordinator) resourcesOf(t record.Task) resource.Set {
-	return retry.Resources(resource.Merge(c.cfg.Resources, t.Resources), t.Try.Grown)
-}
-
-func (c *coordinator) classOf(t record.Task) *class {
-	key := ""
-	if len(t.Resources) > 0 || len(t.Try.Grown) > 0 || t.Try.Alone {
-		key = strconv.FormatBool(t.Try.Alone) + c.resourcesOf(t).String()
-	}
-	if cl := c.byKey[key]; cl != nil {
-		return cl
-	}
-	cl := &class{
-		shape: shape.Of(c.cfg, c.resourcesOf(t), t.Try.Alone),
-		label: c.label(t),
-		next:  record.BatchID{Coordinator: c.lead.Number, Series: len(c.byKey) + 1, Number: 1},
-	}
-	if memory := cl.shape.Task.Share().Memory; 0 < memory && memory < 50<<20 {
-		c.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
-			resource.FormatMemory(memory))
-	}
-	c.byKey[key], c.classes = cl, append(c.classes, cl)
-	return cl
-}
-
-// label returns what a user would know the task's jobs by in squeue.
-func (c *coordinator) label(t record.Task) string {
-	if c.lead.Name != "" {
-		return record.Slug(string(c.lead.Name))
-	}
-	return record.Slug(filepath.Base(t.Program()))
 }
 
 // enqueue makes a task wait for a job.
@@ -151,106 +96,19 @@ func (c *coordinator) finish(id int, end *record.End) {
 	c.open--
 }
 
-// apply takes in an entry that a worker wrote.
-func (c *coordinator) apply(e record.Entry) {
-	j := c.jobOf(e.Writer)
-	if j != nil {
-		c.applyToJob(j, e)
-	}
-	switch {
-	case e.End != nil && e.End.State == record.Succeeded:
-		// A success is final, even from a job that had been given up.
-		c.countShort(j, e.End)
-		c.finish(e.End.Task, e.End)
-	case e.Start != nil && c.runs(j, *e.Start):
-		c.latest[e.Start.Task] = &record.End{Attempt: *e.Start, State: record.Running}
-	case e.Output != nil:
-		if last := c.latest[e.Output.Task]; last != nil && last.State == record.Running && last.Try.Attempt == e.Output.Attempt {
-			last.Printed = e.Output.Printed
-		}
-	case e.End == nil || !c.runs(j, e.End.Attempt):
-	case e.End.State == record.Undecided && e.End.Cause != "":
-		c.decide(j, *e.End)
-	case e.End.State == record.Undecided, e.End.Next != nil:
-		c.latest[e.End.Task] = e.End
-	default:
-		c.finish(e.End.Task, e.End)
-	}
+// A delayed attempt waits out Config.RetryDelay.
+type delayed struct {
+	id  int
+	try record.Try
+	at  time.Time
 }
 
-// runs reports whether an attempt is the newest at a task that j still holds.
-func (c *coordinator) runs(j *job, a record.Attempt) bool {
-	p, last := c.task(a.Task).part, c.latest[a.Task]
-	return j != nil && p != nil && p.job == j && (last == nil || last.Try.Attempt <= a.Attempt)
-}
-
-func (c *coordinator) applyToJob(j *job, e record.Entry) {
-	if e.Close != nil && e.Close.Fence {
-		j.fenced = len(j.workers) == 0 && !j.hidden
-		if j.fenced && j.cancelAt.IsZero() && j.array.class.adopted {
-			c.withdraw(j) // an earlier coordinator had begun to
+func (c *coordinator) requeueDue() {
+	slices.SortFunc(c.delays, func(a, b delayed) int { return cmp.Compare(a.at.Sub(b.at), 0) })
+	for len(c.delays) > 0 && !time.Now().Before(c.delays[0].at) {
+		if d := c.delays[0]; c.task(d.id).given() {
+			c.requeue(d.id, d.try)
 		}
-		return
-	}
-	if j.workers == nil {
-		j.workers = map[string]*record.Close{}
-	}
-	j.workers[e.Writer] = e.Close
-	switch {
-	case e.Claim != nil:
-		if b := c.batches[e.Claim.Batch]; b != nil && e.Claim.Part < len(b.parts) {
-			j.own(b.parts[e.Claim.Part])
-		}
-	case e.Enter != nil:
-		if j.ranAs = e.Enter.Job; time.Until(c.poll.at) > c.slowestPoll() {
-			c.hurry()
-		}
-		if id, _, _ := strings.Cut(j.ranAs, "_"); j.array.ID == "" && j.array.unsure {
-			c.accept(j.array, id, j.array.Cluster)
-		}
-	case e.Start != nil:
-		j.began, c.strikes = true, nil
-	case e.Close != nil:
-		j.began = j.began || (e.Close.Error == "" && !e.Close.Signalled)
-		if e.Close.Signalled || c.awaitsCause(j) {
-			c.hurry()
-		}
-	}
-}
-
-// countShort suggests --pack once many jobs have proved to be mostly overhead.
-func (c *coordinator) countShort(j *job, end *record.End) {
-	if j == nil || j.array.class.shape.Packed || end.Elapsed.Duration() > 10*time.Second {
-		return
-	}
-	if c.shortJobs++; c.shortJobs >= 50 && c.open >= 50 {
-		c.sayOnce(zerolog.NoLevel, "pack", "These tasks are short, and each takes a Slurm job. With --pack N they would share N jobs, "+
-			"which is faster and kinder to the cluster.")
-	}
-}
-
-// A contextWatch asks for a sweep when the context of some tasks ends.
-type contextWatch struct {
-	tasks int
-	stop  func() bool
-}
-
-func (c *coordinator) watchContext(ctx context.Context) {
-	if c.contexts == nil {
-		c.contexts = map[context.Context]*contextWatch{}
-	}
-	if c.contexts[ctx] == nil {
-		c.contexts[ctx] = &contextWatch{stop: context.AfterFunc(ctx, c.requestSweep)}
-	} else if ctx.Err() != nil {
-		c.requestSweep()
-	}
-	c.contexts[ctx].tasks++
-}
-
-func (c *coordinator) unwatchContext(ctx context.Context) {
-	w := c.contexts[ctx]
-	if w.tasks--; w.tasks == 0 {
-		w.stop()
-		delete(c.contexts, ctx)
+		c.delays = c.delays[1:]
 	}
 }

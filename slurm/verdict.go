@@ -2,9 +2,11 @@ package slurm
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/user"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
@@ -137,4 +139,46 @@ func byWhom(uid, own int) string {
 		return "by " + u.Username
 	}
 	return "by user " + strconv.Itoa(uid)
+}
+
+func (c *coordinator) fateOf(j *job) fate {
+	f := fate{
+		ours: !j.cancelAt.IsZero(), complete: j.closed(), seen: len(j.workers) > 0, hidden: j.hidden && len(j.workers) == 0,
+		signalled: j.signalled(), accountable: !c.noAccounting && j.array.Allocation == "",
+	}
+	f.CancelledBy = -1
+	if j.accounted.State.Ended() {
+		f.Job, f.accountable = j.accounted, false
+	} else if j.queued.State.Ended() {
+		f.Job = j.queued
+	}
+	// A job that saves and exits within its grace time counts as completed.
+	if j.preempted && f.cause() == "" && f.State != slurmcmd.Cancelled {
+		f.State = slurmcmd.Preempted
+	}
+	f.id = j.id()
+	if f.ours {
+		return f
+	}
+	if time.Since(j.logRead) > time.Second {
+		name := f.id
+		if j.array.Allocation != "" { // its steps share one id
+			name = j.array.Name
+		}
+		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), name)), time.Now()
+	}
+	return f.withLog(j.log)
+}
+
+// tail returns the end of a file, or nothing.
+func tail(path string) string {
+	const most = 2048
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	_, _ = f.Seek(-most, io.SeekEnd) // a shorter file is read whole
+	text, _ := io.ReadAll(io.LimitReader(f, most))
+	return strings.TrimSpace(string(text))
 }

@@ -1,39 +1,16 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
 )
 
 // Tasks with a checkpoint signal are told when their job is about to end. The
 // worker knows of the time limit. Of preemption only the coordinator can know,
 // as Slurm sends a batch process nothing until the grace time is over.
-
-const defaultLead = 2 * time.Minute
-
-// noticeTimeLimit ends the worker's context in good time. Slurm's own --signal
-// would do it up to a minute early or half a minute late.
-func (w *worker) noticeTimeLimit(spec record.Worker) {
-	began := time.Now()
-	end, known := slurmcmd.EndTime(w.ctx)
-	if limit := resource.Set(spec.Resources).Time(); !known && limit > 0 {
-		end = began.Add(limit)
-	} else if !known {
-		return
-	}
-	left := time.Until(end)
-	lead := cmp.Or(spec.CheckpointLead.Duration(), min(defaultLead, left/4))
-	if lead >= left { // a partition's default limit may be shorter than the user thought
-		lead = left / 2
-	}
-	time.AfterFunc(left-lead, func() { w.stop(runner.ErrOutOfTime) })
-}
 
 // slowestPoll returns the longest pause between polls. While a job could be
 // preempted, that leaves its tasks most of the grace time.

@@ -1,0 +1,86 @@
+package slurm
+
+import (
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/shape"
+)
+
+// A class is the tasks that need the same kind of job.
+type class struct {
+	shape shape.Job
+	label string // starts the names of its jobs
+	next  record.BatchID
+	// An adopted class is an earlier coordinator's, and gets no new tasks or
+	// jobs. It is stale if its tasks now ask for another kind of job.
+	adopted, stale bool
+	worker         record.Worker // of an adopted class
+	fitted         *class        // the last that it was found to fit
+
+	queue spans
+	// oldest and newest are when tasks joined the queue, and cut when it last gave a batch.
+	oldest, newest, cut time.Time
+	batches             []*batch // packed ones with parts that no worker has claimed
+}
+
+func (c *coordinator) classOf(t record.Task) *class {
+	key := ""
+	if len(t.Resources) > 0 || len(t.Try.Grown) > 0 || t.Try.Alone {
+		key = strconv.FormatBool(t.Try.Alone) + c.resourcesOf(t).String()
+	}
+	if cl := c.byKey[key]; cl != nil {
+		return cl
+	}
+	cl := &class{
+		shape: shape.Of(c.cfg, c.resourcesOf(t), t.Try.Alone),
+		label: c.label(t),
+		next:  record.BatchID{Coordinator: c.lead.Number, Series: len(c.byKey) + 1, Number: 1},
+	}
+	if memory := cl.shape.Task.Share().Memory; 0 < memory && memory < 50<<20 {
+		c.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
+			resource.FormatMemory(memory))
+	}
+	c.byKey[key], c.classes = cl, append(c.classes, cl)
+	return cl
+}
+
+// resourcesOf returns what an attempt asks for.
+func (c *coordinator) resourcesOf(t record.Task) resource.Set {
+	return retry.Resources(resource.Merge(c.cfg.Resources, t.Resources), t.Try.Grown)
+}
+
+// label returns what a user would know the task's jobs by in squeue.
+func (c *coordinator) label(t record.Task) string {
+	if c.lead.Name != "" {
+		return record.Slug(string(c.lead.Name))
+	}
+	return record.Slug(filepath.Base(t.Program()))
+}
+
+func (c *coordinator) workerFor(cl *class) record.Worker {
+	micros := func(d time.Duration) record.Micros { return record.Micros(d.Microseconds()) }
+	w := record.Worker{
+		Packed: cl.shape.Packed, Slots: cl.shape.Slots, Fill: cl.shape.Fill, Nodes: cl.shape.Nodes, Resources: cl.shape.Task,
+		// Slurm signals all the processes of a step, whatever it does with a batch script.
+		Hold:    c.limits.TermReachesTasks || cl.shape.Nodes > 1 || c.cfg.UseAllocation,
+		WorkDir: record.Text(c.workDir),
+		Timeout: micros(c.cfg.Timeout), Grace: micros(c.cfg.Grace), Delay: micros(c.cfg.Delay),
+		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.cfg.MaxFailures,
+		CheckpointSignal: int(c.cfg.CheckpointSignal), CheckpointLead: micros(c.cfg.CheckpointLead),
+		Checkpoints: record.Text(c.lead.Checkpoints(c.cfg)),
+	}
+	if c.cfg.FailFast {
+		w.MaxFailures = 1
+	}
+	for _, line := range c.cfg.Setup {
+		w.Setup = append(w.Setup, record.Text(line))
+	}
+	return w
+}

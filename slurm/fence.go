@@ -1,0 +1,36 @@
+package slurm
+
+import (
+	"errors"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// fence makes the journals of the job's workers, so that none can start any
+// more. It reports false if one has started. Making a file is the one question
+// that a shared file system never answers from its cache.
+func (c *coordinator) fence(j *job) bool {
+	for node := range j.array.class.shape.Nodes {
+		name := writerName(j.name(), node)
+		if _, seen := j.workers[name]; seen {
+			continue
+		}
+		journal, err := c.lead.NewJournal(name)
+		if errors.Is(err, record.ErrTaken) {
+			j.hidden = true
+		} else if c.must(err) {
+			c.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
+		}
+	}
+	j.fenced = !j.hidden && len(j.workers) == 0
+	return j.fenced
+}
+
+// withdraw cancels a job and takes its tasks back, unless a worker has started in it.
+func (c *coordinator) withdraw(j *job) {
+	if len(j.workers) == 0 && !j.hidden && (j.fenced || c.fence(j)) {
+		c.release(j.parts...)
+		j.cancelAt = time.Now()
+	}
+}

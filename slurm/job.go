@@ -1,0 +1,131 @@
+package slurm
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/slurmcmd"
+)
+
+// An array is one submission.
+type array struct {
+	record.Submission
+	class *class
+	jobs  []*job
+	live  int // jobs not settled
+	// accepted says that there is no more submitting to do, and unsure that an
+	// sbatch gave no clear answer, so that jobs of unknown id may bear its name.
+	accepted, unsure bool
+	// throttled is the Throttle that Slurm knows of.
+	throttled int
+}
+
+// A job is one index of an array. Should the array have been submitted twice,
+// it is whichever of the two jobs started first.
+type job struct {
+	array *array
+	index int
+	parts []*part
+	// workers holds the journals that were seen, with their last entry if they are closed.
+	workers map[string]*record.Close
+	// began says that a worker got as far as tasks.
+	began bool
+	// ranAs is the id under which a worker ran in it.
+	ranAs string
+
+	// queued and accounted are what squeue and sacct last said.
+	queued, accounted slurmcmd.Job
+	goneAt            time.Time
+	log               string // the end of its output, once it is gone
+	logRead           time.Time
+	// fenced says that no worker can start in it any more, and hidden that one
+	// had, whose journal does not show here yet.
+	fenced, hidden bool
+	// preempted says that its grace time was seen to begin, and told that its worker knows.
+	preempted, told bool
+	// cancelAt is set if it is no longer wanted.
+	cancelAt   time.Time
+	cancelSent bool
+	settled    bool
+}
+
+func (l *ledger) newArray(s record.Submission, cl *class, b *batch) *array {
+	a := &array{Submission: s, class: cl, live: s.Jobs, throttled: s.Throttle}
+	for i := range s.Jobs {
+		j := &job{array: a, index: i}
+		if !cl.shape.Packed {
+			j.own(b.parts[i])
+		}
+		a.jobs, l.jobs[j.name()] = append(a.jobs, j), j
+	}
+	l.arrays = append(l.arrays, a)
+	return a
+}
+
+func (j *job) own(p *part) {
+	if p.job == nil {
+		p.job, j.parts = j, append(j.parts, p)
+	}
+}
+
+func (j *job) name() string { return jobName(j.array.Name, j.index) }
+
+// id returns the job's id in Slurm, as far as it is known.
+func (j *job) id() string {
+	switch {
+	case j.ranAs != "":
+		return j.ranAs
+	case j.array.Allocation != "":
+		return j.array.Allocation
+	case j.queued.Array != "":
+		return j.queued.ID()
+	case j.array.ID == "":
+		return ""
+	}
+	return j.array.ID + "_" + strconv.Itoa(j.index)
+}
+
+func jobName(array string, index int) string { return array + "_" + strconv.Itoa(index) }
+
+// writerName names the journal of the worker on one node of a job. Making that
+// journal is the worker's claim to the job's work.
+func writerName(job string, node int) string { return job + "_" + strconv.Itoa(node) }
+
+// jobOf returns the unsettled job that a journal belongs to, or nil.
+func (l *ledger) jobOf(writer string) *job {
+	return l.jobs[writer[:max(0, strings.LastIndexByte(writer, '_'))]]
+}
+
+// liveJobs yields the jobs that are not settled, oldest first.
+func (l *ledger) liveJobs() iter.Seq[*job] {
+	return func(yield func(*job) bool) {
+		for _, a := range l.arrays {
+			for _, j := range a.jobs {
+				if !j.settled && !yield(j) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// closed reports whether all the job's workers have ended in good order.
+func (j *job) closed() bool {
+	for _, last := range j.workers {
+		if last == nil {
+			return false
+		}
+	}
+	return len(j.workers) >= j.array.class.shape.Nodes
+}
+
+func (j *job) signalled() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(j.workers)), func(last *record.Close) bool {
+		return last != nil && last.Signalled
+	})
+}
