@@ -85,7 +85,7 @@ func (c *coordinator) adopt() error {
 	}
 	for j := range c.liveJobs() {
 		// Its Start entries are not replayed for tasks that have ended.
-		j.began = j.began || len(j.parts) > 0 && len(j.workers) > 0 && j.array.class.shape.Packed
+		j.began = j.began || len(j.parts) > 0 && j.entered() && j.packed()
 	}
 	c.log.Info().Msgf("Taking over %d Slurm jobs.", len(c.jobs))
 	return readErr
@@ -94,8 +94,8 @@ func (c *coordinator) adopt() error {
 // forgetPart empties a part that was claimed by a job which is long settled.
 // What that job left undone is in a later batch, or in none.
 func (c *coordinator) forgetPart(claim record.Claim) {
-	if b := c.batches[claim.Batch]; b != nil && claim.Part < len(b.parts) {
-		for id := range c.held(b.parts[claim.Part]) {
+	if p := c.claimed(claim); p != nil {
+		for id := range c.held(p) {
 			c.task(id).moveTo(nil)
 		}
 	}
@@ -104,13 +104,14 @@ func (c *coordinator) forgetPart(claim record.Claim) {
 // dropUnlisted cancels the adopted tasks that the run no longer wants, as when
 // its command was changed.
 func (c *coordinator) dropUnlisted() {
+	if !c.lead.OneList {
+		return
+	}
 	dropped := 0
-	for _, page := range c.pages {
-		for i := range page {
-			if own := &page[i]; c.lead.OneList && own.part != nil && !own.given() && !own.dropped {
-				own.dropped = true
-				dropped++
-			}
+	for _, own := range c.tasks() {
+		if own.part != nil && !own.given() && !own.dropped {
+			own.dropped = true
+			dropped++
 		}
 	}
 	if dropped > 0 {

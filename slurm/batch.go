@@ -22,7 +22,7 @@ func (c *coordinator) ripe(cl *class) bool {
 		return false
 	}
 	idle := time.Since(cl.newest) >= batchIdle || time.Since(cl.oldest) >= batchGap
-	leftOver := cl.cut.After(cl.newest)
+	leftOver := cl.cut.After(cl.newest) // they were ripe, and the last batch had no room for them
 	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(c.jobs) == 0))
 }
 
@@ -33,7 +33,8 @@ func (c *coordinator) flush() {
 	}
 }
 
-// cut makes a batch of the first tasks in the class's queue, at most n.
+// cut makes a batch of the first tasks in the class's queue, at most n. It
+// returns nil if none of them is still wanted, or the batch cannot be written.
 func (c *coordinator) cut(cl *class, n int) *batch {
 	var wanted spans
 	for id, try := range cl.queue.take(n).all() {
@@ -48,7 +49,8 @@ func (c *coordinator) cut(cl *class, n int) *batch {
 		if cl.shape.Packed {
 			size = partSize(left, c.cfg.Pack*cl.shape.Nodes)
 		}
-		b.Parts, left = append(b.Parts, wanted.take(size)), left-size
+		b.Parts = append(b.Parts, wanted.take(size))
+		left -= size
 	}
 	if len(b.Parts) == 0 {
 		return nil
@@ -68,7 +70,7 @@ func partSize(left, workers int) int { return (left + 4*workers - 1) / (4 * work
 // dropClaimed forgets the packed batches that have no part left to claim.
 func (c *coordinator) dropClaimed(cl *class) {
 	cl.batches = slices.DeleteFunc(cl.batches, func(b *batch) bool {
-		if slices.ContainsFunc(b.parts, func(p *part) bool { return p.job == nil && p.held > 0 }) {
+		if slices.ContainsFunc(b.parts, (*part).unclaimed) {
 			return false
 		}
 		delete(c.batches, b.id)
@@ -80,7 +82,7 @@ func (c *coordinator) dropClaimed(cl *class) {
 func (cl *class) unclaimed() (parts []*part, tasks int) {
 	for _, b := range cl.batches {
 		for _, p := range b.parts {
-			if p.job == nil && p.held > 0 {
+			if p.unclaimed() {
 				parts, tasks = append(parts, p), tasks+p.held
 			}
 		}

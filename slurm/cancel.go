@@ -11,37 +11,30 @@ import (
 )
 
 const (
-	// leaveTime lets a worker that has nothing left to do end by itself, so that
-	// its job does not go into the accounts as cancelled.
-	leaveTime = 3 * time.Second
 	// sendTime lets an sbatch finish and name its job, before it is cut off.
 	sendTime = 5 * time.Second
 	// giveUpTime, on top of KillWait, bounds the wait for cancelled jobs to go.
 	giveUpTime = time.Minute
 )
 
-// canceller is the part of a coordinator that ends what is no longer wanted.
+// canceller is the part of a coordinator that calls scancel, for the jobs that
+// a sweep or a fence has marked.
 type canceller struct {
-	contexts map[context.Context]*contextWatch
-	orders   record.Orders
-	// strays are settled arrays that may have a twin in the queue.
-	strays            []record.Submission
-	cancelling        int // calls under way
-	cancelRetry       backOff
-	sweptWhileSending bool
-	endedAt           time.Time // when all tasks were cancelled
-	lastCancel        string    // who last cancelled a job, besides us
-	cancelsInRow      int
+	// strays are settled arrays that may have a twin in the queue. They get one
+	// try, since a twin that starts finds nothing to do.
+	strays      []record.Submission
+	cancelling  int // calls under way
+	cancelRetry backOff
 }
 
 // cancelJobs calls scancel for the jobs whose time has come.
 func (c *coordinator) cancelJobs() {
 	if c.drain.Load() && len(c.jobs) == 0 {
-		c.cancelWaiting("")
+		c.cancelWaiting("") // the parts that a worker might still have claimed
 	}
 	if !c.endedAt.IsZero() {
-		if c.stopSend != nil && (c.sending == nil || time.Since(c.endedAt) > sendTime) {
-			c.stopSend()
+		if c.stopCall != nil && (c.sending == nil || time.Since(c.endedAt) > sendTime) {
+			c.stopCall()
 		}
 		if len(c.arrays) > 0 && time.Since(c.endedAt) > c.limits.KillWait+giveUpTime {
 			c.giveUp()
@@ -50,11 +43,24 @@ func (c *coordinator) cancelJobs() {
 	if c.cancelling > 0 || !c.cancelRetry.due() {
 		return
 	}
-	type request struct {
-		ids, names []string
-		jobs       []*job
+	requests := c.dueCancels()
+	if len(requests) == 0 || c.lead.Check() != nil {
+		return
 	}
-	requests := map[record.Site]request{}
+	for site, r := range requests {
+		c.sendCancel(site, r)
+	}
+}
+
+// A cancelRequest is one scancel, by ids and by names, and the jobs that it is for.
+type cancelRequest struct {
+	ids, names []string
+	jobs       []*job
+}
+
+// dueCancels returns what is to be cancelled now, naming whole arrays where it can.
+func (c *coordinator) dueCancels() map[record.Site]cancelRequest {
+	requests := map[record.Site]cancelRequest{}
 	for _, s := range c.strays {
 		r := requests[s.Site]
 		r.names = append(r.names, s.Name)
@@ -63,7 +69,7 @@ func (c *coordinator) cancelJobs() {
 	c.strays = nil
 	for _, a := range c.arrays {
 		due := slices.DeleteFunc(slices.Clone(a.jobs), func(j *job) bool {
-			return j.settled || j.cancelSent || j.cancelAt.IsZero() || time.Now().Before(j.cancelAt)
+			return j.settled || j.cancelSent || !j.unwanted() || time.Now().Before(j.cancelAt)
 		})
 		if len(due) == 0 {
 			continue
@@ -85,31 +91,32 @@ func (c *coordinator) cancelJobs() {
 		r.jobs = append(r.jobs, due...)
 		requests[a.Site] = r
 	}
-	if len(requests) == 0 || c.lead.Check() != nil {
-		return
-	}
-	for site, r := range requests {
-		c.cancelling++
-		for _, j := range r.jobs {
-			j.cancelSent = true
-		}
-		c.call(func(ctx context.Context) func() {
-			err := c.slurm.cancel(ctx, site, r.ids, r.names)
-			return func() {
-				c.cancelling--
-				if c.noteOutage(err); err == nil {
-					c.queueFails, c.poll = false, backOff{}
-					return
-				}
-				c.cancelRetry.wait(time.Second, c.cfg.MaxPoll)
-				for _, j := range r.jobs {
-					j.cancelSent = false
-				}
-			}
-		})
-	}
+	return requests
 }
 
+func (c *coordinator) sendCancel(site record.Site, r cancelRequest) {
+	c.cancelling++
+	for _, j := range r.jobs {
+		j.cancelSent = true
+	}
+	c.call(func(ctx context.Context) func() {
+		err := c.slurm.cancel(ctx, site, r.ids, r.names)
+		return func() {
+			c.cancelling--
+			c.noteOutage(err)
+			if err == nil { // look at once whether they have gone
+				c.queueFails, c.poll = false, backOff{}
+				return
+			}
+			c.cancelRetry.postpone(time.Second, c.cfg.MaxPoll)
+			for _, j := range r.jobs {
+				j.cancelSent = false
+			}
+		}
+	})
+}
+
+// giveUp stops waiting for jobs that will not go, and makes Close say so.
 func (c *coordinator) giveUp() {
 	var names []string
 	for _, a := range c.arrays {
@@ -122,11 +129,9 @@ func (c *coordinator) giveUp() {
 
 // abandon ends all tasks as cancelled, and leaves their jobs to another coordinator.
 func (c *coordinator) abandon() {
-	for n, page := range c.pages {
-		for i := range page {
-			if page[i].given() {
-				c.finish(n*pageSize+i, nil)
-			}
+	for id, own := range c.tasks() {
+		if own.given() {
+			c.finish(id, nil)
 		}
 	}
 	c.arrays, c.strays, c.sending = nil, nil, nil

@@ -16,8 +16,8 @@ import (
 // A class is the tasks that need the same kind of job.
 type class struct {
 	shape shape.Job
-	label string // starts the names of its jobs
-	next  record.BatchID
+	label string         // starts the names of its jobs
+	next  record.BatchID // the id of its next batch; if it is adopted, batch 0 of its series
 	// An adopted class is an earlier coordinator's, and gets no new tasks or
 	// jobs. It is stale if its tasks now ask for another kind of job.
 	adopted, stale bool
@@ -30,8 +30,9 @@ type class struct {
 	batches             []*batch // packed ones with parts that no worker has claimed
 }
 
+// classOf returns the class of an attempt, making it if need be.
 func (c *coordinator) classOf(t record.Task) *class {
-	key := ""
+	key := "" // the usual task asks for nothing of its own, and costs no merging
 	if len(t.Resources) > 0 || len(t.Try.Grown) > 0 || t.Try.Alone {
 		key = strconv.FormatBool(t.Try.Alone) + c.resourcesOf(t).String()
 	}
@@ -47,7 +48,8 @@ func (c *coordinator) classOf(t record.Task) *class {
 		c.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
 			resource.FormatMemory(memory))
 	}
-	c.byKey[key], c.classes = cl, append(c.classes, cl)
+	c.byKey[key] = cl
+	c.classes = append(c.classes, cl)
 	return cl
 }
 
@@ -64,6 +66,7 @@ func (c *coordinator) label(t record.Task) string {
 	return record.Slug(filepath.Base(t.Program()))
 }
 
+// workerFor returns all that the class's workers are told. configFor is the way back.
 func (c *coordinator) workerFor(cl *class) record.Worker {
 	micros := func(d time.Duration) record.Micros { return record.Micros(d.Microseconds()) }
 	w := record.Worker{

@@ -34,25 +34,33 @@ type coordinator struct {
 	tag     string
 	workDir string
 
+	// These are how other goroutines reach the loop.
 	arrivals chan arrival
 	answers  chan func()
 	poke     chan struct{}
 	drain    atomic.Bool
 	sweepDue atomic.Bool
 	closing  chan struct{}
-	outbox   *outbox
+
+	outbox *outbox
 	// callCtx outlives the tasks' contexts: jobs are cancelled after those end.
 	callCtx  context.Context
 	endCalls context.CancelFunc
 	running  sync.WaitGroup
 	closeErr error
 
+	// The rest is the loop's alone.
 	ledger
 	submitter
 	watcher
+	sweeper
 	canceller
-	said map[string]bool
-	// eager is when something last began that a user waits for.
+	starts   startFailures
+	outsider outsideCancels
+	said     map[string]bool // by the keys of sayOnce
+	// shortJobs counts the jobs that ran one short task.
+	shortJobs int
+	// eager is when something last began that a user waits for. Passes grow rarer from then on.
 	eager time.Time
 }
 
@@ -73,7 +81,7 @@ func newCoordinator(host engine.Host, slurm scheduler) (*coordinator, error) {
 		arrivals: make(chan arrival, 1024), answers: make(chan func(), 16), poke: make(chan struct{}, 1),
 		closing: make(chan struct{}), ledger: newLedger(host.Lead), said: map[string]bool{}, eager: time.Now(),
 	}
-	c.cfg.MaxPoll = cmp.Or(c.cfg.MaxPoll, 30*time.Second)
+	c.cfg.MaxPoll = cmp.Or(c.cfg.MaxPoll, defaultMaxPoll)
 	if err := c.adopt(); err != nil {
 		return nil, err
 	}
@@ -121,11 +129,12 @@ func (c *coordinator) loop() {
 		select {
 		case a := <-c.arrivals:
 			if a.ticket != (engine.Ticket{}) {
-				if c.arrive(a.ticket, a.task); c.open == 1 {
+				c.arrive(a.ticket, a.task)
+				if c.open == 1 { // the timer of an idle run may be seconds away
 					c.eager = time.Now()
 					timer.Reset(batchIdle)
 				}
-				continue
+				continue // tasks come by the million, and get no pass each
 			}
 			c.flush()
 			c.dropUnlisted()
@@ -148,17 +157,20 @@ func (c *coordinator) loop() {
 	}
 }
 
+// pass does all that is due, and waits for nothing but the file system. The
+// order matters: records come first, as any of them may spare a job from being
+// judged, cancelled or replaced.
 func (c *coordinator) pass() {
 	if errors.Is(context.Cause(c.lead.Context()), record.ErrReplaced) {
 		c.abandon()
 		return
 	}
-	if c.outbox.backedUp() && c.host.Context.Err() == nil {
+	if c.outbox.backedUp() && !c.ending() {
 		return
 	}
 	if err := c.lead.Poll(c.apply); err != nil {
 		c.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
-		if c.host.Context.Err() == nil {
+		if !c.ending() {
 			return // no job can be judged without them
 		}
 	}
@@ -170,6 +182,9 @@ func (c *coordinator) pass() {
 	c.submitJobs()
 	c.pollSlurm()
 }
+
+// ending reports whether all tasks are to be cancelled.
+func (c *coordinator) ending() bool { return c.host.Context.Err() != nil }
 
 // call runs a Slurm command beside the loop, and then its answer in the loop.
 func (c *coordinator) call(command func(context.Context) (answer func())) {
@@ -215,7 +230,8 @@ type backOff struct {
 
 func (b *backOff) due() bool { return !time.Now().Before(b.at) }
 
-func (b *backOff) wait(first, most time.Duration) {
+// postpone sets the time of the next try.
+func (b *backOff) postpone(first, most time.Duration) {
 	b.step = min(max(first, b.step*3/2), most)
 	b.at = time.Now().Add(b.step)
 }

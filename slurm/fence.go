@@ -7,6 +7,9 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
+// A job's tasks must not go elsewhere while a worker may yet start in it, or has
+// started and does not show here. Neither Slurm nor a listing can rule that out.
+
 // fence makes the journals of the job's workers, so that none can start any
 // more. It reports false if one has started. Making a file is the one question
 // that a shared file system never answers from its cache.
@@ -23,13 +26,13 @@ func (c *coordinator) fence(j *job) bool {
 			c.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
 		}
 	}
-	j.fenced = !j.hidden && len(j.workers) == 0
+	j.fenced = !j.hidden && !j.entered()
 	return j.fenced
 }
 
 // withdraw cancels a job and takes its tasks back, unless a worker has started in it.
 func (c *coordinator) withdraw(j *job) {
-	if len(j.workers) == 0 && !j.hidden && (j.fenced || c.fence(j)) {
+	if !j.entered() && !j.hidden && (j.fenced || c.fence(j)) {
 		c.release(j.parts...)
 		j.cancelAt = time.Now()
 	}

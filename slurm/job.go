@@ -2,8 +2,6 @@ package slurm
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,20 +38,22 @@ type job struct {
 
 	// queued and accounted are what squeue and sacct last said.
 	queued, accounted slurmcmd.Job
-	goneAt            time.Time
-	log               string // the end of its output, once it is gone
+	goneAt            time.Time // since when squeue has not shown it alive
+	log               string    // the end of its output, once it is gone
 	logRead           time.Time
 	// fenced says that no worker can start in it any more, and hidden that one
 	// had, whose journal does not show here yet.
 	fenced, hidden bool
 	// preempted says that its grace time was seen to begin, and told that its worker knows.
 	preempted, told bool
-	// cancelAt is set if it is no longer wanted.
+	// cancelAt is when to cancel it, and zero while it is wanted.
 	cancelAt   time.Time
 	cancelSent bool
-	settled    bool
+	// settled says that the job has ended, and all its tasks were dealt with.
+	settled bool
 }
 
+// newArray adds an array and its jobs. Unless they are packed, each owns the part of b at its index.
 func (l *ledger) newArray(s record.Submission, cl *class, b *batch) *array {
 	a := &array{Submission: s, class: cl, live: s.Jobs, throttled: s.Throttle}
 	for i := range s.Jobs {
@@ -61,17 +61,28 @@ func (l *ledger) newArray(s record.Submission, cl *class, b *batch) *array {
 		if !cl.shape.Packed {
 			j.own(b.parts[i])
 		}
-		a.jobs, l.jobs[j.name()] = append(a.jobs, j), j
+		a.jobs = append(a.jobs, j)
+		l.jobs[j.name()] = j
 	}
 	l.arrays = append(l.arrays, a)
 	return a
 }
 
+// own gives a part to the job, unless it has one already.
 func (j *job) own(p *part) {
 	if p.job == nil {
-		p.job, j.parts = j, append(j.parts, p)
+		p.job = j
+		j.parts = append(j.parts, p)
 	}
 }
+
+func (j *job) packed() bool { return j.array.class.shape.Packed }
+
+// entered reports whether the journal of any of its workers has been seen.
+func (j *job) entered() bool { return len(j.workers) > 0 }
+
+// unwanted reports whether we have cancelled the job, or are about to.
+func (j *job) unwanted() bool { return !j.cancelAt.IsZero() }
 
 func (j *job) name() string { return jobName(j.array.Name, j.index) }
 
@@ -124,8 +135,12 @@ func (j *job) closed() bool {
 	return len(j.workers) >= j.array.class.shape.Nodes
 }
 
+// signalled reports whether Slurm, or anyone else, told one of its workers to stop.
 func (j *job) signalled() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(j.workers)), func(last *record.Close) bool {
-		return last != nil && last.Signalled
-	})
+	for _, last := range j.workers {
+		if last != nil && last.Signalled {
+			return true
+		}
+	}
+	return false
 }

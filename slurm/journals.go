@@ -9,6 +9,8 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
+// This file folds the workers' journals into the ledger.
+
 // apply takes in an entry that a worker wrote.
 func (c *coordinator) apply(e record.Entry) {
 	j := c.jobOf(e.Writer)
@@ -27,9 +29,12 @@ func (c *coordinator) apply(e record.Entry) {
 			last.Printed = e.Output.Printed
 		}
 	case e.End == nil || !c.runs(j, e.End.Attempt):
+		// It is about no attempt, or about one that has been overtaken.
 	case e.End.State == record.Undecided && e.End.Cause != "":
+		// The worker knows the cause, but a retry would need another job.
 		c.decide(j, *e.End)
 	case e.End.State == record.Undecided, e.End.Next != nil:
+		// Either Slurm must name the cause, or the worker retries it by itself.
 		c.latest[e.End.Task] = e.End
 	default:
 		c.finish(e.End.Task, e.End)
@@ -42,10 +47,11 @@ func (c *coordinator) runs(j *job, a record.Attempt) bool {
 	return j != nil && p != nil && p.job == j && (last == nil || last.Try.Attempt <= a.Attempt)
 }
 
+// applyToJob notes what an entry shows of the job that wrote it.
 func (c *coordinator) applyToJob(j *job, e record.Entry) {
 	if e.Close != nil && e.Close.Fence {
-		j.fenced = len(j.workers) == 0 && !j.hidden
-		if j.fenced && j.cancelAt.IsZero() && j.array.class.adopted {
+		j.fenced = !j.entered() && !j.hidden
+		if j.fenced && !j.unwanted() && j.array.class.adopted {
 			c.withdraw(j) // an earlier coordinator had begun to
 		}
 		return
@@ -56,18 +62,21 @@ func (c *coordinator) applyToJob(j *job, e record.Entry) {
 	j.workers[e.Writer] = e.Close
 	switch {
 	case e.Claim != nil:
-		if b := c.batches[e.Claim.Batch]; b != nil && e.Claim.Part < len(b.parts) {
-			j.own(b.parts[e.Claim.Part])
+		if p := c.claimed(*e.Claim); p != nil {
+			j.own(p)
 		}
 	case e.Enter != nil:
-		if j.ranAs = e.Enter.Job; time.Until(c.poll.at) > c.slowestPoll() {
+		j.ranAs = e.Enter.Job
+		if time.Until(c.poll.at) > c.slowestPoll() { // it could now be preempted
 			c.hurry()
 		}
-		if id, _, _ := strings.Cut(j.ranAs, "_"); j.array.ID == "" && j.array.unsure {
+		if j.array.ID == "" && j.array.unsure { // this is the answer that sbatch did not give
+			id, _, _ := strings.Cut(j.ranAs, "_")
 			c.accept(j.array, id, j.array.Cluster)
 		}
 	case e.Start != nil:
-		j.began, c.strikes = true, nil
+		j.began = true
+		c.starts.inRow = nil
 	case e.Close != nil:
 		j.began = j.began || (e.Close.Error == "" && !e.Close.Signalled)
 		if e.Close.Signalled || c.awaitsCause(j) {
@@ -78,10 +87,11 @@ func (c *coordinator) applyToJob(j *job, e record.Entry) {
 
 // countShort suggests --pack once many jobs have proved to be mostly overhead.
 func (c *coordinator) countShort(j *job, end *record.End) {
-	if j == nil || j.array.class.shape.Packed || end.Elapsed.Duration() > 10*time.Second {
+	if j == nil || j.packed() || end.Elapsed.Duration() > 10*time.Second {
 		return
 	}
-	if c.shortJobs++; c.shortJobs >= 50 && c.open >= 50 {
+	c.shortJobs++
+	if c.shortJobs >= 50 && c.open >= 50 {
 		c.sayOnce(zerolog.NoLevel, "pack", "These tasks are short, and each takes a Slurm job. With --pack N they would share N jobs, "+
 			"which is faster and kinder to the cluster.")
 	}

@@ -16,20 +16,21 @@ const launchTime = 2 * time.Minute
 // the job as running from then on. The fence makes a wrong guess harmless, and
 // each guess doubles the wait, so that a site where jobs start slowly gets there.
 func (c *coordinator) replaceUnlaunched() {
-	wait, replaced := launchTime<<c.relaunches, false
+	wait, replaced := launchTime<<c.starts.relaunches, false
 	for j := range c.liveJobs() {
 		// A running job has a reason while its prolog runs.
 		if q := j.queued; q.State != slurmcmd.Running || q.Reason != "" || q.Elapsed < wait ||
-			!j.cancelAt.IsZero() || j.array.Allocation != "" {
+			j.unwanted() || j.array.Allocation != "" {
 			continue
 		}
-		if c.withdraw(j); !j.cancelAt.IsZero() {
+		c.withdraw(j)
+		if j.unwanted() {
 			replaced = true
 			c.sayOnce(zerolog.WarnLevel, "unlaunched", "Slurm has shown job %s as running for %v, but nothing has started in it; replacing it.",
 				j.id(), j.queued.Elapsed)
 		}
 	}
 	if replaced {
-		c.relaunches++
+		c.starts.relaunches++
 	}
 }

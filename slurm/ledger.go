@@ -2,6 +2,8 @@ package slurm
 
 import (
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
@@ -11,6 +13,8 @@ import (
 // class, then lies in a part of a batch, which comes to belong to a job of an
 // array. If the job ends without a result for it, it goes back to a queue.
 type ledger struct {
+	// pages holds tasks by number, with no more than their places. What they
+	// run is read from stored when it is needed.
 	pages  map[int]*[pageSize]task
 	stored *record.TaskReader
 	// open counts the tasks that have a ticket.
@@ -21,11 +25,13 @@ type ledger struct {
 	// early holds outcomes of adopted tasks that the engine has not asked for yet.
 	early map[int]*record.End
 
+	delays []delayed
+
 	classes []*class
-	byKey   map[string]*class
-	batches map[record.BatchID]*batch
-	arrays  []*array        // those not settled, oldest first
-	jobs    map[string]*job // those not settled, by name
+	byKey   map[string]*class         // those not adopted
+	batches map[record.BatchID]*batch // packed ones, while a part may still be claimed
+	arrays  []*array                  // those not settled, oldest first
+	jobs    map[string]*job           // those not settled, by name
 }
 
 func newLedger(lead *record.Lead) ledger {
@@ -47,6 +53,7 @@ type task struct {
 	dropped bool
 }
 
+// given reports whether a caller waits for the task.
 func (t *task) given() bool { return t.ticket != engine.Ticket{} }
 
 func (t *task) cancelled() bool {
@@ -62,17 +69,45 @@ func (l *ledger) task(id int) *task {
 	return &page[id%pageSize]
 }
 
+// tasks yields by number all tasks that the ledger may know, and blanks between them.
+func (l *ledger) tasks() iter.Seq2[int, *task] {
+	return func(yield func(int, *task) bool) {
+		for _, n := range slices.Sorted(maps.Keys(l.pages)) {
+			page := l.pages[n]
+			for i := range page {
+				if !yield(n*pageSize+i, &page[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A batch is the ledger's side of a record.Batch. What the file lists never
+// changes; what still counts is told by the tasks, which point to their parts.
 type batch struct {
 	id    record.BatchID
 	class *class
 	parts []*part
 }
 
+// A part is what a job takes at a time: one task, unless the job is packed.
 type part struct {
 	batch *batch
 	spans spans
 	held  int  // tasks that still lie in it
 	job   *job // nil until a packed worker claims it
+}
+
+// unclaimed reports whether the part waits for a packed worker.
+func (p *part) unclaimed() bool { return p.job == nil && p.held > 0 }
+
+// claimed returns the part that a claim is for, or nil if its batch is done with.
+func (l *ledger) claimed(claim record.Claim) *part {
+	if b := l.batches[claim.Batch]; b != nil && claim.Part < len(b.parts) {
+		return b.parts[claim.Part]
+	}
+	return nil
 }
 
 // newBatch puts tasks into the parts of a new batch. holds says which of them still count.
@@ -89,7 +124,8 @@ func (l *ledger) newBatch(cl *class, b record.Batch, holds func(id int, try reco
 		made.parts = append(made.parts, p)
 	}
 	if cl.shape.Packed {
-		l.batches[b.ID], cl.batches = made, append(cl.batches, made)
+		l.batches[b.ID] = made
+		cl.batches = append(cl.batches, made)
 	}
 	return made
 }
@@ -98,7 +134,8 @@ func (t *task) moveTo(p *part) {
 	if t.part != nil {
 		t.part.held--
 	}
-	if t.part = p; p != nil {
+	t.part = p
+	if p != nil {
 		p.held++
 	}
 }

@@ -35,7 +35,8 @@ func newOutbox(host engine.Host) *outbox {
 				if err != nil {
 					host.Broke(err)
 				}
-				if t.Try.Attempt = int(l.attempt); l.end == nil {
+				t.Try.Attempt = int(l.attempt)
+				if l.end == nil {
 					l.ticket.Cancel(t)
 				} else {
 					l.ticket.End(t, *l.end)
@@ -46,6 +47,7 @@ func newOutbox(host engine.Host) *outbox {
 	return o
 }
 
+// take waits for letters, and returns none once the outbox is closed and empty.
 func (o *outbox) take() (letters []letter) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -57,7 +57,7 @@ func (c *coordinator) raiseThrottle() bool {
 				err := c.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle)
 				return func() {
 					if kindOf(err) == slurmcmd.Unreachable {
-						c.retry.wait(time.Second, c.cfg.MaxPoll)
+						c.retry.postpone(time.Second, c.cfg.MaxPoll)
 					} else { // a site that forbids it only makes the run slower
 						a.throttled = s.Throttle
 					}
@@ -73,50 +73,61 @@ func (c *coordinator) raiseThrottle() bool {
 func (c *coordinator) nextArray() *array {
 	largest := min(cmp.Or(c.limits.MaxArray, math.MaxInt), c.capacity())
 	room := min(largest, c.capacity()-len(c.jobs))
+	if room <= 0 {
+		return nil
+	}
 	for _, cl := range c.classes {
-		if cl.adopted || room <= 0 {
-			continue
-		}
-		s := record.Submission{At: record.Now(), Site: record.Site{Cluster: cl.shape.Task["clusters"]}}
-		if c.cfg.UseAllocation {
-			s.Site = record.Site{Allocation: os.Getenv("SLURM_JOB_ID")}
-		}
-		var b *batch
-		if cl.shape.Packed {
-			if s.Jobs = min(room, c.packedJobsWanted(cl)); s.Jobs > 0 {
-				b = cl.batches[0]
+		switch {
+		case cl.adopted:
+		case cl.shape.Packed:
+			if jobs := min(room, c.packedJobsWanted(cl)); jobs > 0 {
+				return c.openArray(cl.batches[0], jobs)
 			}
-		} else if whole := min(cl.queue.count(), largest); whole > 0 && (whole == largest || c.ripe(cl)) {
-			free := c.freeSlots()
-			if free <= 0 || (room < whole && time.Since(c.lastSent) < patience) {
-				continue
+		case c.unpackedDue(cl, largest, room):
+			if b := c.cut(cl, room); b != nil {
+				return c.openArray(b, len(b.parts))
 			}
-			if b = c.cut(cl, room); b != nil {
-				if s.Jobs = len(b.parts); free < s.Jobs {
-					s.Throttle = free
-				}
-			}
-		}
-		if b != nil {
-			c.arrayNo++
-			s.Name, s.Batch = fmt.Sprintf("%s.%s.%d", cl.label, c.tag, c.arrayNo), b.id
-			// The name is on disk before sbatch runs, so whoever comes next can find the jobs.
-			a := c.newArray(s, cl, b)
-			if c.recordArray(a); c.must(c.lead.Sync()) {
-				return a
-			}
-			c.takeBack(a)
-			break
 		}
 	}
 	return nil
 }
 
+// unpackedDue reports whether the class's queue should now give an array.
+func (c *coordinator) unpackedDue(cl *class, largest, room int) bool {
+	whole := min(cl.queue.count(), largest)
+	gathered := whole == largest || c.ripe(cl)
+	fits := whole <= room || time.Since(c.lastSent) >= patience
+	return gathered && fits && c.freeSlots() > 0
+}
+
+// openArray records an array whose workers start at b. The name is on disk
+// before sbatch runs, so whoever comes next can find the jobs.
+func (c *coordinator) openArray(b *batch, jobs int) *array {
+	cl := b.class
+	c.arrayNo++
+	s := record.Submission{
+		Name: fmt.Sprintf("%s.%s.%d", cl.label, c.tag, c.arrayNo), Batch: b.id, Jobs: jobs, At: record.Now(),
+		Site: record.Site{Cluster: cl.shape.Task["clusters"]}, Throttle: cl.shape.Throttle(jobs, c.freeSlots()),
+	}
+	if c.cfg.UseAllocation {
+		s.Site = record.Site{Allocation: os.Getenv("SLURM_JOB_ID")}
+	}
+	a := c.newArray(s, cl, b)
+	c.recordArray(a)
+	if !c.must(c.lead.Sync()) {
+		c.takeBack(a)
+		return nil
+	}
+	return a
+}
+
+// packedJobsWanted returns how many more jobs the class's unclaimed tasks call
+// for, counting those that have yet to begin, and within Config.Pack.
 func (c *coordinator) packedJobsWanted(cl *class) int {
 	_, tasks := cl.unclaimed()
-	wanted, allowed := cl.shape.Count(tasks), c.cfg.Pack-c.barred
+	wanted, allowed := cl.shape.Count(tasks), c.cfg.Pack-c.outsider.packed
 	for j := range c.liveJobs() {
-		if j.array.class.shape.Packed {
+		if j.packed() {
 			allowed--
 		}
 		if j.array.class == cl && !j.began {

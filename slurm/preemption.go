@@ -9,8 +9,8 @@ import (
 )
 
 // Tasks with a checkpoint signal are told when their job is about to end. The
-// worker knows of the time limit. Of preemption only the coordinator can know,
-// as Slurm sends a batch process nothing until the grace time is over.
+// worker sees to that for the time limit. Of preemption only the coordinator can
+// know, as Slurm sends a batch process nothing until the grace time is over.
 
 // slowestPoll returns the longest pause between polls. While a job could be
 // preempted, that leaves its tasks most of the grace time.
@@ -19,7 +19,7 @@ func (c *coordinator) slowestPoll() time.Duration {
 		return c.cfg.MaxPoll
 	}
 	for j := range c.liveJobs() {
-		if len(j.workers) > 0 {
+		if j.entered() {
 			return min(c.cfg.MaxPoll, max(firstPoll, c.limits.GraceTime/5))
 		}
 	}
@@ -31,9 +31,10 @@ func (c *coordinator) passOnPreemption() {
 	told := map[record.Site][]*job{}
 	for j := range c.liveJobs() {
 		// The workers of several nodes are a step, which Slurm tells by itself.
-		if cl := j.array.class; j.preempted && !j.told && j.queued.State == slurmcmd.Running && len(j.workers) > 0 &&
+		if cl := j.array.class; j.preempted && !j.told && j.queued.State == slurmcmd.Running && j.entered() &&
 			cl.shape.Nodes == 1 && c.cfg.CheckpointSignal != 0 {
-			j.told, told[j.array.Site] = true, append(told[j.array.Site], j)
+			j.told = true
+			told[j.array.Site] = append(told[j.array.Site], j)
 		}
 	}
 	for site, jobs := range told {

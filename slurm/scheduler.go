@@ -19,9 +19,11 @@ type scheduler interface {
 	// prepare returns the limits on jobs, and the program that they run.
 	prepare(context.Context, *record.Run, resource.Set) (limits slurmcmd.Limits, binary string, err error)
 	submit(context.Context, order) (slurmcmd.Submitted, error)
+	// account is sacct, by the ids of arrays, and queue is squeue, by their names.
 	account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error)
 	queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error)
 	cancel(ctx context.Context, site record.Site, ids, names []string) error
+	// throttle sets how many jobs of an array may run at once.
 	throttle(ctx context.Context, cluster, id string, running int) error
 	// notify sends TERM to the jobs' workers alone, and cancels nothing.
 	notify(ctx context.Context, cluster string, ids []string) error
@@ -33,7 +35,7 @@ type order struct {
 	run    *record.Run
 	binary string
 	shape  shape.Job
-	avoid  []string
+	avoid  []string // nodes
 }
 
 // workerArgs returns the worker's command, but for the job's index and id.
@@ -59,11 +61,8 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 	if o.Allocation != "" {
 		return c.steps.start(o)
 	}
-	r := o.shape.Request(o.Name, o.Jobs)
+	r := o.shape.Request(o.Name, o.Jobs, o.Throttle)
 	r.Exclude, r.Dir, r.LogDir, r.Script = o.avoid, o.run.Path, o.run.SlurmDir(), script(o)
-	if r.Throttle = 0; o.Throttle < o.Jobs {
-		r.Throttle = o.Throttle
-	}
 	submitted, err := slurmcmd.Submit(ctx, r)
 	if kindOf(err) != slurmcmd.Full || o.Jobs > 1 || !ownSubmitLimit().MatchString(err.Error()) {
 		return submitted, err
@@ -72,14 +71,14 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 	if queued, countErr := slurmcmd.Queued(ctx, o.Cluster); countErr != nil || queued > 0 {
 		return submitted, err
 	}
-	submitted, err = slurmcmd.Submit(ctx, r)
+	submitted, err = slurmcmd.Submit(ctx, r) // the queue may have emptied only just now
 	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok && ownSubmitLimit().MatchString(failure.Text) {
 		failure.Kind = slurmcmd.Refused
 	}
 	return submitted, err
 }
 
-// script is bash, not sh, which would drop exported functions such as "module".
+// script returns the batch script. It is bash, as sh would drop exported functions such as "module".
 func script(o order) string {
 	line := []string{"exec"}
 	if o.shape.Nodes > 1 {
@@ -128,12 +127,12 @@ func (*cluster) notify(ctx context.Context, cluster string, ids []string) error 
 	return slurmcmd.Notify(ctx, cluster, ids)
 }
 
-// notSlurms is the kind of nil, and of errors that do not come from a Slurm command.
-const notSlurms slurmcmd.Kind = -1
+// noKind is the kind of nil, and of errors that do not come from a Slurm command.
+const noKind slurmcmd.Kind = -1
 
 func kindOf(err error) slurmcmd.Kind {
 	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok {
 		return failure.Kind
 	}
-	return notSlurms
+	return noKind
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/retry"
 	"github.com/jobfan/jobfan/internal/runner"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 )
 
 // This file closes the books on jobs that have ended. verdict.go has the rules.
 
+// settleJobs settles each job that has ended, once no more can be learnt of it.
 func (c *coordinator) settleJobs() {
 	for _, j := range slices.Collect(c.liveJobs()) {
 		if j.closed() && !j.signalled() && !c.awaitsCause(j) && !j.cancelSent {
@@ -26,12 +26,19 @@ func (c *coordinator) settleJobs() {
 		if time.Since(j.goneAt) < f.wait() {
 			continue
 		}
-		// Only now is it certain that no record is still to come.
-		if !j.closed() && !j.fenced && !j.hidden && !c.fence(j) && len(j.workers) == 0 {
-			continue
+		if !j.closed() && !j.fenced && !j.hidden {
+			// Only a fence makes it certain that no journal is still to show.
+			if !c.fence(j) && !j.entered() {
+				continue // one is, and the job now waits for it
+			}
 		}
 		c.settle(j, f)
 	}
+	c.releaseOrphans()
+}
+
+// releaseOrphans takes back the tasks of adopted batches that no job is left to claim.
+func (c *coordinator) releaseOrphans() {
 	for _, cl := range c.classes {
 		if cl.adopted && len(cl.batches) > 0 && !slices.ContainsFunc(c.arrays, func(a *array) bool { return a.class == cl }) {
 			parts, _ := cl.unclaimed()
@@ -53,12 +60,18 @@ func (c *coordinator) awaitsCause(j *job) bool {
 
 // settle deals with all that an ended job has left.
 func (c *coordinator) settle(j *job, f fate) {
-	if !j.closed() && j.array.class.shape.Packed {
+	if !j.closed() && j.packed() {
 		c.findClaims(j)
 	}
-	byOthers := f.State == slurmcmd.Cancelled && !f.ours
-	packed := j.array.class.shape.Packed
 	c.checkStart(j, f)
+	c.settleTasks(j, f)
+	c.retire(j)
+	c.heedCancel(j, f)
+}
+
+// settleTasks finishes or requeues each task that an ended job still holds.
+func (c *coordinator) settleTasks(j *job, f fate) {
+	byOthers := f.cancelledByOthers()
 
 	// An attempt that another followed in its slot had finished; only its result is lost.
 	type place struct {
@@ -73,7 +86,8 @@ func (c *coordinator) settle(j *job, f fate) {
 	}
 	for id, try := range c.held(j.parts...) {
 		switch last := c.latest[id]; {
-		case last == nil && byOthers && !packed:
+		case last == nil && byOthers && !j.packed():
+			// Whoever cancels the job of one task means the task.
 			c.decide(j, f.judge(record.End{Attempt: record.Attempt{Task: id, Try: try, Job: f.id}}))
 		case last == nil:
 			c.requeue(id, try)
@@ -90,8 +104,6 @@ func (c *coordinator) settle(j *job, f fate) {
 			c.decide(j, f.judge(*last))
 		}
 	}
-	c.retire(j)
-	c.heedCancel(j, f, byOthers)
 }
 
 // findClaims looks for a claim that a killed worker had no time to put in its journal.
@@ -102,7 +114,7 @@ func (c *coordinator) findClaims(j *job) {
 				continue
 			}
 			writer, taken := c.lead.Claimed(record.Claim{Batch: b.id, Part: i})
-			if !taken {
+			if !taken { // parts are claimed in order
 				break
 			}
 			if writer == "" || c.jobOf(writer) == j {
@@ -119,7 +131,8 @@ func (c *coordinator) decide(j *job, end record.End) {
 	}
 	own := c.task(end.Task)
 	var delay time.Duration
-	if end.Next = nil; !own.cancelled() && !c.drain.Load() {
+	end.Next = nil
+	if !own.cancelled() && !c.drain.Load() {
 		got := cmp.Or(j.accounted, j.queued)
 		end.Next, delay = retry.Next(c.cfg, end, &retry.Job{
 			Resources: j.array.class.shape.Task,
@@ -148,7 +161,8 @@ func (c *coordinator) retire(j *job) {
 	j.settled, j.parts = true, nil
 	delete(c.jobs, j.name())
 	c.lastSettled = time.Now()
-	if a.live--; a.live > 0 {
+	a.live--
+	if a.live > 0 {
 		return
 	}
 	if c.sending == a {
@@ -162,15 +176,30 @@ func (c *coordinator) retire(j *job) {
 	c.arrays = slices.DeleteFunc(c.arrays, func(other *array) bool { return other == a })
 }
 
-// heedCancel keeps jobs that someone cancels from simply coming back.
-func (c *coordinator) heedCancel(j *job, f fate, byOthers bool) {
-	if c.cancelsInRow++; !byOthers {
-		c.cancelsInRow = 0
-	} else if c.lastCancel = f.canceller(); j.array.class.shape.Packed {
-		c.barred++
+// outsideCancels is what is known of jobs that someone else has cancelled.
+type outsideCancels struct {
+	inRow int
+	// packed counts the packed ones, which are not replaced.
+	packed int
+	// last says who cancelled the last.
+	last string
+}
+
+// heedCancel keeps jobs that someone cancels from simply coming back. If the
+// last jobs all went that way, the whole run was meant.
+func (c *coordinator) heedCancel(j *job, f fate) {
+	o := &c.outsider
+	if f.cancelledByOthers() {
+		o.inRow++
+		o.last = f.canceller()
+		if j.packed() {
+			o.packed++
+		}
+	} else {
+		o.inRow = 0
 	}
-	if len(c.jobs) == 0 && (c.cancelsInRow > 1 || (c.barred > 0 && c.barred >= c.cfg.Pack && c.cfg.Pack > 0)) {
-		c.cancelWaiting(c.lastCancel + ", and no other job of the run was left")
-		c.barred, c.cancelsInRow = 0, 0
+	if len(c.jobs) == 0 && (o.inRow > 1 || (c.cfg.Pack > 0 && o.packed >= c.cfg.Pack)) {
+		c.cancelWaiting(o.last + ", and no other job of the run was left")
+		*o = outsideCancels{}
 	}
 }

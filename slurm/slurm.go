@@ -19,6 +19,23 @@ import (
 	"github.com/jobfan/jobfan/internal/shape"
 )
 
+// The package is two programs: the worker, in worker*.go, and the coordinator.
+// Between them they keep three promises.
+//
+// No attempt is made twice. A worker must create its journal before it does
+// anything else, and only one process can. So an array may be sent again when
+// in doubt (submit.go), and tasks leave a job only once it has ended or is
+// fenced (fence.go).
+//
+// No result is lost. Workers record results themselves (worker_hold.go), a job
+// is judged only when no more of its record can turn up (verdict.go), and all
+// that the coordinator knows can be read back from the record (adopt.go).
+//
+// The cluster is spared. Tasks gather into few arrays (batch.go), which stay
+// within its limits (plan.go), and one ever slower poll covers all (watch.go).
+//
+// Start at coordinator.pass, and at the ledger that it works on.
+
 func init() {
 	executor.Register("slurm", New)
 	executor.Register("slurm+batching", New)

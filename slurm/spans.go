@@ -7,7 +7,7 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// spans is a list of attempts.
+// spans is a list of attempts, in which those at consecutive tasks share an element.
 type spans []record.Span
 
 func (s *spans) add(id int, try record.Try) {
@@ -50,8 +50,11 @@ func (s *spans) take(n int) (taken spans) {
 		first := &(*s)[0]
 		piece := *first
 		piece.Count = min(n, first.Count)
-		taken, n = append(taken, piece), n-piece.Count
-		if first.First, first.Count = first.First+piece.Count, first.Count-piece.Count; first.Count == 0 {
+		taken = append(taken, piece)
+		n -= piece.Count
+		first.First += piece.Count
+		first.Count -= piece.Count
+		if first.Count == 0 {
 			*s = (*s)[1:]
 		}
 	}

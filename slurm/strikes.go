@@ -17,49 +17,66 @@ import (
 // maxStrikes is how many jobs in a row may fail to start a worker.
 const maxStrikes = 3
 
+// startFailures is what is known of jobs in which no worker got going.
+type startFailures struct {
+	// inRow describes each failure since a worker last started a task.
+	inRow []string
+	// avoid holds their nodes.
+	avoid []string
+	// unshared says that a job failed before its worker could write.
+	unshared bool
+	// relaunches counts the times that jobs which never started were replaced.
+	relaunches int
+}
+
 // checkStart notes the nodes of an ended job on which no worker got as far as a task.
 func (c *coordinator) checkStart(j *job, f fate) {
 	if f.ours {
 		return
 	}
 	for _, last := range j.workers {
-		if last != nil && last.Error != "" && last.Unwritable {
-			c.must(&record.WriteError{Dir: c.lead.Path, Err: fmt.Errorf("job %s on %s: %s", last.Job, last.Node, last.Error)})
-			return
-		} else if last != nil && last.Error != "" {
-			c.strike(last.Node, fmt.Sprintf("job %s on %s: %s", last.Job, last.Node, last.Error))
-			return
+		if last == nil || last.Error == "" {
+			continue
 		}
+		why := fmt.Sprintf("job %s on %s: %s", last.Job, last.Node, last.Error)
+		if last.Unwritable {
+			c.must(&record.WriteError{Dir: c.lead.Path, Err: errors.New(why)})
+		} else {
+			c.strike(last.Node, why)
+		}
+		return
 	}
 	if cause := f.cause(); j.began || f.State == slurmcmd.Cancelled || cause == executor.CausePreempted || cause == executor.CauseNodeFailure {
 		return
 	}
-	if len(j.workers) == 0 && !j.hidden && f.State == "" && f.log == "" {
+	if !j.entered() && !j.hidden && f.State == "" && f.log == "" {
 		return
 	}
 	why := fmt.Sprintf("job %s on %s %s", f.id, cmp.Or(f.Nodes, "an unknown node"), f.describe())
-	if len(j.workers) == 0 && f.cause() == "" {
-		c.unshared = true
+	if !j.entered() && f.cause() == "" {
+		c.starts.unshared = true
 	}
 	c.strike(f.Nodes, why)
 }
 
+// strike steers later jobs around the node, or ends the run if too many have failed.
 func (c *coordinator) strike(node, why string) {
 	// Jobs that were submitted before the node was known to be bad tell nothing new.
-	if slices.Contains(c.avoid, node) {
+	if slices.Contains(c.starts.avoid, node) {
 		return
 	}
-	if c.strikes = append(c.strikes, why); len(c.strikes) >= maxStrikes {
+	c.starts.inRow = append(c.starts.inRow, why)
+	if len(c.starts.inRow) >= maxStrikes {
 		c.must(c.cannotStart())
 	} else if node != "" && !c.cfg.UseAllocation {
-		c.avoid = append(c.avoid, node)
+		c.starts.avoid = append(c.starts.avoid, node)
 		c.sayOnce(zerolog.WarnLevel, "avoid "+node, "Avoiding %s, where a worker could not start: %s", node, why)
 	}
 }
 
 func (c *coordinator) cannotStart() error {
-	text := "no worker could start in Slurm's jobs:\n" + strings.Join(c.strikes, "\n")
-	if c.unshared {
+	text := "no worker could start in Slurm's jobs:\n" + strings.Join(c.starts.inRow, "\n")
+	if c.starts.unshared {
 		text += fmt.Sprintf("\nthe usual reason is that the nodes cannot see or write the run directory, %s: "+
 			"choose a shared one with --dir or JOBFAN_DIR", c.lead.Path)
 	}

@@ -17,56 +17,49 @@ import (
 )
 
 // submitter is the part of a coordinator that decides on arrays and submits
-// them, one at a time.
+// them. It makes one call at a time.
 type submitter struct {
+	// prepared says that limits and binary are known.
+	prepared bool
 	limits   slurmcmd.Limits
 	binary   string
-	prepared bool
+	// learnt is a limit on live jobs that a refusal has shown, for a while.
+	learnt      int
+	learntUntil time.Time
 
-	delays []delayed
 	// sending is recorded, and not yet accepted. lookFirst keeps it from being
 	// sent again until squeue has been asked for it.
 	sending   *array
 	lookFirst bool
 	tries     int
-	stopSend  context.CancelFunc // set while a call is under way
-	retry     backOff
-	arrayNo   int
-	lastSent  time.Time
 
-	// learnt is a limit on live jobs that a refusal has shown, for a while.
-	learnt      int
-	learntUntil time.Time
-	// avoid holds the nodes on which a worker could not start, and strikes the
-	// failures to start since a worker last did.
-	avoid, strikes []string
-	// barred counts the packed jobs that someone cancelled. They are not replaced.
-	barred int
-	// relaunches counts the times that jobs which never started were replaced.
-	relaunches int
-	// unshared says that a job failed before its worker could write.
-	unshared  bool
-	shortJobs int
+	stopCall    context.CancelFunc // set while a call is under way
+	retry       backOff
+	arrayNo     int
+	lastSent    time.Time
+	lastSettled time.Time
 }
 
+// submitJobs takes the next step towards a job for each task that waits.
 func (c *coordinator) submitJobs() {
-	if c.host.Context.Err() != nil {
+	if c.ending() {
 		return
 	}
 	c.requeueDue()
 	c.replaceUnlaunched()
 	if !c.prepared {
-		if c.open > 0 && c.stopSend == nil && c.retry.due() {
+		if c.open > 0 && c.stopCall == nil && c.retry.due() {
 			c.prepare()
 		}
 		return
 	}
 	for _, cl := range c.classes {
-		if c.dropClaimed(cl); cl.shape.Packed && c.ripe(cl) {
+		c.dropClaimed(cl)
+		if cl.shape.Packed && c.ripe(cl) { // workers that run already take it up, with no new job
 			c.cut(cl, math.MaxInt)
 		}
 	}
-	if c.stopSend != nil || c.lookFirst || !c.retry.due() {
+	if c.stopCall != nil || c.lookFirst || !c.retry.due() {
 		return
 	}
 	if c.sending == nil && !c.raiseThrottle() {
@@ -80,17 +73,18 @@ func (c *coordinator) submitJobs() {
 // callAlone is call for the submitter, which makes one call at a time.
 func (c *coordinator) callAlone(command func(context.Context) (answer func())) {
 	ctx, stop := context.WithCancel(c.callCtx)
-	c.stopSend = stop
+	c.stopCall = stop
 	c.call(func(context.Context) func() {
 		defer stop()
 		answer := command(ctx)
 		return func() {
-			c.stopSend = nil
+			c.stopCall = nil
 			answer()
 		}
 	})
 }
 
+// prepare does what must come before the first sbatch, and only then.
 func (c *coordinator) prepare() {
 	c.callAlone(func(ctx context.Context) func() {
 		limits, binary, err := c.slurm.prepare(ctx, c.lead.Run, c.cfg.Resources)
@@ -98,8 +92,8 @@ func (c *coordinator) prepare() {
 			switch kind := kindOf(err); {
 			case kind == slurmcmd.Unreachable, kind == slurmcmd.Unclear:
 				c.noteOutage(err)
-				c.retry.wait(time.Second, c.cfg.MaxPoll)
-			case kind == notSlurms && err != nil, errors.Is(err, usage.Err):
+				c.retry.postpone(time.Second, c.cfg.MaxPoll)
+			case kind == noKind && err != nil, errors.Is(err, usage.Err):
 				c.must(err)
 			default: // limits that cannot be read are learnt from sbatch
 				c.limits, c.binary, c.prepared, c.retry = limits, binary, true, backOff{}
@@ -108,13 +102,14 @@ func (c *coordinator) prepare() {
 	})
 }
 
+// recordArray writes down the array as it now stands.
 func (c *coordinator) recordArray(a *array) {
 	s := a.Submission
 	c.must(c.lead.Append(record.Entry{Submission: &s}))
 }
 
 func (c *coordinator) send(a *array) {
-	o := order{a.Submission, c.lead.Run, c.binary, a.class.shape, slices.Clone(c.avoid)}
+	o := order{Submission: a.Submission, run: c.lead.Run, binary: c.binary, shape: a.class.shape, avoid: slices.Clone(c.starts.avoid)}
 	c.tries++
 	c.callAlone(func(ctx context.Context) func() {
 		submitted, err := c.slurm.submit(ctx, o)
@@ -125,20 +120,22 @@ func (c *coordinator) send(a *array) {
 			} else if !a.accepted {
 				c.notSubmitted(a, err)
 			}
-			c.sweepDue.Store(c.sweepDue.Load() || c.sweptWhileSending)
-			c.sweptWhileSending = false
+			if c.sweptWhileSending {
+				c.sweptWhileSending = false
+				c.sweepDue.Store(true)
+			}
 		}
 	})
 }
 
 // accept notes that Slurm has an array.
 func (c *coordinator) accept(a *array, id, cluster string) {
-	if a.live == 0 {
+	if a.live == 0 { // its workers were done before sbatch answered
 		return
 	}
-	if len(c.arrays) == 1 {
+	if len(c.arrays) == 1 { // the polls start afresh; with other arrays, they keep their pace
 		c.eager, c.poll = time.Now(), backOff{}
-		c.poll.wait(firstPoll, c.cfg.MaxPoll)
+		c.poll.postpone(firstPoll, c.cfg.MaxPoll)
 	}
 	a.ID, a.Cluster, a.accepted = id, cluster, true
 	if c.sending == a {
@@ -148,6 +145,7 @@ func (c *coordinator) accept(a *array, id, cluster string) {
 	c.log.Info().Str("name", a.Name).Msgf("Submitted %s as array %s.", units.Count(a.Jobs, "job"), id)
 }
 
+// notSubmitted acts on an sbatch that failed: it tries again, tries a smaller array, or ends the run.
 func (c *coordinator) notSubmitted(a *array, err error) {
 	switch kind := kindOf(err); {
 	case kind == slurmcmd.Unclear:
@@ -155,25 +153,26 @@ func (c *coordinator) notSubmitted(a *array, err error) {
 		// again, and the twin that starts second finds nothing to do.
 		a.unsure, c.lookFirst = true, true
 		c.noteOutage(err)
-		c.retry.wait(2*time.Second, c.cfg.MaxPoll)
+		c.retry.postpone(2*time.Second, c.cfg.MaxPoll)
 		c.hurry()
 	case kind == slurmcmd.Unreachable:
 		c.noteOutage(err)
-		c.retry.wait(time.Second, c.cfg.MaxPoll)
+		c.retry.postpone(time.Second, c.cfg.MaxPoll)
 	case kind == slurmcmd.TooLarge && a.Jobs > 1:
 		c.limits.MaxArray = a.Jobs / 2
 		c.takeBack(a)
 	case kind == slurmcmd.Full && time.Since(c.lastSettled) < 2*time.Second && c.tries < 4:
 		// Slurm counts a job for a moment after its worker has finished.
-		c.retry.wait(200*time.Millisecond, c.cfg.MaxPoll)
+		c.retry.postpone(200*time.Millisecond, c.cfg.MaxPoll)
 	case kind == slurmcmd.Full && a.Jobs > 1:
+		// Half as many may fit, and need not wait for the room that all would take.
 		c.learnt, c.learntUntil = len(c.jobs)-a.Jobs+a.Jobs/2, time.Now().Add(time.Minute)
 		c.lastSent = time.Time{}
 		c.takeBack(a)
 	case kind == slurmcmd.Full:
 		c.sayOnce(zerolog.NoLevel, "full", "Slurm takes no more jobs for now; waiting for room. It said: %v", err)
-		c.retry.wait(time.Second, c.cfg.MaxPoll)
-	case len(c.strikes) > 0: // avoiding those nodes has left none
+		c.retry.postpone(time.Second, c.cfg.MaxPoll)
+	case len(c.starts.inRow) > 0: // avoiding those nodes has left none
 		c.must(c.cannotStart())
 		c.takeBack(a)
 	default:
@@ -193,7 +192,7 @@ func (c *coordinator) takeBack(a *array) {
 	behind, newest := cl.queue, cl.newest
 	cl.queue = nil
 	for _, j := range a.jobs {
-		if a.unsure {
+		if a.unsure { // Slurm may have it all the same
 			c.withdraw(j)
 		} else {
 			c.release(j.parts...)

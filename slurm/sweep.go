@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -10,69 +9,92 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// sweep acts on contexts that have ended, on a drain, and on stale classes.
+// leaveTime lets a worker that has nothing left to do end by itself, so that
+// its job does not go into the accounts as cancelled.
+const leaveTime = 3 * time.Second
+
+// sweeper is the part of a coordinator that finds what is no longer wanted. A
+// sweep walks the whole ledger, so it is made only on request.
+type sweeper struct {
+	contexts map[context.Context]*contextWatch
+	orders   record.Orders
+	// sweptWhileSending asks for another sweep when sbatch has answered.
+	sweptWhileSending bool
+	endedAt           time.Time // when all tasks were cancelled
+}
+
+// sweep acts on contexts that have ended, on a drain, and on stale classes. It
+// ends the tasks that have not started, gives orders to packed workers, and
+// marks jobs for cancelJobs. A task that runs is ended by its record, or with its job.
 func (c *coordinator) sweep() {
-	all, drain := c.host.Context.Err() != nil, c.drain.Load()
+	all, drain := c.ending(), c.drain.Load()
 	if all && c.endedAt.IsZero() {
 		c.endedAt, c.eager = time.Now(), time.Now()
 	}
-	leaving, waiting := map[*job]bool{}, c.classesWaiting()
+	// These come first: once its tasks are cancelled, any job looks as if it were done.
+	waiting := c.classesWaiting()
+	leaving := map[*job]bool{}
 	for j := range c.liveJobs() {
-		leaving[j] = len(j.workers) > 0 && j.began && !waiting[j.array.class].any && !slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
+		holds := slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
+		leaving[j] = j.entered() && j.began && !holds && !waiting[j.array.class].any
 	}
-	wanted := func(j *job) bool { return waiting[j.array.class].wanted || c.wantsAny(j.parts) }
+
 	told := c.cancelTasks()
-	for _, cl := range c.classes {
-		if cl.stale && cl.shape.Packed && !slices.Contains(c.orders.Retired, cl.next) {
-			c.orders.Retired, told = append(c.orders.Retired, cl.next), true
-		}
-	}
 	if drain {
 		c.cancelWaiting("")
 	}
-	if all {
-		c.orders.Cancel = record.Ranges{{1, math.MaxInt32}}
-	}
-	if (told || drain != c.orders.Drain) && len(c.jobs) > 0 {
-		c.orders.Drain = drain
-		c.must(c.lead.WriteOrders(c.orders))
-	}
+	c.giveOrders(told, all, drain)
 
-	if a := c.sending; a != nil && c.stopSend != nil {
+	wanted := func(j *job) bool { return waiting[j.array.class].wanted || c.wantsAny(j.parts) }
+	if a := c.sending; a != nil && c.stopCall != nil {
 		c.sweptWhileSending = true
 	} else if a != nil && (all || drain || !slices.ContainsFunc(a.jobs, wanted)) {
 		c.takeBack(a)
 	}
 	for _, j := range slices.Collect(c.liveJobs()) {
 		switch {
-		case !j.cancelAt.IsZero() || j.array == c.sending:
+		case j.unwanted() || j.array == c.sending:
 		case leaving[j] && all:
 			j.cancelAt = time.Now().Add(leaveTime)
 		case leaving[j]:
 		case all || !wanted(j):
 			j.cancelAt = time.Now()
-		case (drain || j.array.class.stale) && len(j.workers) == 0:
+		case drain || j.array.class.stale:
 			c.withdraw(j)
 		}
+	}
+}
+
+// giveOrders tells packed workers what to leave undone, if any of it is news.
+func (c *coordinator) giveOrders(news, all, drain bool) {
+	for _, cl := range c.classes {
+		if cl.stale && cl.shape.Packed && !slices.Contains(c.orders.Retired, cl.next) {
+			c.orders.Retired = append(c.orders.Retired, cl.next)
+			news = true
+		}
+	}
+	if all {
+		c.orders.Cancel = record.Ranges{{1, math.MaxInt32}}
+	}
+	if (news || drain != c.orders.Drain) && len(c.jobs) > 0 {
+		c.orders.Drain = drain
+		c.must(c.lead.WriteOrders(c.orders))
 	}
 }
 
 // cancelTasks ends the cancelled tasks that have not started. It reports whether
 // a worker may have been given any cancelled task.
 func (c *coordinator) cancelTasks() (told bool) {
-	for _, n := range slices.Sorted(maps.Keys(c.pages)) {
-		for i := range c.pages[n] {
-			id, own := n*pageSize+i, &c.pages[n][i]
-			if !own.cancelled() {
-				continue
-			}
-			if own.part != nil && own.part.batch.class.shape.Packed {
-				c.orders.Cancel.Add(id)
-				told = true
-			}
-			if c.latest[id] == nil {
-				c.finish(id, nil)
-			}
+	for id, own := range c.tasks() {
+		if !own.cancelled() {
+			continue
+		}
+		if own.part != nil && own.part.batch.class.shape.Packed {
+			c.orders.Cancel.Add(id)
+			told = true
+		}
+		if c.latest[id] == nil {
+			c.finish(id, nil)
 		}
 	}
 	return told
@@ -142,7 +164,7 @@ func (c *coordinator) watchContext(ctx context.Context) {
 	}
 	if c.contexts[ctx] == nil {
 		c.contexts[ctx] = &contextWatch{stop: context.AfterFunc(ctx, c.requestSweep)}
-	} else if ctx.Err() != nil {
+	} else if ctx.Err() != nil { // its sweep may have come before this task
 		c.requestSweep()
 	}
 	c.contexts[ctx].tasks++

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,8 +8,8 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// This file moves tasks through the ledger: in from the engine, along with the
-// workers' records, and out to their callers.
+// This file moves tasks through the ledger: in from the engine, back to a
+// queue, and out to their callers.
 
 // arrive takes a task from the engine.
 func (c *coordinator) arrive(ticket engine.Ticket, t record.Task) {
@@ -51,7 +50,8 @@ func (c *coordinator) enqueue(t record.Task) {
 		return
 	}
 	cl := c.classOf(t)
-	if cl.newest = time.Now(); len(cl.queue) == 0 {
+	cl.newest = time.Now()
+	if len(cl.queue) == 0 {
 		cl.oldest = cl.newest
 	}
 	cl.queue.add(t.ID, t.Try)
@@ -67,8 +67,8 @@ func (c *coordinator) requeue(id int, try record.Try) {
 		return
 	}
 	t, err := c.stored.Task(id)
+	c.must(err) // the sweep that follows ends the task
 	t.Try = try
-	c.must(err)
 	c.enqueue(t)
 }
 
@@ -103,8 +103,9 @@ type delayed struct {
 	at  time.Time
 }
 
+// requeueDue queues the attempts whose delay is over.
 func (c *coordinator) requeueDue() {
-	slices.SortFunc(c.delays, func(a, b delayed) int { return cmp.Compare(a.at.Sub(b.at), 0) })
+	slices.SortFunc(c.delays, func(a, b delayed) int { return a.at.Compare(b.at) })
 	for len(c.delays) > 0 && !time.Now().Before(c.delays[0].at) {
 		if d := c.delays[0]; c.task(d.id).given() {
 			c.requeue(d.id, d.try)

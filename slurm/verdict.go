@@ -56,6 +56,8 @@ func (f fate) withLog(log string) fate {
 	return f
 }
 
+func (f fate) cancelledByOthers() bool { return f.State == slurmcmd.Cancelled && !f.ours }
+
 // wait returns how long after its end the job is judged.
 func (f fate) wait() time.Duration {
 	switch {
@@ -141,9 +143,10 @@ func byWhom(uid, own int) string {
 	return "by user " + strconv.Itoa(uid)
 }
 
+// fateOf gathers the facts on a job that has left the queue.
 func (c *coordinator) fateOf(j *job) fate {
 	f := fate{
-		ours: !j.cancelAt.IsZero(), complete: j.closed(), seen: len(j.workers) > 0, hidden: j.hidden && len(j.workers) == 0,
+		ours: j.unwanted(), complete: j.closed(), seen: j.entered(), hidden: j.hidden && !j.entered(),
 		signalled: j.signalled(), accountable: !c.noAccounting && j.array.Allocation == "",
 	}
 	f.CancelledBy = -1

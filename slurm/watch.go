@@ -14,27 +14,31 @@ import (
 	"github.com/jobfan/jobfan/internal/units"
 )
 
-const firstPoll = time.Second
+// The pause between polls starts at firstPoll, and grows to Config.MaxPoll.
+const (
+	firstPoll      = time.Second
+	defaultMaxPoll = 30 * time.Second
+)
 
 // watcher is the part of a coordinator that asks Slurm about its jobs. A poll
 // is one sacct and one squeue for all of them. Neither waits for the other, as
 // the database and the controller fail apart.
 type watcher struct {
 	poll                backOff
-	accounting, queuing int // calls under way
-	noAccounting        bool
+	accounting, queuing int  // calls under way
+	noAccounting        bool // the site keeps none
 	queueFails          bool
-	reasons             []string
-	lastSettled         time.Time
+	reasons             []string // for waiting, as last recorded
 }
 
 // hurry brings the next poll forward, as something waits for Slurm's word.
 func (c *coordinator) hurry() {
-	if c.queueFails {
+	if c.queueFails { // a controller in trouble is not pressed
 		return
 	}
 	soon := time.Now().Add(300 * time.Millisecond)
-	if c.poll.step = 0; c.poll.at.After(soon) {
+	c.poll.step = 0
+	if c.poll.at.After(soon) {
 		c.poll.at = soon
 	}
 	c.eager = time.Now()
@@ -46,6 +50,7 @@ func (c *coordinator) pollSlurm() {
 	}
 	sites := map[record.Site][]*array{}
 	for _, a := range c.arrays {
+		// The array being sent is asked for only between an unclear sbatch and the next.
 		if a.accepted || (a.unsure && (a != c.sending || c.lookFirst)) {
 			sites[a.Site] = append(sites[a.Site], a)
 		}
@@ -53,12 +58,12 @@ func (c *coordinator) pollSlurm() {
 	if len(sites) == 0 {
 		return
 	}
-	if c.host.Context.Err() != nil { // the user is waiting for the jobs to go
-		c.poll.wait(100*time.Millisecond, min(c.cfg.MaxPoll, 2*time.Second))
+	if c.ending() { // the user is waiting for the jobs to go
+		c.poll.postpone(100*time.Millisecond, min(c.cfg.MaxPoll, 2*time.Second))
 	} else {
-		c.poll.wait(firstPoll, c.slowestPoll())
+		c.poll.postpone(firstPoll, c.slowestPoll())
 	}
-	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && c.host.Context.Err() == nil
+	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && !c.ending()
 	for site, arrays := range sites {
 		if askQueue {
 			c.askQueue(site, arrays)
@@ -100,6 +105,7 @@ func (c *coordinator) askAccounts(site record.Site, arrays []*array) {
 
 func (c *coordinator) askQueue(site record.Site, arrays []*array) {
 	names := make([]string, len(arrays))
+	// An array that is accepted while squeue runs may be missing from its answer.
 	wasAccepted := make([]bool, len(arrays))
 	for i, a := range arrays {
 		names[i], wasAccepted[i] = a.Name, a.accepted
@@ -109,11 +115,11 @@ func (c *coordinator) askQueue(site record.Site, arrays []*array) {
 		rows, err := c.slurm.queue(ctx, site, names)
 		return func() {
 			c.queuing--
-			if c.noteOutage(err); err != nil {
-				c.queueFails = true
+			c.noteOutage(err)
+			c.queueFails = err != nil
+			if err != nil {
 				return
 			}
-			c.queueFails = false
 			listed := c.observe(rows)
 			for i, a := range arrays {
 				if wasAccepted[i] {
@@ -152,6 +158,7 @@ func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 	return listed
 }
 
+// markGone notes which of the array's jobs have left the queue.
 func (c *coordinator) markGone(a *array, listed map[*job]bool) {
 	for _, j := range a.jobs {
 		if listed[j] {
@@ -179,7 +186,7 @@ func (c *coordinator) explainWaiting() {
 	waiting := map[string][]*job{}
 	for j := range c.liveJobs() {
 		reason := j.queued.Reason
-		if j.queued.State == slurmcmd.Pending && j.cancelAt.IsZero() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
+		if j.queued.State == slurmcmd.Pending && !j.unwanted() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
 			waiting[reason] = append(waiting[reason], j)
 		}
 	}

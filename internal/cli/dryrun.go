@@ -69,7 +69,8 @@ func (f *runFlags) sbatchCall(a array) (string, error) {
 		return "no sbatch: the tasks run in this job", nil
 	}
 	job := shape.Of(cfg, a.resources, false)
-	request := job.Request("jobfan-RUN", job.Count(a.tasks))
+	jobs := job.Count(a.tasks)
+	request := job.Request("jobfan-RUN", jobs, job.Throttle(jobs, cfg.Jobs))
 	request.LogDir = (&record.Run{Path: filepath.Join(string(root), "RUN")}).SlurmDir()
 	return input.CommandLine(request.Command()), nil
 }

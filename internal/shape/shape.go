@@ -62,17 +62,17 @@ type Job struct {
 	Slots int
 	Fill  bool
 
-	cfg executor.Config
+	pack int
 }
 
 // Of returns the job for tasks that need the given resources under a settled
 // cfg. With alone, it runs one task at a time.
 func Of(cfg executor.Config, task resource.Set, alone bool) Job {
-	j := Job{Task: task, Resources: task, Packed: cfg.Pack > 0, Nodes: 1, Slots: 1, cfg: cfg}
+	j := Job{Task: task, Resources: task, Packed: cfg.Pack > 0, Nodes: 1, Slots: 1, pack: cfg.Pack}
 	switch {
 	case !j.Packed:
 		return j
-	case alone:
+	case alone: // one slot on one node, and no more memory than the task's own
 		task = resource.Merge(task, resource.Set{"nodes": "false", "exclusive": "false"})
 	default:
 		j.Nodes, j.Fill = task.Nodes(), task.Exclusive() || cfg.UseAllocation
@@ -89,14 +89,20 @@ func Of(cfg executor.Config, task resource.Set, alone bool) Job {
 	return j
 }
 
-// Request returns the sbatch call for so many of these jobs, but for its
+// Request returns the sbatch call for an array of these jobs, but for its
 // script and directories.
-func (j Job) Request(name string, jobs int) slurmcmd.Request {
-	r := slurmcmd.Request{Name: name, Count: jobs, Resources: j.Resources}
-	if !j.Packed && j.cfg.Jobs < jobs {
-		r.Throttle = j.cfg.Jobs
+func (j Job) Request(name string, jobs, throttle int) slurmcmd.Request {
+	return slurmcmd.Request{Name: name, Count: jobs, Throttle: throttle, Resources: j.Resources}
+}
+
+// Throttle returns the throttle under which an array of so many jobs runs at
+// most atOnce tasks. For both, 0 is no limit. Packed jobs need none, as their
+// slots set the limit.
+func (j Job) Throttle(jobs, atOnce int) int {
+	if j.Packed || atOnce >= jobs {
+		return 0
 	}
-	return r
+	return atOnce
 }
 
 // Count returns the number of jobs that so many tasks take.
@@ -105,5 +111,5 @@ func (j Job) Count(tasks int) int {
 		return tasks
 	}
 	perJob := max(1, j.Slots) * j.Nodes
-	return min(j.cfg.Pack, (tasks+perJob-1)/perJob)
+	return min(j.pack, (tasks+perJob-1)/perJob)
 }

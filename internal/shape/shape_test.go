@@ -48,7 +48,8 @@ func TestJobsForTenTasks(t *testing.T) {
 			t.Fatal(err)
 		}
 		j := Of(cfg, cfg.Resources, c.alone)
-		r := j.Request("name", j.Count(10))
+		jobs := j.Count(10)
+		r := j.Request("name", jobs, j.Throttle(jobs, cfg.Jobs))
 		asked := strings.ReplaceAll(strings.Join(resource.Set(r.Resources).Args(), ","), "--", "")
 		if got := fmt.Sprintf("%d%%%d jobs, %d×%d slots: %s", r.Count, r.Throttle, j.Nodes, j.Slots, asked); got != c.want {
 			t.Errorf("Pack %d, Jobs %d, %s:\n got %s\nwant %s", c.cfg.Pack, c.cfg.Jobs, c.resources, got, c.want)
