@@ -27,6 +27,9 @@ const (
 	RankVariable    = "JOBFAN_RANK"
 )
 
+// NoRank is the rank of a caller that is no member, or does not say which.
+const NoRank = -1
+
 // A Client calls a store. It is safe for concurrent use.
 type Client struct {
 	address, token string
@@ -35,7 +38,7 @@ type Client struct {
 }
 
 // NewClient returns a client of the store at address, a host:port, for the
-// member with that rank, or with -1 for none. It never uses a proxy.
+// member with that rank, or with [NoRank]. It never uses a proxy.
 func NewClient(address, token string, rank int) *Client {
 	dialer := &net.Dialer{Timeout: 30 * time.Second}
 	return &Client{address, token, rank, &http.Transport{DialContext: dialer.DialContext, MaxIdleConnsPerHost: 16, DisableCompression: true}}
@@ -48,7 +51,7 @@ func FromEnvironment() (*Client, error) {
 			return nil, usage.Errorf("only a member of a gang has a store, and %s is not set here; start this program with jobfan gang", name)
 		}
 	}
-	address, rank := os.Getenv(AddressVariable), noRank
+	address, rank := os.Getenv(AddressVariable), NoRank
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, usage.Errorf("%s must be HOST:PORT, not %.60q", AddressVariable, address)
 	}
@@ -99,13 +102,13 @@ func (c *Client) Barrier(ctx context.Context, name string, n int) error {
 	return err
 }
 
-// Init waits for all pushers, and makes a vector of the lowest rank's numbers.
+// Init waits for all workers, and makes a vector of the lowest rank's numbers.
 func (c *Client) Init(ctx context.Context, key string, numbers []float64) error {
 	_, err := c.call(ctx, "init", key, "", encodeNumbers(numbers))
 	return err
 }
 
-// Push waits until the sum of all pushers' gradients has been applied.
+// Push waits until the sum of all workers' gradients has been applied.
 func (c *Client) Push(ctx context.Context, key string, gradient []float64) error {
 	_, err := c.call(ctx, "push", key, "", encodeNumbers(gradient))
 	return err
@@ -168,12 +171,10 @@ func (c *Client) call(ctx context.Context, verb, key, query string, body []byte)
 	if len(body) > MaxValue {
 		return nil, errTooLarge
 	}
-	if !routes[verb].keyless {
-		if err := checkKey(key); err != nil {
-			return nil, err
-		}
+	if err := routes[verb].checkKey(key); err != nil {
+		return nil, err
 	}
-	if c.rank != noRank {
+	if c.rank != NoRank {
 		query += "&rank=" + strconv.Itoa(c.rank)
 	}
 	target := url.URL{Scheme: "http", Host: c.address, Path: "/" + verb + "/" + key, RawQuery: query}
@@ -199,7 +200,7 @@ func (c *Client) call(ctx context.Context, verb, key, query string, body []byte)
 
 func (c *Client) unreached(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	return fmt.Errorf("the gang's store at %s does not answer; the gang may have ended: %w", c.address, err)
 }

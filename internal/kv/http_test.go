@@ -45,7 +45,11 @@ func TestPlainHTTP(t *testing.T) {
 		{token, "POST", "/push/w?async", "1 -1", 200, ""},
 		{token, "GET", "/pull/w", "", 200, "[0.5, 2.5]\n"},
 		{token, "POST", "/heartbeat", "0", 200, "15\n"},
+		{token, "POST", "/join/0", "", 400, "takes no key"},
+		{token, "POST", "/join?rank=0", "", 200, "15\n"},
+		{token, "POST", "/part?rank=0", "", 200, ""},
 		{token, "GET", "/add/n", "", 405, "use POST"},
+		{token, "PUT", "/add/n", "1", 405, "use POST"}, // a client may repeat a PUT
 		{token, "GET", "/", "", 404, "add, barrier, cas"},
 	} {
 		request, err := http.NewRequest(c.method, server.URL+c.path, strings.NewReader(c.body))
@@ -60,7 +64,25 @@ func TestPlainHTTP(t *testing.T) {
 			t.Errorf("%s %s: %d %q, want %d %q", c.method, c.path, response.StatusCode, answer, c.status, c.answer)
 		}
 	}
-	refused(t, NewClient(server.Listener.Addr().String(), "wrong", noRank).Set(t.Context(), "k", nil), "401")
+	refused(t, NewClient(server.Listener.Addr().String(), "wrong", NoRank).Set(t.Context(), "k", nil), "401")
+}
+
+func TestHeadersFollowTheVerb(t *testing.T) {
+	s := NewStore(Options{Token: token, Members: workers(1)})
+	defer s.Close()
+	for _, c := range []struct{ method, path, header, want string }{
+		{"DELETE", "/get/n", "Allow", "POST, GET"},
+		{"DELETE", "/set/n", "Allow", "POST, PUT"},
+		{"DELETE", "/add/n", "Allow", "POST"},
+		{"POST", "/add/n", "Content-Type", "text/plain; charset=utf-8"},
+		{"GET", "/get/n", "Content-Type", binaryType},
+	} {
+		request, response := httptest.NewRequest(c.method, c.path, strings.NewReader("1")), httptest.NewRecorder()
+		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Accept": {binaryType}}
+		if s.ServeHTTP(response, request); response.Header().Get(c.header) != c.want {
+			t.Errorf("%s %s: got %v, want %s: %s", c.method, c.path, response.Header(), c.header, c.want)
+		}
+	}
 }
 
 func TestALargeBodyIsRefusedUnread(t *testing.T) {

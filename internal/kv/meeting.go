@@ -8,9 +8,6 @@ import (
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
-// noRank is the rank of a caller that names none.
-const noRank = -1
-
 // A place is where callers meet: a barrier, or the init or push of a vector.
 type place struct{ verb, name string }
 
@@ -21,7 +18,7 @@ type meeting struct {
 }
 
 type arrival struct {
-	rank    int // one rank has one seat in a round; with noRank, each caller has one
+	rank    int // one rank has one seat in a round; with NoRank, each caller has one
 	numbers []float64
 	done    chan struct{}
 	err     error
@@ -31,24 +28,18 @@ func (s *Store) barrier(ctx context.Context, name string, size int64) error {
 	if size < 1 {
 		return usage.Errorf("a barrier is for 1 or more callers, not %d", size)
 	}
-	return s.meet(ctx, place{"barrier", name}, int(size), &arrival{rank: noRank}, func([]*arrival) error { return nil })
-}
-
-// mayPush keeps a chief that runs the workers' script from taking a worker's seat.
-func (s *Store) mayPush(rank int) bool {
-	works := func(m Member) bool { return m.Role == "worker" }
-	return works(s.members[rank]) || !slices.ContainsFunc(s.members, works)
+	return s.meet(ctx, place{"barrier", name}, int(size), &arrival{rank: NoRank}, func([]*arrival) error { return nil })
 }
 
 // meetWorkers is meet for a round of init or push.
 func (s *Store) meetWorkers(ctx context.Context, at place, a *arrival, conclude func(round []*arrival) error) error {
-	if !s.mayPush(a.rank) {
+	if !slices.Contains(s.opts.Workers, a.rank) { // a chief may well run the workers' script
 		return usage.Errorf("only workers take part in a round of %s, and this is %v; it may pull, or push asynchronously", at.verb, s.members[a.rank])
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.staffed, func() { cancel(context.Cause(s.staffed)) })()
-	return s.meet(ctx, at, s.opts.Pushers, a, conclude)
+	return s.meet(ctx, at, len(s.opts.Workers), a, conclude)
 }
 
 // meet waits for a round of size callers. The last to come runs conclude, with
@@ -102,7 +93,7 @@ func (m *meeting) round() []*arrival {
 	}
 	round := slices.Clone(m.waiting)
 	slices.SortStableFunc(round, func(a, b *arrival) int { return cmp.Compare(a.rank, b.rank) })
-	round = slices.CompactFunc(round, func(a, b *arrival) bool { return a.rank == b.rank && a.rank != noRank })
+	round = slices.CompactFunc(round, func(a, b *arrival) bool { return a.rank == b.rank && a.rank != NoRank })
 	if len(round) < m.size {
 		return nil
 	}

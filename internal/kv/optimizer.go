@@ -2,6 +2,7 @@ package kv
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/jobfan/jobfan/internal/usage"
 )
+
+// SetOptimizer is the id of the one command that the controller knows.
+const SetOptimizer = 0
 
 const (
 	optimizerExample = `{"name":"sgd","lr":0.1}`
@@ -28,6 +32,32 @@ type setting struct {
 	value        *float64
 	least, below float64
 	want         string
+}
+
+// command is the controller. It returns a warning for an id that it does not know.
+func (s *Store) command(rank int, id int64, body []byte) (warning string, err error) {
+	if id != SetOptimizer {
+		from := ""
+		if rank != NoRank {
+			from = fmt.Sprintf(" from %v (rank %d)", s.members[rank], rank)
+		}
+		warning = fmt.Sprintf("the store ignored the unknown command %d%s, with the body %.200q", id, from, body)
+		if s.opts.Warn != nil {
+			s.opts.Warn(warning)
+		}
+		return warning, nil
+	}
+	o, err := parseOptimizer(body)
+	if err != nil {
+		return "", err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.optimizer = o
+	for key, vec := range s.vectors {
+		s.vectors[key] = vector{weights: vec.weights}
+	}
+	return "", nil
 }
 
 func parseOptimizer(body []byte) (*optimizer, error) {

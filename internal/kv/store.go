@@ -11,12 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -50,12 +49,12 @@ type Options struct {
 	Token string
 	// Members are in the order of their ranks.
 	Members []Member
-	// Pushers is the number of members in one synchronous round; 0 means all.
-	// If any member has the role worker, no other role may take part.
-	Pushers int
+	// Workers are the ranks that make up a round of init or push. None means all.
+	Workers []int
 	// HeartbeatTimeout is the silence after which a member is dead; 0 is off.
 	HeartbeatTimeout time.Duration
-	Log              zerolog.Logger
+	// Warn, unless it is nil, is told of commands that the store does not know.
+	Warn func(message string)
 }
 
 // A Store is the [http.Handler] that a gang's members meet at.
@@ -65,7 +64,7 @@ type Store struct {
 	// open ends at the first death or at Close, and its cause fails the calls that wait.
 	open context.Context
 	end  context.CancelCauseFunc
-	// staffed ends once too few workers remain for a round.
+	// staffed ends once a worker has left, as no round can be completed without it.
 	staffed context.Context
 	disband context.CancelCauseFunc
 
@@ -80,8 +79,10 @@ type Store struct {
 
 // NewStore returns an empty store, whose watchdog runs until Close.
 func NewStore(opts Options) *Store {
-	if opts.Pushers == 0 {
-		opts.Pushers = len(opts.Members)
+	if len(opts.Workers) == 0 {
+		for rank := range opts.Members {
+			opts.Workers = append(opts.Workers, rank)
+		}
 	}
 	s := &Store{
 		opts: opts, room: maxTotal, written: make(chan struct{}),
@@ -99,7 +100,7 @@ func (s *Store) Close() { s.end(errClosed) }
 // Leave reports that a member ended well, so that its silence is no death.
 func (s *Store) Leave(rank int) {
 	s.note(rank, func(p *pulse) { p.left = true })
-	if s.mayPush(rank) && s.remaining(s.mayPush) < s.opts.Pushers {
+	if slices.Contains(s.opts.Workers, rank) {
 		s.disband(usage.Errorf("%v has exited, so no round can be completed; have every worker init and push equally often", s.members[rank]))
 	}
 }

@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +13,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -107,6 +104,13 @@ func pulls(t *testing.T, c *Client, key string, want ...float64) {
 	}
 }
 
+func allAlive(t *testing.T, s *Store) {
+	t.Helper()
+	if death := s.Death(); death != nil {
+		t.Fatal(death)
+	}
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestGetWaitsForAnyKeyAndValue(t *testing.T) {
@@ -173,8 +177,9 @@ func TestBarrierIsReusableAndForgetsWhoHangsUp(t *testing.T) {
 }
 
 func TestARoundCountsMembers(t *testing.T) {
-	inGang(t, Options{Pushers: 2}, func(t *testing.T, _ *Store, c []*Client) {
+	inGang(t, Options{Workers: []int{1, 2}}, func(t *testing.T, _ *Store, c []*Client) {
 		ctx := t.Context()
+		refused(t, c[0].Init(ctx, "w", []float64{0}), "only workers take part")
 		first := blocked(t, func() error { return c[1].Init(ctx, "w", []float64{1}) })
 		refused(t, errorOf(c[2].Pull(ctx, "w")), "init it first")
 		must(t, c[2].Init(ctx, "w", []float64{2}), <-first)
@@ -196,7 +201,7 @@ func TestARoundCountsMembers(t *testing.T) {
 }
 
 func TestARoundDoesNotWaitForAWorkerThatLeft(t *testing.T) {
-	inGang(t, Options{Pushers: 2}, func(t *testing.T, s *Store, c []*Client) {
+	inGang(t, Options{Workers: []int{0, 1}}, func(t *testing.T, s *Store, c []*Client) {
 		call := func() error { return c[0].Init(t.Context(), "w", []float64{1}) }
 		first := blocked(t, call)
 		s.Leave(2)
@@ -204,7 +209,7 @@ func TestARoundDoesNotWaitForAWorkerThatLeft(t *testing.T) {
 		s.Leave(1)
 		refused(t, <-first, "worker 1 has exited")
 		refused(t, call(), "worker 1 has exited")
-		must(t, s.Err())
+		allAlive(t, s)
 	})
 }
 
@@ -214,7 +219,7 @@ func TestOptimizersMatchWorkedValues(t *testing.T) {
 		`"name":"Adam"`:               {{0.900000015733, 2.099999967732}, {0.806723986198, 2.049880479689}},
 	} {
 		for _, push := range []func(*Client, context.Context, string, []float64) error{(*Client).Push, (*Client).PushAsync} {
-			inGang(t, Options{Pushers: 1}, func(t *testing.T, _ *Store, c []*Client) {
+			inGang(t, Options{Workers: []int{0}}, func(t *testing.T, _ *Store, c []*Client) {
 				ctx, body := t.Context(), []byte(`{"lr":0.1,"wd":0.01,"rescale_grad":0.5,`+optimizer+`}`)
 				must(t, c[0].Command(ctx, 0, body), c[0].Init(ctx, "w", []float64{1, 2}), push(c[0], ctx, "w", []float64{4, -2}))
 				pulls(t, c[0], "w", want[0]...)
@@ -230,8 +235,8 @@ func TestOptimizersMatchWorkedValues(t *testing.T) {
 }
 
 func TestWhatIsRefusedChangesNothing(t *testing.T) {
-	var log bytes.Buffer
-	inGang(t, Options{Pushers: 1, Log: zerolog.New(&log)}, func(t *testing.T, s *Store, clients []*Client) {
+	var warning string
+	inGang(t, Options{Workers: []int{1}, Warn: func(message string) { warning = message }}, func(t *testing.T, s *Store, clients []*Client) {
 		ctx, c := t.Context(), clients[1]
 		must(t, c.Init(ctx, "w", []float64{1, 2}))
 		refused(t, c.Init(ctx, "w", []float64{3, 4}), "has had its init")
@@ -249,8 +254,8 @@ func TestWhatIsRefusedChangesNothing(t *testing.T) {
 			refused(t, c.Command(ctx, 0, []byte(body)), want)
 		}
 		must(t, c.Command(ctx, 7, []byte("hello")))
-		if want := `unknown command 7 from worker 1 (rank 1), with the body \"hello\"`; !strings.Contains(log.String(), want) {
-			t.Errorf("logged %s, want %s", &log, want)
+		if want := `unknown command 7 from worker 1 (rank 1), with the body "hello"`; !strings.Contains(warning, want) {
+			t.Errorf("warned that %s, want %s", warning, want)
 		}
 		refused(t, c.Push(ctx, "w", []float64{1, math.MaxFloat64}), "overflows")
 		must(t, c.Push(ctx, "w", []float64{1, 1}))
@@ -274,7 +279,7 @@ func TestWhatIsRefusedChangesNothing(t *testing.T) {
 // beatUntilDeath is a supervisor of the ranks. It gives up after an hour.
 func beatUntilDeath(t *testing.T, s *Store, c *Client, ranks ...int) time.Duration {
 	began := time.Now()
-	for s.Err() == nil && time.Since(began) < time.Hour {
+	for s.Death() == nil && time.Since(began) < time.Hour {
 		interval, err := c.Heartbeat(t.Context(), ranks...)
 		must(t, err)
 		select {
@@ -286,7 +291,7 @@ func beatUntilDeath(t *testing.T, s *Store, c *Client, ranks ...int) time.Durati
 }
 
 func TestEveryBlockedCallNamesTheDead(t *testing.T) {
-	minute := Options{Pushers: 2, HeartbeatTimeout: time.Minute}
+	minute := Options{Workers: []int{0, 1}, HeartbeatTimeout: time.Minute}
 	for why, end := range map[string]func(*testing.T, *Store, []*Client) time.Duration{
 		"no heartbeat for 1m0s": func(t *testing.T, s *Store, c []*Client) time.Duration { return beatUntilDeath(t, s, c[0], 0, 2) },
 		"it joined the store, then sent no heartbeat for 1m0s": func(t *testing.T, s *Store, c []*Client) time.Duration {
@@ -301,7 +306,8 @@ func TestEveryBlockedCallNamesTheDead(t *testing.T) {
 		inGang(t, minute, func(t *testing.T, s *Store, c []*Client) {
 			ctx, one := t.Context(), []float64{1}
 			first := blocked(t, func() error { return c[0].Init(ctx, "w", one) })
-			must(t, c[1].Init(ctx, "w", one), <-first, c[0].Set(ctx, "there", nil), s.Err())
+			must(t, c[1].Init(ctx, "w", one), <-first, c[0].Set(ctx, "there", nil))
+			allAlive(t, s)
 			calls := []func() error{
 				func() error { return errorOf(c[0].Get(ctx, "k")) }, func() error { return c[0].Barrier(ctx, "b", 2) },
 				func() error { return c[0].Init(ctx, "u", one) }, func() error { return c[0].Push(ctx, "w", one) },
@@ -315,7 +321,7 @@ func TestEveryBlockedCallNamesTheDead(t *testing.T) {
 			}
 			s.Kill(2, "too late to be the cause")
 			for i, call := range calls {
-				for _, err := range []error{<-results[i], call(), s.Err()} {
+				for _, err := range []error{<-results[i], call(), s.Death()} {
 					if dead, ok := errors.AsType[*DeadError](err); !ok || *dead != (DeadError{Member{"worker", 1}, 1, why}) {
 						t.Errorf("call %d: got %v, want worker 1: %s", i, err, why)
 					}
@@ -331,14 +337,14 @@ func TestSilenceThatIsNoDeath(t *testing.T) {
 		must(t, errorOf(c[1].Join(t.Context())), c[1].Part(t.Context()), errorOf(c[2].Join(t.Context())))
 		s.Leave(2)
 		beatUntilDeath(t, s, c[0], 0, 1)
-		must(t, s.Err())
+		allAlive(t, s)
 	})
 	inGang(t, Options{}, func(t *testing.T, s *Store, c []*Client) {
 		get := blocked(t, func() error { return errorOf(c[0].Get(t.Context(), "k")) })
 		beatUntilDeath(t, s, c[0])
 		s.Close()
 		s.Kill(0, "stopped with the gang")
-		must(t, s.Err())
+		allAlive(t, s)
 		if err := <-get; err == nil || err.Error() != errClosed.Error() {
 			t.Errorf("after Close: %v", err)
 		}

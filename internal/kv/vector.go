@@ -2,13 +2,9 @@ package kv
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/jobfan/jobfan/internal/usage"
 )
-
-// setOptimizer is the one command that the controller knows.
-const setOptimizer = 0
 
 // A vector is weights and the optimizer's state for them. An update makes new
 // slices, so a pull needs no copy and a refused update leaves no trace.
@@ -18,7 +14,7 @@ type vector struct {
 	updates int
 }
 
-// initVector stores the numbers of the lowest rank, once all pushers have come.
+// initVector stores the numbers of the lowest rank, once all workers have come.
 func (s *Store) initVector(ctx context.Context, key string, rank int, numbers []float64) error {
 	if _, err := s.pull(key); err == nil {
 		return errInitTwice(key)
@@ -88,7 +84,7 @@ func (s *Store) pushAsync(key string, gradient []float64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.optimizer == nil {
-		return usage.Errorf("an asynchronous push needs an optimizer; set one with command 0, as in %s", optimizerExample)
+		return usage.Errorf("an asynchronous push needs an optimizer; set one with command 0, as in %s, or from Go with SetOptimizer", optimizerExample)
 	}
 	return s.update(key, gradient)
 }
@@ -106,28 +102,4 @@ func (s *Store) update(key string, gradient []float64) error {
 	}
 	s.vectors[key] = next
 	return nil
-}
-
-// command returns a warning for an id that it does not know.
-func (s *Store) command(rank int, id int64, body []byte) (warning string, err error) {
-	if id != setOptimizer {
-		from := ""
-		if rank != noRank {
-			from = fmt.Sprintf(" from %v (rank %d)", s.members[rank], rank)
-		}
-		warning = fmt.Sprintf("the store ignored the unknown command %d%s, with the body %.200q", id, from, body)
-		s.opts.Log.Warn().Msg(warning)
-		return warning, nil
-	}
-	o, err := parseOptimizer(body)
-	if err != nil {
-		return "", err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.optimizer = o
-	for key, vec := range s.vectors {
-		s.vectors[key] = vector{weights: vec.weights}
-	}
-	return "", nil
 }

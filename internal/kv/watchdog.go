@@ -51,12 +51,10 @@ func startWatchdog(open context.Context, end context.CancelCauseFunc, members []
 // Dead is closed at the first death.
 func (w *watchdog) Dead() <-chan struct{} { return w.dead }
 
-// Err returns the [*DeadError] of the first death, or nil before it.
-func (w *watchdog) Err() error {
-	if dead, ok := errors.AsType[*DeadError](context.Cause(w.open)); ok {
-		return dead
-	}
-	return nil
+// Death returns the first death, or nil before it.
+func (w *watchdog) Death() *DeadError {
+	death, _ := errors.AsType[*DeadError](context.Cause(w.open))
+	return death
 }
 
 // Kill reports that a member failed. Only the first death before Close counts.
@@ -65,21 +63,9 @@ func (w *watchdog) Kill(rank int, why string) {
 	defer w.mu.Unlock()
 	death := &DeadError{Member: w.members[rank], Rank: rank, Why: why}
 	w.end(death)
-	if errors.Is(w.Err(), death) {
+	if w.Death() == death {
 		close(w.dead)
 	}
-}
-
-// remaining returns how many of the members that count have not left.
-func (w *watchdog) remaining(counts func(rank int) bool) (n int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for rank, p := range w.pulses {
-		if !p.left && counts(rank) {
-			n++
-		}
-	}
-	return n
 }
 
 func (w *watchdog) note(rank int, change func(*pulse)) {

@@ -16,7 +16,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/internal/entry"
@@ -115,22 +114,16 @@ func (h *head) serveStore(ctx context.Context) error {
 		return fmt.Errorf("cannot serve the gang's store: %w", err)
 	}
 	address := net.JoinHostPort(host, strconv.Itoa(portOf(listener)))
-	opts := kv.Options{Token: rand.Text(), Pushers: h.Pushers(), HeartbeatTimeout: h.HeartbeatTimeout, Log: storeLog()}
+	opts := kv.Options{
+		Token: rand.Text(), Workers: h.Workers(), HeartbeatTimeout: h.HeartbeatTimeout,
+		Warn: func(message string) { say("warning: %s", message) },
+	}
 	for _, m := range h.members {
 		opts.Members = append(opts.Members, kv.Member{Role: m.Role, RoleIndex: m.Index})
 	}
-	h.server, h.store = kv.NewStore(opts), kv.NewClient(address, opts.Token, -1)
+	h.server, h.store = kv.NewStore(opts), kv.NewClient(address, opts.Token, kv.NoRank)
 	go func() { h.fault((&http.Server{Handler: h.server, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
 	return errors.Join(os.Setenv(kv.AddressVariable, address), os.Setenv(kv.TokenVariable, opts.Token))
-}
-
-// storeLog shows the store's warnings. Its errors are deaths, which the verdict names.
-func storeLog() zerolog.Logger {
-	return zerolog.New(nil).Hook(zerolog.HookFunc(func(_ *zerolog.Event, level zerolog.Level, message string) {
-		if level == zerolog.WarnLevel {
-			say("warning: %s", message)
-		}
-	}))
 }
 
 // relay tells the nodes of each other's ports, and then reads their exits in order.
@@ -203,7 +196,7 @@ func (h *head) judge(ctx context.Context, signals <-chan os.Signal, checkpoint s
 			}
 		case <-h.server.Dead():
 			// In a job this status leaves the cause to Slurm, and a retry gets new nodes.
-			m := h.members[h.dead().Rank]
+			m := h.members[h.server.Death().Rank]
 			return verdict{statusSignal + int(syscall.SIGTERM), fmt.Sprintf("%s has not answered for %v", h.name(m), h.HeartbeatTimeout)}
 		case v := <-h.faults:
 			return v
@@ -213,12 +206,6 @@ func (h *head) judge(ctx context.Context, signals <-chan os.Signal, checkpoint s
 		return verdict{status: statusSignal + int(checkpoint)}
 	}
 	return verdict{}
-}
-
-// dead returns the first death, or nil.
-func (h *head) dead() *kv.DeadError {
-	death, _ := errors.AsType[*kv.DeadError](h.server.Err())
-	return death
 }
 
 func (h *head) name(m roster.Member) string {

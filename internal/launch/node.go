@@ -61,7 +61,7 @@ func superviseNode(args []string) error {
 		return err
 	}
 	defer release()
-	store := kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), -1)
+	store := kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), kv.NoRank)
 	return (&node{a, index, a.Members(nodes), store}).run(context.Background())
 }
 

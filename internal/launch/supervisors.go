@@ -102,7 +102,7 @@ func (h *head) runSupervisor(ctx context.Context, index int) error {
 // stopSupervisors has every node stop its members, and waits until they have.
 func (h *head) stopSupervisors(ctx context.Context) {
 	h.order(ctx, 0)
-	if death := h.dead(); death != nil {
+	if death := h.server.Death(); death != nil {
 		node := h.members[death.Rank].Node
 		defer time.AfterFunc(ackTime, func() {
 			if acks, _ := h.store.Add(ctx, stoppingKey(node), 0); acks == 0 {

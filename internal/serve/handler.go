@@ -3,8 +3,6 @@ package serve
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/bearer"
 )
 
 // A Handler makes a task of each request.
@@ -31,17 +30,16 @@ type Handler struct {
 
 // New returns a handler in front of ex, which must run tasks that have only an Input.
 func New(ex executor.Executor, o Options) *Handler {
+	o.Patience = cmp.Or(o.Patience, time.Minute)
 	return &Handler{executor: ex, options: o, places: make(chan struct{}, o.Slots+o.Queue), slots: make(chan struct{}, o.Slots)}
 }
-
-func (h *Handler) patience() time.Duration { return cmp.Or(h.options.Patience, time.Minute) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == healthPath && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		running := len(h.slots)
 		h.send(w, reply{http.StatusOK, fmt.Appendf(nil, `{"slots":%d,"running":%d,"waiting":%d}`, cap(h.slots), running, max(0, len(h.places)-running))})
-	case !h.authorized(r):
+	case h.options.Token != "" && !bearer.Has(r, h.options.Token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		h.send(w, refusal(http.StatusUnauthorized, "send the server's token, as Authorization: Bearer TOKEN"))
 	case r.URL.Path != h.options.Path():
@@ -64,16 +62,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// authorized compares hashes, so that its time does not show the token's length.
-func (h *Handler) authorized(r *http.Request) bool {
-	if h.options.Token == "" {
-		return true
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(h.options.Token))
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
-}
-
 func (h *Handler) tooLarge() reply {
 	return refusal(http.StatusRequestEntityTooLarge, fmt.Sprintf("a request holds at most %d bytes (--max-body)", h.options.MaxBody))
 }
@@ -83,7 +71,7 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request) reply {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return h.tooLarge()
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return refusal(http.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %v", h.patience()))
+		return refusal(http.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %v", h.options.Patience))
 	} else if err != nil {
 		return refusal(http.StatusBadRequest, "cannot read the request: "+err.Error())
 	}
@@ -98,7 +86,7 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request) reply {
 	}
 	switch {
 	case errors.Is(err, executor.ErrInvalid):
-		return (&fault{Type: "value_error", Loc: in(), Msg: err.Error()}).reply()
+		return (&fault{Type: "value_error", Loc: inBody(), Msg: err.Error()}).reply()
 	case err != nil:
 		return refusal(http.StatusServiceUnavailable, "the server is stopping")
 	case len(value) == 0 || string(value) == "null":
@@ -145,7 +133,7 @@ func refusal(status int, detail string) reply {
 
 // send starts the write deadline only now, as a request may wait for long.
 func (h *Handler) send(w http.ResponseWriter, r reply) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(h.patience())) // not every writer has deadlines
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(h.options.Patience)) // not every writer has deadlines
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Content-Length", strconv.Itoa(len(r.body)))

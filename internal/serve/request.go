@@ -24,7 +24,8 @@ type fault struct {
 	Msg  string   `json:"msg"`
 }
 
-func in(field ...string) []string { return append([]string{"body"}, field...) }
+// inBody returns the Loc of a field, or with none that of the whole request.
+func inBody(field ...string) []string { return append([]string{"body"}, field...) }
 
 func (f *fault) reply() reply {
 	body, _ := json.Marshal(map[string][]*fault{"detail": {f}}) // strings always can be
@@ -42,13 +43,13 @@ func parseRequest(body []byte) (executor.Task, *fault) {
 	delete(fields, "parameters")
 	switch {
 	case data == nil:
-		bad = &fault{"missing", in("data"), `"data" is required`}
+		bad = &fault{"missing", inBody("data"), `"data" is required`}
 	case len(fields) > 0:
-		bad = &fault{"extra_forbidden", in(slices.Min(slices.Collect(maps.Keys(fields)))), `the only fields are "data" and "parameters"`}
+		bad = &fault{"extra_forbidden", inBody(slices.Min(slices.Collect(maps.Keys(fields)))), `the only fields are "data" and "parameters"`}
 	case parameters == nil || string(parameters) == "null":
 		parameters = nil
 	case parameters[0] != '{':
-		bad = &fault{"dict_type", in("parameters"), `"parameters" must be an object`}
+		bad = &fault{"dict_type", inBody("parameters"), `"parameters" must be an object`}
 	}
 	return executor.Task{Input: data, Parameters: parameters}, bad
 }
@@ -68,10 +69,10 @@ func parseFields(body []byte) (fields map[string]json.RawMessage, bad *fault) {
 		err = json.Compact(&compact, body)
 	}
 	if err != nil {
-		return nil, &fault{"json_invalid", in(), "cannot read the request as JSON: " + err.Error()}
+		return nil, &fault{"json_invalid", inBody(), "cannot read the request as JSON: " + err.Error()}
 	}
 	if json.Unmarshal(compact.Bytes(), &fields) != nil {
-		return nil, &fault{"model_attributes_type", in(), `the request must be an object, as in {"data":"text"}`}
+		return nil, &fault{"model_attributes_type", inBody(), `the request must be an object, as in {"data":"text"}`}
 	}
 	return fields, nil
 }

@@ -25,7 +25,7 @@ import (
 func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:     h,
-		ReadTimeout: h.patience(), // for an idle connection too
+		ReadTimeout: h.options.Patience, // for an idle connection too
 		ErrorLog:    log.New(warnings{zerolog.Ctx(ctx)}, "", 0),
 	}
 	running, stop := context.WithCancelCause(ctx)

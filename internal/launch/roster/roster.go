@@ -4,7 +4,6 @@
 package roster
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -105,15 +104,16 @@ func (g Gang) Settle() (Gang, error) {
 // serves reports whether a role's members are taken to run until they are stopped.
 func serves(role string) bool { return role == "ps" || role == "server" || role == "scheduler" }
 
-// Pushers returns the number of members in one synchronous round of the store:
-// the workers, or with no such role, all that do not serve.
-func (g Gang) Pushers() (n int) {
-	for _, role := range g.Roles {
-		if !serves(role.Name) {
-			n += role.Count
+// Workers returns the ranks that make up a synchronous round of the store:
+// those of the role worker, or with no such role, all that do not serve.
+func (g Gang) Workers() (ranks []int) {
+	named := g.Count("worker") > 0
+	for _, m := range g.Members(1) {
+		if m.Role == "worker" || (!named && !serves(m.Role)) {
+			ranks = append(ranks, m.Rank)
 		}
 	}
-	return cmp.Or(g.Count("worker"), n)
+	return ranks
 }
 
 // Size returns the number of members.
