@@ -3,6 +3,7 @@ package timing_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"sync"
 	"time"
@@ -53,6 +54,22 @@ func ExampleBegin() {
 		}
 	}
 	// Output: download 3 true
+}
+
+func ExampleSummaries() {
+	for range 4 {
+		timing.Start("step")
+		time.Sleep(time.Millisecond)
+		if _, err := timing.Stop("step"); err != nil {
+			log.Fatal(err)
+		}
+	}
+	for _, s := range timing.Summaries() {
+		if s.Name == "step" {
+			fmt.Println(s.Count, s.Total >= 4*time.Millisecond)
+		}
+	}
+	// Output: 4 true
 }
 
 func ExampleEvery() {

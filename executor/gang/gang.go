@@ -1,12 +1,21 @@
 // Package gang is for the members of a gang that `jobfan gang` has started.
-// [Join] tells a member who it is, and connects it to the gang's store of keys,
-// barriers and vectors.
+// [Join] tells a member who it is, and connects it to the gang's store:
 //
-// Every operation is atomic, and one that is refused changes nothing. No call
-// waits for a dead member: it fails with a [*DeadError]. A call that the program
-// got wrong fails with an error that matches executor.ErrInvalid.
+//   - keys, with [Member.Set], [Member.Get], [Member.Add] and [Member.CompareAndSwap];
+//   - barriers, with [Member.Barrier];
+//   - vectors, with [Member.Init], [Member.Push] and [Member.Pull], which the
+//     store updates by the optimizer from [Member.SetOptimizer].
 //
-// A key has 1 to 1024 bytes, a value or vector at most 64 MiB, and the store 1 GiB.
+// The three have separate names. A name has 1 to 1024 bytes, a value or vector
+// at most 64 MiB, and the store 1 GiB.
+//
+// # Errors
+//
+// Every operation is atomic, and one that is refused changes nothing. A call
+// that the program got wrong fails with an error that matches
+// [github.com/jobfan/jobfan/executor.ErrInvalid]. No call waits for a dead
+// member: it fails with a [*DeadError]. A call whose context ends returns that
+// context's cause, and may have taken effect.
 package gang
 
 import (
@@ -28,6 +37,7 @@ const beatTimeout = 10 * time.Second
 
 // A Member is this process's place in its gang. It is safe for concurrent use.
 type Member struct {
+	// Role is the NAME of its --role NAME=COUNT.
 	Role string
 	// RoleIndex counts from 0 within the role, and Rank among all Size members.
 	RoleIndex, Rank, Size int
@@ -41,8 +51,8 @@ type Member struct {
 // A DeadError names the member whose death ended the gang. It fails every call
 // that is waiting, and every later one that would have to.
 type DeadError struct {
-	Role      string
-	RoleIndex int
+	Role            string
+	RoleIndex, Rank int
 
 	why string
 }
@@ -53,7 +63,7 @@ func (e *DeadError) Error() string {
 
 // Join reads the member's environment and reaches the store; ctx bounds only
 // that. From then until Close the member sends heartbeats of its own, so the
-// gang ends if this process is stopped or frozen.
+// gang ends if this process is stopped or frozen. Join fails outside a gang.
 func Join(ctx context.Context) (*Member, error) {
 	client, err := kv.FromEnvironment()
 	if err != nil {
@@ -119,7 +129,8 @@ func beat(client *kv.Client, interval time.Duration, stop <-chan struct{}) error
 }
 
 // Close ends the member's own heartbeats; its node's supervisor goes on with
-// them. Call it before the process exits, if a script around it goes on.
+// them. Call it before the process exits, if a script around it goes on. A
+// further call only returns the same.
 func (m *Member) Close() error { return m.close() }
 
 // Set stores value under key.
@@ -151,43 +162,10 @@ func (m *Member) Barrier(ctx context.Context, name string, n int) error {
 	return public(m.client.Barrier(ctx, name, n))
 }
 
-// Init makes the vector under key, once. Every worker calls it and waits for
-// the others; the weights of the first worker are kept.
-func (m *Member) Init(ctx context.Context, key string, weights []float64) error {
-	return public(m.client.Init(ctx, key, weights))
-}
-
-// Push waits until every worker has pushed to key, and the optimizer has
-// applied the sum once. With no optimizer, the sum replaces the vector.
-func (m *Member) Push(ctx context.Context, key string, gradient []float64) error {
-	return public(m.client.Push(ctx, key, gradient))
-}
-
-// PushAsync has the optimizer apply gradient at once. It is an error without one.
-func (m *Member) PushAsync(ctx context.Context, key string, gradient []float64) error {
-	return m.client.PushAsync(ctx, key, gradient)
-}
-
-// Pull returns the vector under key. It is an error before Init.
-func (m *Member) Pull(ctx context.Context, key string) ([]float64, error) {
-	return m.client.Pull(ctx, key)
-}
-
-// Command sends a command to the store's controller. Command 0 sets the
-// optimizer of all vectors, with fresh state, from one of these JSON objects,
-// which show the defaults:
-//
-//	{"name": "sgd", "lr": 0.01, "momentum": 0, "wd": 0, "rescale_grad": 1}
-//	{"name": "adam", "lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8, "wd": 0, "rescale_grad": 1}
-//
-// Any other id is no error, but a warning in the gang's log and in ctx's zerolog logger.
-func (m *Member) Command(ctx context.Context, id int, body []byte) error {
-	return m.client.Command(ctx, id, body)
-}
-
+// public replaces the store's DeadError, which a caller could not name.
 func public(err error) error {
 	if dead, ok := errors.AsType[*kv.DeadError](err); ok {
-		return &DeadError{dead.Role, dead.RoleIndex, dead.Why}
+		return &DeadError{Role: dead.Role, RoleIndex: dead.RoleIndex, Rank: dead.Rank, why: dead.Why}
 	}
 	return err
 }

@@ -1,10 +1,13 @@
 package gang_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,24 +21,51 @@ import (
 	"github.com/jobfan/jobfan/internal/kv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain makes this process the one member of a gang, for the examples.
+func TestMain(m *testing.M) {
+	store, server := serve(1, 0)
+	for name, value := range variables(server, 0, 1) {
+		os.Setenv(name, value)
+	}
+	goleak.VerifyTestMain(mainFunc(func() int {
+		defer server.Close()
+		defer store.Close()
+		return m.Run()
+	}))
+}
 
-// start serves a store for size workers, and returns the way to join it.
-func start(t *testing.T, size int, timeout time.Duration) (store *kv.Store, join func(rank int) *gang.Member) {
-	opts := kv.Options{Token: "secret", HeartbeatTimeout: timeout}
+type mainFunc func() int
+
+func (f mainFunc) Run() int { return f() }
+
+const token = "secret"
+
+// serve serves a store for size workers.
+func serve(size int, timeout time.Duration) (*kv.Store, *httptest.Server) {
+	opts := kv.Options{Token: token, HeartbeatTimeout: timeout}
 	for i := range size {
 		opts.Members = append(opts.Members, kv.Member{Role: "worker", RoleIndex: i})
 	}
-	store = kv.NewStore(opts)
-	server := httptest.NewServer(store)
+	store := kv.NewStore(opts)
+	return store, httptest.NewServer(store)
+}
+
+func variables(server *httptest.Server, rank, size int) map[string]string {
+	return map[string]string{
+		"JOBFAN_STORE": server.Listener.Addr().String(), "JOBFAN_STORE_TOKEN": token,
+		"JOBFAN_ROLE": "worker", "JOBFAN_ROLE_INDEX": strconv.Itoa(rank), "JOBFAN_RANK": strconv.Itoa(rank),
+		"JOBFAN_SIZE": strconv.Itoa(size), "JOBFAN_CLUSTER": `{"worker":["a:1"]}`,
+	}
+}
+
+// start gives the test a gang of its own, and returns the way to join it.
+func start(t *testing.T, size int, timeout time.Duration) (store *kv.Store, join func(rank int) *gang.Member) {
+	store, server := serve(size, timeout)
 	t.Cleanup(server.Close)
 	t.Cleanup(store.Close)
 	return store, func(rank int) *gang.Member {
-		for name, value := range map[string]string{
-			"STORE": server.Listener.Addr().String(), "STORE_TOKEN": opts.Token, "ROLE": "worker", "ROLE_INDEX": strconv.Itoa(rank),
-			"RANK": strconv.Itoa(rank), "SIZE": strconv.Itoa(size), "CLUSTER": `{"worker":["a:1"]}`,
-		} {
-			t.Setenv("JOBFAN_"+name, value)
+		for name, value := range variables(server, rank, size) {
+			t.Setenv(name, value)
 		}
 		m, err := gang.Join(t.Context())
 		if err != nil {
@@ -98,7 +128,7 @@ func TestWorkersFollowOneProcessStepByStep(t *testing.T) {
 		m, ctx := join(rank), t.Context()
 		wg.Go(func() {
 			w := []float64{0, 0}
-			err := errors.Join(m.Command(ctx, 0, fmt.Appendf(nil, `{"name":"sgd","lr":%v,"momentum":%v}`, lr, momentum)), m.Init(ctx, "w", w))
+			err := errors.Join(m.SetOptimizer(ctx, gang.SGD{LearningRate: lr, Momentum: momentum}), m.Init(ctx, "w", w))
 			for step := 0; step < steps && err == nil; step++ {
 				if err = m.Push(ctx, "w", gradient(w, m.Rank, m.Size)); err == nil {
 					w, err = m.Pull(ctx, "w")
@@ -116,6 +146,49 @@ func TestWorkersFollowOneProcessStepByStep(t *testing.T) {
 	wg.Wait()
 }
 
+func TestSetOptimizerIsCommandZero(t *testing.T) {
+	_, join := start(t, 1, 0)
+	m, ctx := join(0), t.Context()
+	train := func(key string, chosen error) []float64 {
+		err := errors.Join(chosen, m.Init(ctx, key, []float64{1, 2}), m.Push(ctx, key, []float64{4, -2}), m.PushAsync(ctx, key, []float64{2, 6}))
+		w, pullErr := m.Pull(ctx, key)
+		if err := errors.Join(err, pullErr); err != nil {
+			t.Fatal(err)
+		}
+		return w
+	}
+	for body, o := range map[string]gang.Optimizer{
+		`{"name":"sgd"}`:  gang.SGD{},
+		`{"name":"adam"}`: gang.Adam{},
+		`{"name":"sgd","lr":0.1,"momentum":0.2,"wd":0.3,"rescale_grad":0.4}`: gang.SGD{
+			LearningRate: 0.1, Momentum: 0.2, WeightDecay: 0.3, GradientScale: 0.4,
+		},
+		`{"name":"adam","lr":0.1,"beta1":0.2,"beta2":0.3,"epsilon":0.4,"wd":0.5,"rescale_grad":0.6}`: gang.Adam{
+			LearningRate: 0.1, Beta1: 0.2, Beta2: 0.3, Epsilon: 0.4, WeightDecay: 0.5, GradientScale: 0.6,
+		},
+	} {
+		got := train("typed "+body, m.SetOptimizer(ctx, o))
+		if want := train(body, m.Command(ctx, 0, []byte(body))); !slices.Equal(got, want) {
+			t.Errorf("%+v gave %v, and %s gave %v", o, got, body, want)
+		}
+	}
+	for _, bad := range []gang.Optimizer{nil, gang.SGD{Momentum: 1}, gang.Adam{LearningRate: math.NaN()}} {
+		if err := m.SetOptimizer(ctx, bad); !errors.Is(err, executor.ErrInvalid) {
+			t.Errorf("%+v: got %v", bad, err)
+		}
+	}
+}
+
+func TestACallReturnsItsContextsCause(t *testing.T) {
+	_, join := start(t, 1, 0)
+	cause := errors.New("time to save")
+	ctx, cancel := context.WithTimeoutCause(t.Context(), time.Millisecond, cause)
+	defer cancel()
+	if _, err := join(0).Get(ctx, "never"); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // Worker 0 joins first, so it would be the one named if it did not beat by itself.
 func TestAMemberBeatsUntilClose(t *testing.T) {
 	_, join := start(t, 2, 2*time.Second)
@@ -126,7 +199,7 @@ func TestAMemberBeatsUntilClose(t *testing.T) {
 	_, blocked := m.Get(ctx, "never")
 	for _, err := range []error{blocked, m.Barrier(ctx, "b", 2), m.Init(ctx, "w", []float64{1})} {
 		dead, ok := errors.AsType[*gang.DeadError](err)
-		if !ok || dead.Role != "worker" || dead.RoleIndex != 1 || err.Error() != "worker 1 is dead: no heartbeat for 2s" {
+		if !ok || dead.Role != "worker" || dead.RoleIndex != 1 || dead.Rank != 1 || err.Error() != "worker 1 is dead: no heartbeat for 2s" {
 			t.Error(err)
 		}
 	}

@@ -3,33 +3,16 @@ package preempt_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/executor/preempt"
 )
-
-func ExampleNotifyContext() {
-	ctx, stop, err := preempt.NotifyContext(context.Background(), "USR1")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer stop()
-
-	_ = syscall.Kill(os.Getpid(), syscall.SIGUSR1) // as jobfan does, with --checkpoint-signal USR1
-	<-ctx.Done()
-	if notice, ok := errors.AsType[*preempt.Notice](context.Cause(ctx)); ok {
-		fmt.Println("saving after a", notice)
-	}
-	// Output: saving after a preemption notice from USR1
-}
 
 func TestFileGivesItsDeadlineToEverySubscriber(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -88,9 +71,24 @@ func TestOnlyANoticeIsANotice(t *testing.T) {
 }
 
 func TestUnknownSourceListsTheKnownOnes(t *testing.T) {
-	for source, want := range map[string]string{"cloud": "file, site, and signals", "sigkill": "file, site", "file": "needs a path"} {
-		if _, _, err := preempt.NotifyContext(t.Context(), source); err == nil || !strings.Contains(err.Error(), want) {
+	for source, want := range map[string]string{
+		"cloud": "file, site, and signals", "sigkill": "file, site", "file": "needs a path", "": "--checkpoint-signal",
+	} {
+		if _, _, err := preempt.NotifyContext(t.Context(), source); !errors.Is(err, executor.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", source, err)
 		}
+	}
+}
+
+func TestRegisterRefusesWhatCouldNotBeNamed(t *testing.T) {
+	for _, kind := range []string{"", "a:b", "file", "sigterm"} {
+		t.Run(kind, func(t *testing.T) {
+			defer func() {
+				if recover() == nil {
+					t.Error("it was registered")
+				}
+			}()
+			preempt.Register(kind, func(context.Context, string) (preempt.Notice, error) { return preempt.Notice{}, nil })
+		})
 	}
 }

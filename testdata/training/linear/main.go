@@ -28,11 +28,11 @@ func train(ctx context.Context) error {
 	}
 	defer m.Close()
 
-	// The store sums the gradients, and rescale_grad makes that their mean.
+	// The store sums the gradients, and GradientScale makes that their mean.
 	// Init waits for every worker, so the optimizer is set before any push.
 	if m.Rank == 0 {
-		optimizer := fmt.Appendf(nil, `{"name": "sgd", "lr": 0.3, "momentum": 0.5, "rescale_grad": %v}`, 1.0/points)
-		if err := m.Command(ctx, 0, optimizer); err != nil {
+		optimizer := gang.SGD{LearningRate: 0.3, Momentum: 0.5, GradientScale: 1.0 / points}
+		if err := m.SetOptimizer(ctx, optimizer); err != nil {
 			return err
 		}
 	}
