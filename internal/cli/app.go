@@ -8,7 +8,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -18,23 +17,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
 // version overrides the module's, through -ldflags=-X.
 var version string
-
-// The exit statuses besides 0.
-const (
-	exitFailed = 1 // a task failed or was cancelled
-	exitUsage  = 2
-	exitBroken = 3   // jobfan could not do its part
-	exitSignal = 128 // plus the signal's number
-)
-
-// errTasksFailed ends a command that has said all there is to say about them.
-var errTasksFailed = errors.New("not every task succeeded")
 
 const appSummary = "runs many tasks on this machine or on a Slurm cluster"
 
@@ -122,31 +109,4 @@ func buildVersion() string {
 		return cmp.Or(version, info.Main.Version, "(devel)")
 	}
 	return cmp.Or(version, "(devel)")
-}
-
-// exitStatus says what is left to say of the error that a command ended with.
-func exitStatus(con *console.Console, err error) int {
-	if stop, ok := errors.AsType[interruption](err); ok {
-		return exitSignal + int(stop.signal)
-	}
-	if status, ok := errors.AsType[passedStatus](err); ok {
-		return int(status)
-	}
-	switch {
-	case err == nil:
-		return 0
-	case errors.Is(err, errTasksFailed):
-		return exitFailed
-	case errors.Is(err, syscall.EPIPE):
-		return exitSignal + int(syscall.SIGPIPE)
-	case errors.Is(err, usage.Err):
-		con.Sayf("%v", err)
-		return exitUsage
-	}
-	if _, ok := errors.AsType[*record.WriteError](err); ok {
-		con.Sayf("%v\nmake room there, or keep runs in another place with --dir or JOBFAN_DIR", err)
-	} else {
-		con.Sayf("%v", err)
-	}
-	return exitBroken
 }

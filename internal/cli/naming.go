@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"strings"
 
@@ -98,15 +99,11 @@ func (c *common) choose(ctx context.Context, root record.Root, n naming) (*recor
 	return root.Named(n.name, true)
 }
 
-// refOf returns what the user would call the run: its name or its id if
-// that finds it from here, or else its path.
-func (c *common) refOf(run *record.Run) string {
-	for _, ref := range []string{string(run.Name), run.ID()} {
-		if ref != "" && ref[0] != '-' {
-			if found, err := c.findRun([]string{ref}); err == nil && found.Path == run.Path {
-				return ref
-			}
-		}
+// takeLead is Run.Lead, with the cure for a run that is being led.
+func (c *common) takeLead(ctx context.Context, run *record.Run) (*record.Lead, error) {
+	lead, err := run.Lead(ctx)
+	if _, ok := errors.AsType[*record.LedError](err); ok {
+		err = fmt.Errorf("%w\nwait for it: %s\nor stop it:  %s", err, c.commandFor(run, "wait"), c.commandFor(run, "cancel"))
 	}
-	return run.Path
+	return lead, err
 }

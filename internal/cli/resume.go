@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -82,12 +80,6 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, nil)
 }
 
-// overrides returns a stored pipeline's overrides, with the typed flags added.
-func (c *common) overrides(stored record.Command) ([][2]record.Text, error) {
-	typed, err := c.flagsFrom(c.typed)
-	return append(stored.Overrides, typed.savedFlags()...), err
-}
-
 func incomplete(run *record.Run) error {
 	cure := "run its command again; with --name, that skips what has succeeded"
 	if run.Name != "" {
@@ -102,37 +94,6 @@ func enter(run *record.Run) error {
 		return fmt.Errorf("cannot go to the directory that the run was started from: %w", err)
 	}
 	return os.Setenv("PWD", string(run.WorkDir))
-}
-
-// flagsOf returns the flags that a run was last led with, changed by more.
-func (c *common) flagsOf(run *record.Run, more []options.Setting) (*runFlags, record.Command, error) {
-	command, err := run.Command()
-	if err != nil {
-		return nil, command, usage.Errorf("%w: run its command again, with --name", err)
-	}
-	settings := settingsOf(command.Flags)
-	before, err := c.flagsFrom(settings)
-	if err != nil {
-		return nil, command, err
-	}
-	after, err := c.flagsFrom(slices.Concat(settings, more))
-	if err != nil {
-		return nil, command, err
-	}
-	settings = slices.DeleteFunc(settings, func(s options.Setting) bool {
-		// What suits a cluster would swamp this machine, and the other way round.
-		moved := s.Name == "jobs" && shape.OnSlurm(before.cfg) != shape.OnSlurm(after.cfg)
-		return moved || (s.Name == "setup" && slices.ContainsFunc(more, func(m options.Setting) bool { return m.Name == s.Name }))
-	})
-	f, err := c.flagsFrom(append(settings, more...))
-	return f, command, err
-}
-
-func (c *common) flagsFrom(settings []options.Setting) (*runFlags, error) {
-	f, flags := newRunFlags(c.con)
-	err := flags.Apply(settings)
-	f.common, f.settings = *c, settings
-	return f, err
 }
 
 // typedResources returns the resources among the settings.

@@ -93,3 +93,22 @@ func (c *coordinator) runNew(ctx context.Context, lead *record.Lead, tasks taskS
 	}
 	return counts.Total() > 0 || (c.detach && err == nil), err
 }
+
+// foreignFlags are those of GNU parallel and xargs that people bring along.
+var foreignFlags = map[string]string{
+	"--pipe":        "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
+	"--pipepart":    "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
+	"--colsep":      "use --table FILE, which finds the separator itself",
+	"--header":      "use --table FILE, whose columns are placeholders",
+	"--halt":        "use --fail-fast or --max-failures N",
+	"--joblog":      "every run is recorded; see jobfan status --tasks",
+	"--results":     "every run is recorded; see jobfan logs",
+	"--line-buffer": "use --stream",
+	"--ungroup":     "use --stream",
+	"--workdir":     "use --chdir DIR",
+	"--bar":         "a terminal gets a progress bar without asking",
+	"--eta":         "a terminal gets a progress bar without asking",
+	"--progress":    "a terminal gets a progress bar without asking",
+	"-P":            "use -j N",
+	"-I":            "write {} where the input goes",
+}

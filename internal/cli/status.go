@@ -24,8 +24,6 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-const aboutRun = "RUN is a name or an id; the default is the latest run from this directory."
-
 type statusFlags struct {
 	common
 	json, tasks, failed bool

@@ -165,13 +165,6 @@ type Timer struct {
 	Spans [][2]Micros `json:"spans,omitempty"`
 }
 
-// TimersPath returns what the paths begin with of the files in which this
-// writer's attempts leave their timers. Their directory may not exist yet.
-func (j *Journal) TimersPath() string { return j.run.path("timers", j.name) }
-
-// TimersPath is [Journal.TimersPath] for the tasks that this process runs.
-func (l *Lead) TimersPath() string { return l.journal.TimersPath() }
-
 // A Resize replaces the stored resources of a task that was given again with others.
 type Resize struct {
 	Coordinator int               `json:"coordinator"`

@@ -164,12 +164,6 @@ func (l *Lead) Attempts() (sum int) {
 	return sum
 }
 
-// SaveCommand records the command that leads the run.
-func (l *Lead) SaveCommand(c Command) error {
-	c.At = Now()
-	return writeError(l.Path, replaceJSON(l.path(commandFile), &c))
-}
-
 // Close records that the run has ended, and gives up the lead. Tasks that have
 // not ended count as cancelled from then on.
 // A run whose jobs may still be in Slurm's queue has not ended.
@@ -242,3 +236,6 @@ func (l *Lead) Submissions() []Submission {
 	defer l.mu.Unlock()
 	return (&Status{state: l.state}).Submissions()
 }
+
+// TimersPath is [Journal.TimersPath] for the tasks that this process runs.
+func (l *Lead) TimersPath() string { return l.journal.TimersPath() }

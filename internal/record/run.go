@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -124,30 +125,6 @@ func (r *Run) mkdir(name string) error {
 	return nil
 }
 
-// A Command is the jobfan command that last led a run.
-type Command struct {
-	At Micros `json:"at"`
-	// Words is COMMAND as it was typed.
-	Words []Text `json:"words,omitempty"`
-	// Flags are names and values, in the order in which they apply.
-	Flags [][2]Text `json:"flags,omitempty"`
-	// Overrides are flags that win over the keys of a pipeline's stages.
-	Overrides [][2]Text `json:"overrides,omitempty"`
-
-	saved bool
-}
-
-// Command returns the zero Command, with the run's time, for a run that only a
-// Go program has led.
-func (r *Run) Command() (Command, error) {
-	c := Command{At: r.Created}
-	if err := readJSON(r.path(commandFile), &c); !errors.Is(err, fs.ErrNotExist) {
-		c.saved = true
-		return c, err
-	}
-	return c, nil
-}
-
 // Size returns the bytes that the run takes on disk, without the snapshot of
 // the binary, which runs share.
 func (r *Run) Size() (size int64) {
@@ -164,9 +141,6 @@ func (r *Run) Size() (size int64) {
 	})
 	return size
 }
-
-// Saved reports whether a jobfan command has led the run.
-func (c Command) Saved() bool { return c.saved }
 
 // LogPath returns the file that gets the messages of coordinators in the background.
 func (r *Run) LogPath() string { return r.path("detached.log") }
@@ -194,4 +168,19 @@ func (r *Run) Checkpoints(cfg executor.Config) string {
 		return abs
 	}
 	return dir
+}
+
+// numbered returns the numbers N of the run's files prefix+N+suffix, in order.
+func (r *Run) numbered(prefix, suffix string) ([]int, error) {
+	files, err := names(r.Path)
+	var numbers []int
+	for _, name := range files {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			if n, err := strconv.Atoi(strings.TrimSuffix(rest, suffix)); err == nil {
+				numbers = append(numbers, n)
+			}
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/segmentio/encoding/json"
@@ -96,21 +95,6 @@ func (x *taskIndex) read() (last int, err error) {
 		}
 	}
 	return last, nil
-}
-
-// numbered returns the numbers N of the run's files prefix+N+suffix, in order.
-func (r *Run) numbered(prefix, suffix string) ([]int, error) {
-	files, err := names(r.Path)
-	var numbers []int
-	for _, name := range files {
-		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			if n, err := strconv.Atoi(strings.TrimSuffix(rest, suffix)); err == nil {
-				numbers = append(numbers, n)
-			}
-		}
-	}
-	slices.Sort(numbers)
-	return numbers, err
 }
 
 // decodeTask is the main cost of resuming a large run. So the strings share one

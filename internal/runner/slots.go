@@ -1,17 +1,14 @@
 package runner
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/machine"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/units"
 	"github.com/jobfan/jobfan/internal/warm"
 )
 
@@ -59,63 +56,4 @@ func (s *slot) show(gpus []int) {
 		names[i] = s.devices[gpu%len(s.devices)]
 	}
 	s.vars[len(s.vars)-1] = "CUDA_VISIBLE_DEVICES=" + strings.Join(names, ",")
-}
-
-// cpusOf returns the CPUs that a task counts for. One that asks for GPUs and
-// says nothing of CPUs is taken to need few.
-func cpusOf(share resource.Share) int {
-	if share.GPUs > 0 {
-		return share.CPUs
-	}
-	return max(1, share.CPUs)
-}
-
-// Room is what a machine has for tasks.
-type Room struct {
-	CPUs, GPUs int
-	Memory     int64 // 0 if it is not known
-	Processes  int
-}
-
-// RoomHere returns the room that this process may use.
-func RoomHere() Room {
-	return Room{machine.CPUs(), len(machine.GPUs()), machine.Memory(), process.MaxRunning()}
-}
-
-// Fit returns the number of slots for tasks of one share, which is at least 1.
-// jobs is Config.Jobs, and wins over CPUs and memory. A warning says what the
-// user asked for and does not get.
-func (room Room) Fit(share resource.Share, jobs int) (slots int, warnings []string) {
-	lacks := func(need, have string) {
-		warnings = append(warnings, fmt.Sprintf("a task asks for %s, and this machine has %s for it", need, have))
-	}
-	slots = room.Processes
-	if jobs > slots {
-		warnings = append(warnings, fmt.Sprintf("running %d tasks at once, not %d: raise the limit on open files (ulimit -n) for more", slots, jobs))
-	}
-	if jobs > 0 {
-		slots = min(slots, jobs)
-	}
-	if cpus := cpusOf(share); jobs == 0 && cpus > 0 {
-		slots = min(slots, room.CPUs/cpus)
-	}
-	if jobs == 0 && share.Memory > 0 && room.Memory > 0 {
-		slots = int(min(int64(slots), room.Memory/share.Memory))
-	}
-	if share.GPUs >= 1 {
-		slots = min(slots, room.GPUs/int(math.Ceil(share.GPUs)))
-	} else if share.GPUs > 0 {
-		slots = min(slots, room.GPUs*int(min(1/share.GPUs+1e-9, 1e6)))
-	}
-
-	if share.CPUs > room.CPUs {
-		lacks(units.Count(share.CPUs, "CPU"), strconv.Itoa(room.CPUs))
-	}
-	if share.Memory > room.Memory && room.Memory > 0 {
-		lacks(resource.FormatMemory(share.Memory)+" of memory", resource.FormatMemory(room.Memory))
-	}
-	if gpus := int(math.Ceil(share.GPUs)); gpus > room.GPUs {
-		lacks(units.Count(gpus, "GPU"), strconv.Itoa(room.GPUs))
-	}
-	return max(1, slots), warnings
 }

@@ -13,10 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/warm"
 )
@@ -126,85 +124,4 @@ func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error
 			return nil
 		}
 	}
-}
-
-// call makes an attempt at a function or a warm request.
-func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error {
-	var value []byte
-	var err error
-	var killsBefore int64
-	began := time.Now()
-	if r.onGoroutine(t) {
-		if value, err = r.slots[end.Slot-1].caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
-			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
-		}
-	} else {
-		s := &r.slots[end.Slot-1]
-		for tries := 1; ; tries++ {
-			killsBefore, began = r.kills.Count(), time.Now()
-			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
-			death, dead := errors.AsType[*warm.Death](err)
-			if dead {
-				s.worker = nil
-			}
-			if !dead || !death.Unasked {
-				break
-			}
-			if tries == maxFailedStarts {
-				return fmt.Errorf("%d warm workers in a row ended before they read a request on descriptor 3: %w%s",
-					tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
-			}
-			// It had died while idle, which is not this task's doing.
-			if err := r.ready(ctx, end.Slot, t); err != nil {
-				return err
-			} else if s.worker == nil {
-				break
-			}
-		}
-	}
-	end.Elapsed = record.Micros(time.Since(began).Microseconds())
-
-	var exit process.Exit
-	death, dead := errors.AsType[*warm.Death](err)
-	switch {
-	case ctx.Err() != nil && (dead || r.onGoroutine(t)):
-		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, context.Cause(ctx), 0)
-	case err == nil:
-		end.State = record.Succeeded
-		return r.keep(t, value, end)
-	case !dead, death.Breach != nil:
-		end.State, end.Cause, end.ExitCode, end.Detail = record.Failed, executor.CauseExit, 1, err.Error()
-	default:
-		// Whatever its status, a worker that leaves a request unanswered has failed it.
-		if exit = death.Exit; exit.Code == 0 {
-			exit.Code = 1
-		}
-		end.State, end.Cause = r.judge(exit, nil, killsBefore)
-		end.ExitCode, end.Signal, end.Detail = max(0, exit.Code), int(exit.Signal), death.Stderr+err.Error()
-	}
-	if end.Detail == "" || dead || r.place.RunID == "" {
-		return nil
-	}
-	// The record has the whole error as stderr, and only so much of it in the entry.
-	capture := r.place.Segment.Capture(nil)
-	_, stderr := capture.Writers()
-	_, err = io.WriteString(stderr, strings.TrimSuffix(end.Detail, "\n")+"\n")
-	end.Printed, _ = capture.Finish()
-	end.Detail = end.Detail[:min(len(end.Detail), 16<<10)]
-	return err
-}
-
-func (r *Runner) onGoroutine(t record.Task) bool { return t.Func != "" && r.place.Goroutines }
-
-// keep puts a result into the attempt's end. In a recorded run, that of a warm
-// worker is also its stdout.
-func (r *Runner) keep(t record.Task, value []byte, end *record.End) (err error) {
-	if end.Value = value; r.place.RunID == "" {
-		return nil
-	}
-	var text []byte
-	if t.Func == "" {
-		text = warm.Text(value)
-	}
-	return r.place.Segment.Keep(end, text, t.Func == "")
 }

@@ -133,3 +133,14 @@ func dashed(name string) string {
 	}
 	return "--" + name
 }
+
+// Own returns those of settings that are Standing in t.
+func (t *Table) Own(settings []Setting) []Setting {
+	return slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool { return !t.isStanding(s.Name) })
+}
+
+func (t *Table) isStanding(name string) bool {
+	return slices.ContainsFunc(t.groups, func(g Group) bool {
+		return g.Standing && slices.Contains(strings.Fields(g.Names), name)
+	})
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// The exit statuses besides 0.
+const (
+	exitFailed = 1 // a task failed or was cancelled
+	exitUsage  = 2
+	exitBroken = 3   // jobfan could not do its part
+	exitSignal = 128 // plus the signal's number
+)
+
+// errTasksFailed ends a command that has said all there is to say about them.
+var errTasksFailed = errors.New("not every task succeeded")
+
+// exitStatus says what is left to say of the error that a command ended with.
+func exitStatus(con *console.Console, err error) int {
+	if stop, ok := errors.AsType[interruption](err); ok {
+		return exitSignal + int(stop.signal)
+	}
+	if status, ok := errors.AsType[passedStatus](err); ok {
+		return int(status)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errTasksFailed):
+		return exitFailed
+	case errors.Is(err, syscall.EPIPE):
+		return exitSignal + int(syscall.SIGPIPE)
+	case errors.Is(err, usage.Err):
+		con.Sayf("%v", err)
+		return exitUsage
+	}
+	if _, ok := errors.AsType[*record.WriteError](err); ok {
+		con.Sayf("%v\nmake room there, or keep runs in another place with --dir or JOBFAN_DIR", err)
+	} else {
+		con.Sayf("%v", err)
+	}
+	return exitBroken
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/usage"
+)
+
+// findRun returns the run that the one optional operand means.
+func (c *common) findRun(operands []string) (*record.Run, error) {
+	if len(operands) > 1 {
+		return nil, usage.Errorf("%q is one word too many: name one run, or none for the latest from this directory", operands[1])
+	}
+	root, err := c.root()
+	if err != nil {
+		return nil, err
+	}
+	return root.Find(strings.Join(operands, ""))
+}
+
+// partsOf returns the runs that hold a run's tasks: all, or that of one stage.
+func (c *common) partsOf(run *record.Run, stage string) ([]record.Part, error) {
+	parts, err := run.Parts()
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.Stage.Name)
+	}
+	if err == nil && stage != "" && !slices.Contains(names, stage) {
+		return nil, usage.Errorf("the run %s has no stage %q; its stages: %s", c.refOf(run), stage, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	return slices.DeleteFunc(parts, func(p record.Part) bool { return p.Run == nil || (stage != "" && p.Stage.Name != stage) }), err
+}
+
+const aboutRun = "RUN is a name or an id; the default is the latest run from this directory."
+
+// refOf returns what the user would call the run: its name or its id if
+// that finds it from here, or else its path.
+func (c *common) refOf(run *record.Run) string {
+	for _, ref := range []string{string(run.Name), run.ID()} {
+		if ref != "" && ref[0] != '-' {
+			if found, err := c.findRun([]string{ref}); err == nil && found.Path == run.Path {
+				return ref
+			}
+		}
+	}
+	return run.Path
+}
+
+// commandFor returns a command line of jobfan's that finds the run.
+func (c *common) commandFor(run *record.Run, words ...string) string {
+	if root, _ := record.DefaultRoot(); c.dir != "" && c.dir != string(root) {
+		words = append(words, "--dir", c.dir)
+	}
+	return input.CommandLine(slices.Concat([]string{"jobfan"}, words, []string{c.refOf(run)}))
+}

@@ -1,0 +1,127 @@
+package record
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+)
+
+// An Output is the stdout or stderr of an attempt. The zero Output is empty.
+type Output struct {
+	run     *Run
+	segment string
+	file    *os.File // of a temporary segment
+	extents []Extent
+}
+
+// ErrOutputGone says that the record no longer holds an attempt's output.
+var ErrOutputGone = errors.New("its output is no longer in the run's record")
+
+// Outputs returns what an attempt printed to this temporary segment.
+func (s *Segment) Outputs(p Printed) (stdout, stderr Output) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return Output{file: s.file, extents: p.Stdout}, Output{file: s.file, extents: p.Stderr}
+}
+
+// Outputs returns what an attempt in this run printed.
+func (r *Run) Outputs(p Printed) (stdout, stderr Output) {
+	return Output{run: r, segment: p.Segment, extents: p.Stdout}, Output{run: r, segment: p.Segment, extents: p.Stderr}
+}
+
+// Locate undoes [Run.Outputs].
+func Locate(stdout, stderr Output) Printed {
+	return Printed{stdout.segment, stdout.extents, stderr.extents}
+}
+
+// Len returns the size in bytes.
+func (o Output) Len() (size int64) {
+	for _, e := range o.extents {
+		size += e[1]
+	}
+	return size
+}
+
+// After returns the output without its first n bytes.
+func (o Output) After(n int64) Output {
+	for len(o.extents) > 0 && n >= o.extents[0][1] {
+		n, o.extents = n-o.extents[0][1], o.extents[1:]
+	}
+	if n > 0 && len(o.extents) > 0 {
+		o.extents = append([]Extent{{o.extents[0][0] + n, o.extents[0][1] - n}}, o.extents[1:]...)
+	}
+	return o
+}
+
+// First returns the first n bytes of the output.
+func (o Output) First(n int64) Output {
+	for i, e := range o.extents {
+		if n <= e[1] {
+			o.extents = append(o.extents[:i:i], Extent{e[0], n})
+			break
+		}
+		n -= e[1]
+	}
+	return o
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+// WriteTo implements io.WriterTo.
+func (o Output) WriteTo(w io.Writer) (written int64, err error) {
+	if len(o.extents) == 0 {
+		return 0, nil
+	}
+	f := o.file
+	if f == nil {
+		if f, err = os.Open(o.run.path(outputDir, o.segment)); errors.Is(err, fs.ErrNotExist) {
+			return 0, ErrOutputGone
+		} else if err != nil {
+			return 0, err
+		}
+		defer f.Close()
+	}
+	buf := copyBuffers.Get().(*[128 << 10]byte)
+	defer copyBuffers.Put(buf)
+	for _, e := range o.extents {
+		// The wrapper hides w's ReadFrom, which would allocate a buffer for each task.
+		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(f, e[0], e[1]), buf[:])
+		if written += n; err != nil {
+			return written, err
+		} else if n < e[1] {
+			return written, ErrOutputGone
+		}
+	}
+	return written, nil
+}
+
+// Free gives the output's disk space back, where the file system can. It reads
+// as zeros afterwards.
+func (o Output) Free() {
+	if o.run == nil || o.Len() < 4096 { // less than a block frees nothing
+		return
+	}
+	if f, err := os.OpenFile(o.run.path(outputDir, o.segment), os.O_WRONLY, 0); err == nil {
+		defer f.Close()
+		for _, e := range o.extents {
+			punchHole(f, e)
+		}
+	}
+}
+
+// TrimOutput keeps only the first limit bytes of the run's output.
+func (r *Run) TrimOutput(limit int64) error {
+	segments, err := names(r.path(outputDir))
+	for _, name := range segments {
+		path := r.path(outputDir, name)
+		if info, statErr := os.Stat(path); statErr == nil {
+			if info.Size() > limit {
+				err = errors.Join(err, os.Truncate(path, limit))
+			}
+			limit = max(0, limit-info.Size())
+		}
+	}
+	return err
+}
