@@ -77,7 +77,8 @@ func gangCommand(con *console.Console) *command {
 		synopsis: "[flags] --role NAME=COUNT... [--] COMMAND [ARG...]",
 		about: `Starts COMMAND once for each member, all together, and tells each who it is and
 where the others are. The first member that fails ends them all. Resources are
-those of one member, but nodes and time those of the whole gang.`,
+those of one member, but nodes and time those of the whole gang. The run keeps
+the total for a node, so that is what resume --job-resources changes.`,
 		examples: [2]string{
 			`jobfan gang --role worker=4 --framework torch -- python train.py`,
 			`jobfan gang -s slurm --job-resources nodes=2,gpus=1,mem=1G --framework tensorflow \

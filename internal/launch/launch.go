@@ -4,7 +4,8 @@
 // The task's process is the head. It serves the store, starts a supervisor on
 // each node, through srun but for its own, and alone decides how the gang ends.
 // Supervisors obey only the head, through the store, and stop their members when
-// they lose it. So no member outlives the task.
+// they lose it. So no member outlives the task. If the head hangs, the supervisor
+// on its node ends it, so that the task does not outlive the members either.
 package launch
 
 import (

@@ -26,6 +26,8 @@ type node struct {
 	index   int
 	members []roster.Member // of the whole gang
 	store   *kv.Client
+	// head is the parent of the first node's supervisor, and nil on the others.
+	head *os.Process
 }
 
 // An exit is a node's report that a member has ended.
@@ -38,8 +40,11 @@ type exit struct {
 	OutOfMemory bool
 }
 
-// errStopped is the head's order to stop.
-var errStopped = errors.New("the gang has ended")
+var (
+	// errStopped is the head's order to stop.
+	errStopped    = errors.New("the gang has ended")
+	errHeadSilent = errors.New("the gang's head has not answered")
+)
 
 // superviseNode is the main function of a node's supervisor. Its arguments
 // are the node's index, the number of nodes, and those of the task.
@@ -62,7 +67,11 @@ func superviseNode(args []string) error {
 	}
 	defer release()
 	store := kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), kv.NoRank)
-	return (&node{a, index, a.Members(nodes), store}).run(context.Background())
+	n := &node{attempt: a, index: index, members: a.Members(nodes), store: store}
+	if parent := os.Getppid(); index == 0 && parent > 1 { // 1 has adopted us, if the head is gone
+		n.head, _ = os.FindProcess(parent) // it cannot fail on Unix
+	}
+	return n.run(context.Background())
 }
 
 // run returns once the gang is over and this node's members have ended. It is
@@ -76,16 +85,34 @@ func (n *node) run(parent context.Context) error {
 		err = n.followOrders(ctx, started)
 	}
 	stop(err)
-	ack, cancel := context.WithTimeout(parent, ackTime)
-	defer cancel()
-	_, _ = n.store.Add(ack, stoppingKey(n.index), 1) // without it, the head only stops us sooner
+	err = context.Cause(ctx)
+
+	// The task lasts as long as the head. One that was only stopped can still say what happened.
+	silent := n.head != nil && errors.Is(err, errHeadSilent)
+	if silent {
+		_ = n.head.Signal(syscall.SIGCONT)
+	}
+	if heard := n.acknowledge(parent); silent && !heard {
+		// Its death is ours too, so the members get their grace first.
+		kill := func() { _ = n.head.Kill() }
+		defer kill()
+		defer time.AfterFunc(n.Grace, kill).Stop() // their output may be stuck in the head's pipes
+	}
 	running.Wait()
 
-	err = context.Cause(ctx)
 	if _, dead := errors.AsType[*kv.DeadError](err); dead || errors.Is(err, errStopped) {
 		return nil
 	}
 	return err
+}
+
+// acknowledge tells the head that this node is stopping its members, and reports
+// whether it heard. If not, it may end this supervisor before their grace is over.
+func (n *node) acknowledge(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, ackTime)
+	defer cancel()
+	_, err := n.store.Add(ctx, stoppingKey(n.index), 1)
+	return err == nil
 }
 
 // sendHeartbeats returns when ctx ends, or the head no longer answers.
@@ -99,7 +126,7 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 		next, err := n.store.Heartbeat(call, ranks...)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("the gang's head has not answered for %v", n.HeartbeatTimeout)
+			return fmt.Errorf("%w for %v", errHeadSilent, n.HeartbeatTimeout)
 		} else if err != nil {
 			return err
 		}
