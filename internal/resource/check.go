@@ -45,9 +45,9 @@ var foreign = map[string]string{
 	"walltime":   "write time",
 }
 
-// read holds the options that jobfan itself acts on, and so needs in full.
+// interpreted holds the options that jobfan itself acts on, and so needs in full.
 // sbatch would take any unique prefix of one.
-var read = slices.Concat(cpuKeys, memoryKeys, gpuKeys,
+var interpreted = slices.Concat(cpuKeys, memoryKeys, gpuKeys,
 	[]string{"time", "nodes", "exclusive", "exclude", "partition", "account", "qos", "clusters"})
 
 // switches are sbatch's options that may stand without a value.
@@ -57,7 +57,7 @@ var switches = []string{
 	"use-min-nodes", "verbose", "wait",
 }
 
-// valued are common options that need a value besides those in read. Left
+// valued are common options that need a value besides those in interpreted. Left
 // without one, each would take sbatch's next argument for it.
 var valued = []string{
 	"begin", "comment", "constraint", "deadline", "dependency", "export", "licenses", "mail-type", "mail-user",
@@ -78,7 +78,7 @@ func (s Set) Check() error {
 			return usage.Errorf("job resource %s=%s: %w", key, quoteIfNeeded(s[key]), err)
 		}
 	}
-	for _, group := range [][]string{cpuKeys, memoryKeys, gpuKeys} {
+	for _, group := range keyGroups {
 		if keys := s.given(group); len(keys) > 1 {
 			return usage.Errorf("job resources %s ask for the same thing: keep one", strings.Join(keys, " and "))
 		}
@@ -96,11 +96,11 @@ func checkKey(key string) error {
 	if cure, ok := foreign[key]; ok {
 		return errors.New("is not an option of sbatch: " + cure)
 	}
-	if slices.Contains(read, key) {
+	if slices.Contains(interpreted, key) {
 		return nil
 	}
 	unrelated := func(full string) bool { return !strings.HasPrefix(full, key) }
-	if full := slices.DeleteFunc(slices.Clone(read), unrelated); len(full) > 0 {
+	if full := slices.DeleteFunc(slices.Clone(interpreted), unrelated); len(full) > 0 {
 		return fmt.Errorf("is cut short: write it in full, as %s", strings.Join(full, " or "))
 	}
 	if full := slices.DeleteFunc(slices.Sorted(maps.Keys(reserved)), unrelated); len(full) > 0 {
@@ -120,11 +120,11 @@ func checkValue(key, value string) error {
 			return errors.New("write true, false, user, mcs or topo")
 		}
 	case value == "":
-		if slices.Contains(read, key) || slices.Contains(valued, key) {
+		if slices.Contains(interpreted, key) || slices.Contains(valued, key) {
 			return errors.New("give it a value, or remove it")
 		}
 	case slices.Contains(memoryKeys, key):
-		if _, ok := ParseMemory(value); !ok {
+		if _, ok := parseMemory(value); !ok {
 			return fmt.Errorf("sbatch takes a whole number of K, M, G or T: write %s", suggestMemory(value))
 		}
 	case key == "time", key == "time-min":

@@ -25,6 +25,8 @@ var (
 	cpuKeys    = []string{"cpus-per-task", "cpus-per-gpu"}
 	memoryKeys = []string{"mem", "mem-per-cpu", "mem-per-gpu"}
 	gpuKeys    = []string{"gpus", "gpus-per-task", "gpus-per-node", "gres"}
+
+	keyGroups = [][]string{cpuKeys, memoryKeys, gpuKeys}
 )
 
 // Merge returns a new Set with the options of over laid on those of base. Keys
@@ -32,7 +34,7 @@ var (
 // the one in base, even if that has another key.
 func Merge(base, over map[string]string) Set {
 	merged, top := normalize(base), normalize(over)
-	for _, group := range [][]string{cpuKeys, memoryKeys, gpuKeys} {
+	for _, group := range keyGroups {
 		if len(top.given(group)) == 0 {
 			continue
 		}

@@ -227,7 +227,7 @@ func TestMoreTime(t *testing.T) {
 func TestFormatsReadBackRoundedUp(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		bytes := rapid.Int64Range(0, 1<<50).Draw(t, "bytes")
-		if got, ok := resource.ParseMemory(resource.FormatMemory(bytes)); !ok || got < bytes || got >= bytes+mb {
+		if got := (resource.Set{"mem": resource.FormatMemory(bytes)}).Share().Memory; got < bytes || got >= bytes+mb {
 			t.Errorf("%d bytes came back as %d", bytes, got)
 		}
 		d := time.Duration(rapid.Int64Range(0, 1<<60).Draw(t, "duration"))

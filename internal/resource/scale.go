@@ -25,7 +25,7 @@ func (s Set) Share() Share {
 		share.CPUs = int(math.Ceil(float64(perGPU) * share.GPUs))
 	}
 	key, units := s.memoryKey(share)
-	each, _ := ParseMemory(s[key])
+	each, _ := parseMemory(s[key])
 	share.Memory = multiply(each, units)
 	return share
 }
@@ -33,13 +33,13 @@ func (s Set) Share() Share {
 // memoryKey returns the option that gives the memory, and how many times its
 // value a task with that share of CPUs and GPUs gets.
 func (s Set) memoryKey(share Share) (key string, units float64) {
-	switch key = append(s.given(memoryKeys), "mem")[0]; key {
+	switch key = cmp.Or(s.given(memoryKeys)...); key {
 	case "mem-per-cpu":
 		return key, float64(max(share.CPUs, 1))
 	case "mem-per-gpu":
 		return key, share.GPUs
 	}
-	return key, 1
+	return "mem", 1
 }
 
 func multiply(bytes int64, factor float64) int64 {
@@ -55,7 +55,7 @@ func (s Set) Times(slots int) Set {
 	} else if len(job.given(cpuKeys)) == 0 {
 		job["cpus-per-task"] = strconv.Itoa(slots)
 	}
-	if bytes, ok := ParseMemory(job["mem"]); ok && slots > 1 {
+	if bytes, ok := parseMemory(job["mem"]); ok && slots > 1 {
 		job["mem"] = FormatMemory(multiply(bytes, float64(slots)))
 	}
 	for _, key := range job.given(gpuKeys) {
@@ -79,7 +79,7 @@ func (s Set) Times(slots int) Set {
 // what the task had. Either number is 0 if it is not known.
 func (s Set) MoreMemory(used, limit int64) (Set, bool) {
 	key, units := s.memoryKey(s.Share())
-	had, given := ParseMemory(s[key])
+	had, given := parseMemory(s[key])
 	if !given {
 		had = min(used, mostMemory)
 	}

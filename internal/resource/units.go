@@ -25,10 +25,10 @@ var (
 	timeForm    = lazy.Regexp(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
 )
 
-// ParseMemory reads a size as Slurm does: a whole number of megabytes, or of
+// parseMemory reads a size as Slurm does: a whole number of megabytes, or of
 // K, M, G or T, which are powers of 1024. It returns bytes, rounded up to
 // whole megabytes.
-func ParseMemory(text string) (bytes int64, ok bool) {
+func parseMemory(text string) (bytes int64, ok bool) {
 	m := memoryForm().FindStringSubmatch(text)
 	if m == nil {
 		return 0, false

@@ -28,12 +28,14 @@ func Account(ctx context.Context, cluster string, arrays []string) ([]Job, error
 // accountID matches "41_2", "41_2.batch" and "41_[3-9%2]".
 var accountID = lazy.Regexp(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
 
+// An accountRow is one of the rows that sacct may give for a job's id.
 type accountRow struct {
 	Job
-	submitted int
-	ranged    bool
+	submitted int  // in Unix seconds
+	ranged    bool // the row stands for several jobs, as "41_[3-9]" does
 }
 
+// replaces reports whether r is to be believed rather than old.
 func (r *accountRow) replaces(old *accountRow) bool {
 	if r.Name != old.Name && r.submitted != old.submitted {
 		return r.submitted > old.submitted // the id was reused
@@ -73,26 +75,4 @@ func parseAccount(output string) []Job {
 	}
 	sortJobs(jobs)
 	return jobs
-}
-
-// maxIndex is the highest index that any Slurm allows.
-const maxIndex = 4_000_000
-
-var indexRange = lazy.Regexp(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
-
-// expand returns the indices in a list such as "1,3-5,10-20:2".
-func expand(list string) []int {
-	var indices []int
-	for part := range strings.SplitSeq(list, ",") {
-		m := indexRange().FindStringSubmatch(part)
-		if m == nil {
-			continue // the "..." of a list that was cut
-		}
-		first := number(m[1])
-		last, stride := min(max(first, number(m[2])), maxIndex), max(number(m[3]), 1)
-		for i := first; i <= last && len(indices) <= maxIndex; i += stride {
-			indices = append(indices, i)
-		}
-	}
-	return indices
 }

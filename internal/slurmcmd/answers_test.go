@@ -78,12 +78,12 @@ func TestSettingsOfOtherSites(t *testing.T) {
 			"ClusterName": "west", "MaxArraySize": "1000000", "SchedulerParameters": "defer,max_array_tasks=500",
 			"ProctrackType": "proctrack/cgroup", "SignalChildrenProcesses": "yes",
 		},
-		partitions:   "PartitionName=a Default=YES QoS=part MaxTime=UNLIMITED MaxMemPerNode=UNLIMITED MaxCPUsPerNode=60",
-		nodes:        "a|2000|64\na|1000|8\nb|9000|128",
+		partitions:   "PartitionName=a Default=YES QoS=part MaxTime=UNLIMITED MaxMemPerNode=UNLIMITED",
+		nodes:        "a|2000\na|1000\nb|9000",
 		associations: "east|x|x|||normal|1|\nwest|x|y|||normal|2|\nwest|x|x|b||normal|3|\nwest|x|x|||normal|90|",
 		qos:          "normal|||\npart|70||\nother|4||",
 	}.limits(nil)
-	if want := (Limits{MaxArray: 500, MaxSubmit: 70, MaxMemory: 2000 << 20, MaxCPUs: 60, TermReachesTasks: true}); got != want {
+	if want := (Limits{MaxArray: 500, MaxSubmit: 70, MaxMemory: 2000 << 20, TermReachesTasks: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -79,14 +79,14 @@ func TestJobsRunInACleanEnvironmentAndAreReported(t *testing.T) {
 	}
 	r := request(t, 2, "mem=1536M,clusters=test,exclude=n1",
 		`echo "$OWN,$SLURM_CPU_BIND,$CUDA_VISIBLE_DEVICES,$SLURM_TIME_FORMAT"; pwd -P >&2
-		[ $SLURM_ARRAY_TASK_ID = 5 ] && exit 3; kill -9 $$`)
-	r.First, r.Exclude = 5, []string{"n3"}
+		[ $SLURM_ARRAY_TASK_ID = 0 ] && exit 3; kill -9 $$`)
+	r.Exclude = []string{"n3"}
 	array := submit(t, c, r)
 	if array.Cluster != "test" {
 		t.Errorf("got %+v, want cluster test", array)
 	}
 
-	want := []slurmcmd.Job{{Index: 5, ExitCode: 3}, {Index: 6, Signal: 9}}
+	want := []slurmcmd.Job{{Index: 0, ExitCode: 3}, {Index: 1, Signal: 9}}
 	for i := range want {
 		j := &want[i]
 		j.Array, j.Name, j.State, j.Nodes = array.ID, r.Name, slurmcmd.Failed, "n2"
@@ -104,7 +104,7 @@ func TestJobsRunInACleanEnvironmentAndAreReported(t *testing.T) {
 			t.Errorf("%s:\n got %+v\nwant %+v", source, got, want)
 		}
 	}
-	if got, want := logOf(r, array.ID+"_5"), "mine,,,\n"+must(filepath.EvalSymlinks(r.Dir))+"\n"; got != want {
+	if got, want := logOf(r, array.ID+"_0"), "mine,,,\n"+must(filepath.EvalSymlinks(r.Dir))+"\n"; got != want {
 		t.Errorf("the log holds %q, want %q", got, want)
 	}
 }
@@ -199,7 +199,7 @@ func TestSmallCluster(t *testing.T) {
 
 	t.Run("limits", func(t *testing.T) {
 		want := slurmcmd.Limits{
-			MaxArray: 10, MaxSubmit: 8, MaxTime: 7 * 24 * time.Hour, MaxMemory: 4 << 30, MaxCPUs: 4,
+			MaxArray: 10, MaxSubmit: 8, MaxTime: 7 * 24 * time.Hour, MaxMemory: 4 << 30,
 			KillWait: 5 * time.Second, TermReachesTasks: true,
 		}
 		check := func(resources resource.Set) {

@@ -117,18 +117,3 @@ func notStarted(name string, err error) *Error {
 	}
 	return failure
 }
-
-// rows cuts output into rows of n fields between "|", the last of which may
-// hold more of them. Shorter lines are headings or a site's notices.
-func rows(output string, n int) [][]string {
-	var all [][]string
-	for line := range strings.Lines(output) {
-		if fields := strings.SplitN(line, "|", n); len(fields) == n {
-			for i := range fields {
-				fields[i] = strings.TrimSpace(fields[i])
-			}
-			all = append(all, fields)
-		}
-	}
-	return all
-}

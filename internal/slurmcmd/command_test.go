@@ -37,10 +37,10 @@ func TestCommand(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := slurmcmd.Request{
-		Name: "x.1", First: 2, Count: 3, Throttle: 2, Dir: "/w", LogDir: "/5%", Exclude: []string{"c"},
+		Name: "x.1", Count: 3, Throttle: 2, Dir: "/w", LogDir: "/5%", Exclude: []string{"c"},
 		Resources: resource.Set{"mem": "1G", "exclude": nodes},
 	}.Command()
-	want := "sbatch --parsable --no-requeue --job-name=x.1 --array=2-4%2 --output=/5%%/%A_%a.log --chdir=/w --exclude=a,b,c --mem=1G"
+	want := "sbatch --parsable --no-requeue --job-name=x.1 --array=0-2%2 --output=/5%%/%A_%a.log --chdir=/w --exclude=a,b,c --mem=1G"
 	if !slices.Equal(got, strings.Fields(want)) {
 		t.Errorf("got %q, want %s", got, want)
 	}

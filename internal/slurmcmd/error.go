@@ -1,6 +1,7 @@
 package slurmcmd
 
 import (
+	"errors"
 	"regexp"
 
 	"github.com/jobfan/jobfan/internal/lazy"
@@ -67,4 +68,12 @@ func classify(text string) Kind {
 		}
 	}
 	return Refused
+}
+
+// unlessRefused returns err, or nil if it is of kind [Refused].
+func unlessRefused(err error) error {
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == Refused {
+		return nil
+	}
+	return err
 }

@@ -2,14 +2,11 @@ package slurmcmd
 
 import (
 	"cmp"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/resource"
 )
 
@@ -60,32 +57,6 @@ var ended = []State{Completed, Failed, Cancelled, Timeout, Deadline, OutOfMemory
 // that no task is started twice because of it.
 func (s State) Ended() bool { return slices.Contains(ended, s) }
 
-// logLines is in order of precedence. A kill by polling also logs a plain
-// cancel. A cgroup's kill may have hit one process long before the job's end.
-// A plain cancel of a step says nothing: srun does it when a process fails.
-var logLines = []struct {
-	state State
-	text  func() *regexp.Regexp
-}{
-	{OutOfMemory, lazy.Regexp(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
-	{Timeout, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
-	{Preempted, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
-	{NodeFail, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
-	{Cancelled, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
-	{OutOfMemory, lazy.Regexp(`Detected \d+ oom[-_]kill event`)},
-	{Timeout, lazy.Regexp(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
-}
-
-// StateInLog returns the cause of a job's end that Slurm wrote in its log, or "".
-func StateInLog(text string) State {
-	for _, line := range logLines {
-		if line.text().MatchString(text) {
-			return line.state
-		}
-	}
-	return ""
-}
-
 // columns are the texts about a job that sacct and squeue both give.
 type columns struct{ state, exit, elapsed, limit, tres, nodes, reason, name string }
 
@@ -112,45 +83,6 @@ func (c columns) job() Job {
 	tres := settings(strings.Split(c.tres, ","))
 	job.Memory = memory(tres["mem"]) / int64(max(number(tres["node"]), 1))
 	return job
-}
-
-var size = lazy.Regexp(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
-
-// memory reads a size from an answer, where it may have a fraction: "1.50G".
-func memory(text string) int64 {
-	m := size().FindStringSubmatch(text)
-	if m == nil {
-		return 0
-	}
-	n, _ := strconv.ParseFloat(m[1], 64)
-	shift := 10 + 10*strings.Index("KMGT", cmp.Or(m[2], "M"))
-	return int64(min(math.Ldexp(n, shift), 1<<62))
-}
-
-// settings reads entries of the form key=value.
-func settings(entries []string) map[string]string {
-	m := make(map[string]string, len(entries))
-	for _, entry := range entries {
-		key, value, _ := strings.Cut(entry, "=")
-		m[strings.TrimSpace(key)] = strings.TrimSpace(value)
-	}
-	return m
-}
-
-// number is 0 for the words that Slurm writes where there is no number.
-func number(text string) int {
-	n, err := strconv.Atoi(text)
-	if err != nil {
-		return 0
-	}
-	return max(n, 0)
-}
-
-func unixTime(text string) time.Time {
-	if seconds := number(text); seconds > 0 {
-		return time.Unix(int64(seconds), 0)
-	}
-	return time.Time{}
 }
 
 func sortJobs(jobs []Job) {

@@ -25,7 +25,6 @@ type Limits struct {
 	// that asks for more, and never runs it.
 	MaxTime   time.Duration
 	MaxMemory int64 // bytes on one node
-	MaxCPUs   int   // on one node
 
 	// GraceTime is the shortest warning of preemption in those partitions.
 	GraceTime time.Duration
@@ -85,17 +84,17 @@ const (
 func readSite(ctx context.Context, resources resource.Set) (site, error) {
 	cluster, _, _ := strings.Cut(cmp.Or(option(resources, "clusters"), os.Getenv("SLURM_CLUSTERS")), ",")
 	var (
-		s      site
-		config string
-		errs   [3]error
-		wg     sync.WaitGroup
+		s                                  site
+		config                             string
+		configErr, partitionsErr, nodesErr error
+		wg                                 sync.WaitGroup
 	)
-	wg.Go(func() { config, errs[0] = ask(cluster, "scontrol", "show", "config").run(ctx) })
+	wg.Go(func() { config, configErr = ask(cluster, "scontrol", "show", "config").run(ctx) })
 	wg.Go(func() {
-		s.partitions, errs[1] = ask(cluster, "scontrol", "--all", "--oneliner", "show", "partition").run(ctx)
+		s.partitions, partitionsErr = ask(cluster, "scontrol", "--all", "--oneliner", "show", "partition").run(ctx)
 	})
 	wg.Go(func() {
-		s.nodes, errs[2] = ask(cluster, "sinfo", "--all", "--noheader", "--exact", "--format=%R|%m|%c").run(ctx)
+		s.nodes, nodesErr = ask(cluster, "sinfo", "--all", "--noheader", "--exact", "--format=%R|%m").run(ctx)
 	})
 	if me, err := user.Current(); err == nil {
 		wg.Go(func() {
@@ -104,17 +103,13 @@ func readSite(ctx context.Context, resources resource.Set) (site, error) {
 		wg.Go(func() { s.qos = accounts(ctx, "qos", "format="+qosFormat) })
 	}
 	wg.Wait()
-	s.config = settings(strings.Split(config, "\n"))
 	// Some sites keep partitions and nodes from users. That is no reason not to submit.
-	for i, err := range errs {
-		if failure, ok := errors.AsType[*Error](err); ok && (i == 0 || failure.Kind != Refused) {
-			if failure.Kind == Unclear {
-				failure.Kind = Unreachable // a question leaves nothing in doubt
-			}
-			return site{}, failure
-		}
+	err := cmp.Or(configErr, unlessRefused(partitionsErr), unlessRefused(nodesErr))
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == Unclear {
+		failure.Kind = Unreachable // a question leaves nothing in doubt
 	}
-	return s, nil
+	s.config = settings(strings.Split(config, "\n"))
+	return s, err
 }
 
 // accounts returns what sacctmgr shows, or nothing if it fails.
@@ -131,7 +126,7 @@ func (s site) limits(resources resource.Set) Limits {
 	scheduler := settings(strings.Split(s.config["SchedulerParameters"], ","))
 	limits := Limits{
 		MaxArray:         tightest(number(s.config["MaxArraySize"]), number(scheduler["max_array_tasks"])),
-		KillWait:         time.Duration(number(strings.TrimSuffix(s.config["KillWait"], " sec"))) * time.Second,
+		KillWait:         seconds(s.config["KillWait"]),
 		TermReachesTasks: s.termReachesTasks(),
 	}
 	unlimited := false
@@ -139,11 +134,10 @@ func (s site) limits(resources resource.Set) Limits {
 		maxTime, _ := resource.ParseTime(partition["MaxTime"])
 		unlimited = unlimited || maxTime == 0
 		limits.MaxTime = max(limits.MaxTime, maxTime)
-		limits.GraceTime = time.Duration(tightest(int(limits.GraceTime.Seconds()), number(partition["GraceTime"]))) * time.Second
-		for _, f := range rows(s.nodes, 3) {
+		limits.GraceTime = tightest(limits.GraceTime, seconds(partition["GraceTime"]))
+		for _, f := range rows(s.nodes, 2) {
 			if f[0] == partition["PartitionName"] {
 				limits.MaxMemory = max(limits.MaxMemory, int64(tightest(number(f[1]), number(partition["MaxMemPerNode"])))<<20)
-				limits.MaxCPUs = max(limits.MaxCPUs, tightest(number(f[2]), number(partition["MaxCPUsPerNode"])))
 			}
 		}
 		limits.MaxSubmit = tightest(limits.MaxSubmit, s.maxSubmit(resources, partition))
@@ -204,8 +198,8 @@ func (s site) maxSubmit(resources resource.Set, partition map[string]string) int
 }
 
 // tightest returns the least of the limits, among which 0 is none.
-func tightest(limits ...int) int {
-	least := 0
+func tightest[T int | time.Duration](limits ...T) T {
+	var least T
 	for _, limit := range limits {
 		if limit > 0 && (least == 0 || limit < least) {
 			least = limit

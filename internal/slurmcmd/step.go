@@ -2,7 +2,6 @@ package slurmcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -80,7 +79,7 @@ func StopSteps(ctx context.Context, job string, names []string) error {
 	for _, name := range names {
 		if id := steps[name]; id != "" {
 			_, stopErr := ask("", "scancel", "--quiet", "--signal=TERM", id).run(ctx)
-			if failure, ok := errors.AsType[*Error](stopErr); ok && failure.Kind != Refused { // or it has just ended
+			if unlessRefused(stopErr) != nil { // scancel refuses a step that has just ended
 				err = fmt.Errorf("step %s: %w", id, stopErr)
 			}
 		}

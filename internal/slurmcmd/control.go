@@ -1,0 +1,61 @@
+package slurmcmd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/lazy"
+)
+
+var alreadyOver = lazy.Regexp(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
+
+// Cancel cancels whole arrays ("41") or single jobs ("41_2") in one call. One
+// that has ended or is unknown is no error.
+func Cancel(ctx context.Context, cluster string, ids []string) error {
+	return scancel(ctx, cluster, ids)
+}
+
+// Notify sends TERM to the batch process of each job, which goes on running.
+func Notify(ctx context.Context, cluster string, ids []string) error {
+	return scancel(ctx, cluster, ids, "--batch", "--signal=TERM")
+}
+
+func scancel(ctx context.Context, cluster string, ids []string, options ...string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := ask(cluster, "scancel", slices.Concat(options, []string{"--quiet", "--"}, ids)...).run(ctx)
+	if err != nil && strings.TrimSpace(alreadyOver().ReplaceAllString(err.Error(), "")) == "" {
+		return nil
+	}
+	return err
+}
+
+// CancelNamed cancels the user's jobs that have one of the names. As scancel
+// takes only one name, it asks squeue for their ids first.
+func CancelNamed(ctx context.Context, cluster string, names []string) error {
+	jobs, err := Queue(ctx, cluster, names)
+	if err != nil {
+		return err
+	}
+	var arrays []string
+	for _, job := range jobs {
+		if !job.State.Ended() {
+			arrays = append(arrays, job.Array)
+		}
+	}
+	slices.Sort(arrays)
+	return Cancel(ctx, cluster, slices.Compact(arrays))
+}
+
+// Throttle sets how many of an array's jobs may run at once.
+func Throttle(ctx context.Context, cluster, id string, running int) error {
+	_, err := ask(cluster, "scontrol", "update", "JobId="+id, fmt.Sprintf("ArrayTaskThrottle=%d", running)).run(ctx)
+	// scontrol fails if any job of the array has ended, and changes the rest all the same.
+	if err != nil && strings.Contains(err.Error(), "already finished") {
+		return nil
+	}
+	return err
+}
