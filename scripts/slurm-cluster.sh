@@ -290,7 +290,9 @@ start_accounting() {
 	start mariadbd mariadbd --no-defaults --datadir="$dir/db/data" --user="$user" \
 		--socket="$dir/db/socket" --tmpdir="$dir/db" --skip-networking \
 		--innodb-log-file-size=8M --innodb-flush-log-at-trx-commit=0
-	await mariadbd mariadb-admin --no-defaults --socket="$dir/db/socket" --user="$user" ping
+	# slurmdbd would make its database, but then fails with the MariaDB client of Debian 13.
+	await mariadbd mariadb --no-defaults --socket="$dir/db/socket" --user="$user" \
+		--execute='CREATE DATABASE IF NOT EXISTS slurm_acct_db'
 	start slurmdbd slurmdbd -D
 	await slurmdbd slurm sacctmgr -n list cluster
 }
