@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/jobfan/jobfan/internal/savedtext"
@@ -98,7 +97,8 @@ func (t *table) checkNames(names []string, line int) error {
 // of accents, an underscore for a space, and the # that starts some headers.
 func foldName(name string) string {
 	name = strings.Join(strings.Fields(strings.TrimPrefix(name, "#")), "_")
-	return norm.NFC.String(cases.Fold().String(name))
+	// By way of upper case, both forms of sigma become one. That of ß is SS.
+	return norm.NFC.String(strings.ReplaceAll(strings.ToLower(strings.ToUpper(name)), "ß", "ss"))
 }
 
 // listNames writes column names for a message.

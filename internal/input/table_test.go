@@ -30,6 +30,7 @@ func TestTables(t *testing.T) {
 		{"appended", "a;b\n1,5;2\n", "", "1,5|2", ""},
 		{"other braces", "a\n1\n", "{a} {$1} ${a} {{a}} {{print}} {2} {a,b}", "1|{$1}|${a}|{a}|{print}|{2}|{a,b}", ""},
 		{"odd names", "#id,No.,w(kg),2020,n,N\n1,2,3,4,5,6\n", "{id} {no.} {w(kg)} {2020} {n} {N}", "1|2|3|4|5|6", ""},
+		{"case in any script", "STRASSE,ΜΈΓΕΘΟΣ,Cafe\u0301\n1,2,3\n", "{straße} {μέγεθος} {CAFÉ}", "1|2|3", ""},
 		{"quotes", "a,b\r\n\"x\r\n\r\n\"\"y\"\"\",\" z \"\r\n5\" disk, \"\" \r\n", "{a} {b}", "x\n\n\"y\"| z ;5\" disk|", ""},
 		{"empty cells", "a\tb\tc\n\t\t3\n1\t\t\n", "{}", "||3;1||", ""},
 		{"unnamed index", ",a\n0,x\n", "{}", "0|x", ""},

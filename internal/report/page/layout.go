@@ -3,12 +3,13 @@ package page
 import (
 	"cmp"
 	"container/heap"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"golang.org/x/text/collate"
-	"golang.org/x/text/language"
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // minGap is the shortest idle time that the time axis may fold away.
@@ -49,9 +50,12 @@ func (d *data) layOut() {
 		slot := lane{Host: d.Attempts.Host[i], Slot: d.Attempts.Slot[i]}
 		slots[slot] = append(slots[slot], i)
 	}
-	names := collate.New(language.Und, collate.Numeric) // node2 comes before node10
+	order := map[text]string{}
+	for slot := range slots {
+		order[slot.Host] = sortKey(d.Texts[slot.Host])
+	}
 	for _, slot := range slices.SortedFunc(maps.Keys(slots), func(a, b lane) int {
-		return cmp.Or(names.CompareString(d.Texts[a.Host], d.Texts[b.Host]), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Slot, b.Slot))
+		return cmp.Or(cmp.Compare(order[a.Host], order[b.Host]), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Slot, b.Slot))
 	}) {
 		tracks, extents := d.tracks(slots[slot], ran)
 		lanes, count := pack(extents)
@@ -62,6 +66,14 @@ func (d *data) layOut() {
 		}
 		d.Lanes = append(d.Lanes, slices.Repeat([]lane{slot}, count)...)
 	}
+}
+
+var number = lazy.Regexp(`[0-9]+`)
+
+// sortKey pads the numbers in a host's name, so that node2 comes before node10.
+// A collator would do that too, at a megabyte of tables and a slower start.
+func sortKey(host string) string {
+	return number().ReplaceAllStringFunc(strings.ToLower(host), func(digits string) string { return fmt.Sprintf("%020s", digits) })
 }
 
 // tracks splits the attempts of a slot into chains that do not overlap, each of

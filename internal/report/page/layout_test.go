@@ -43,6 +43,22 @@ func TestNothingOverlapsInALane(t *testing.T) {
 	})
 }
 
+func TestHostsAreInTheOrderOfTheirNumbers(t *testing.T) {
+	want := []string{"", "gpu", "gpu2", "GPU003", "gpu10", "r2n9", "r2n10", "r10n1"}
+	var task report.Task
+	for _, host := range slices.Backward(want) {
+		task.Attempts = append(task.Attempts, report.Attempt{Host: host})
+	}
+	d := newData(&report.Report{Stages: []*report.Stage{{Tasks: []report.Task{task}}}})
+	var got []string
+	for _, l := range d.Lanes {
+		got = append(got, d.Texts[l.Host])
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestPackUsesFreeRowsAgain(t *testing.T) {
 	rows, count := pack([]interval{{5, 9}, {0, 5}, {1, 7}, {7, 8}})
 	if want := []int{0, 0, 1, 1}; count != 2 || !slices.Equal(rows, want) {
