@@ -63,7 +63,7 @@ func wantRefusal(t *testing.T, spec Spec, want string) {
 	wantUsageError(t, err, want)
 }
 
-func writeFile(t *testing.T, name, content string) string {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {

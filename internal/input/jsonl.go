@@ -1,8 +1,10 @@
 package input
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -22,7 +24,7 @@ func (t *table) readJSON(lines *tableLines) (nextRow, error) {
 	if len(keys) == 0 {
 		return nil, lines.errorf(lines.number, "has no keys, and those of the first object are the columns")
 	}
-	if err := t.setColumns(keys, lines.number); err != nil {
+	if err := t.setColumns(slices.Clone(keys), lines.number); err != nil {
 		return nil, err
 	}
 	lines.number--
@@ -59,7 +61,8 @@ func (t *table) arrange(keys, values []string, line int) ([]string, error) {
 	return row, nil
 }
 
-// readObject returns the members of the next object, in their order.
+// readObject returns the members of the next object, in their order. The
+// slices are good until the next call.
 func (t *table) readObject(lines *tableLines) (keys, values []string, err error) {
 	line, err := lines.nextFilled()
 	if err != nil {
@@ -68,51 +71,89 @@ func (t *table) readObject(lines *tableLines) (keys, values []string, err error)
 	if line[0] == '[' {
 		return nil, nil, lines.errorf(lines.number, "starts a JSON array, but a table has one object to a line: jq -c '.[]' converts an array of objects")
 	}
-	if keys, values, err = parseObject(line); err != nil {
+	if err := t.last.parse(line); err != nil {
 		return nil, nil, lines.errorf(lines.number, "(%s) %v", excerpt(line), err)
 	}
-	t.lastObject = line
-	return keys, values, nil
+	return t.last.keys, t.last.values, nil
 }
 
-func parseObject(line string) (keys, values []string, err error) {
-	const notObject = "is not one whole JSON object"
-	decoder := json.NewDecoder(strings.NewReader(line))
-	if start, err := decoder.Token(); err != nil || start != json.Delim('{') {
-		return nil, nil, errors.New(notObject + ": remove it")
+// An object is a line of JSON Lines, and its members as cells.
+type object struct {
+	line         string
+	keys, values []string
+}
+
+// parse has encoding/json check the line, and then only cuts it up: a Decoder
+// takes several times as long, and a map loses the order and repeated keys.
+func (o *object) parse(line string) error {
+	if line[0] != '{' || !json.Valid([]byte(line)) {
+		return fmt.Errorf("is not one whole JSON object: %s", objectFault(line))
 	}
-	for {
-		token, err := decoder.Token()
-		key, isKey := token.(string)
-		var raw json.RawMessage
-		if isKey {
-			err = decoder.Decode(&raw)
+	o.line, o.keys, o.values = line, o.keys[:0], o.values[:0]
+	for rest := strings.TrimSpace(line[1 : len(line)-1]); rest != ""; {
+		var rawKey, rawValue string
+		rawKey, rest = cutValue(rest)
+		rawValue, rest = cutValue(rest)
+		key, keyErr := cellText(rawKey)
+		value, err := cellText(rawValue)
+		if err = cmp.Or(keyErr, err); err != nil {
+			return err
 		}
-		switch {
-		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, nil, errors.New(notObject + ": put each on one line, as jq -c does")
-		case err != nil:
-			return nil, nil, errors.New(notObject + ": " + err.Error())
-		case !isKey && decoder.InputOffset() < int64(len(line)):
-			return nil, nil, errors.New(notObject + ": remove what follows its closing brace")
-		case !isKey:
-			return keys, values, nil
-		}
-		value, err := cellText(raw)
-		if err != nil {
-			return nil, nil, err
-		}
-		keys, values = append(keys, key), append(values, value)
+		o.keys, o.values = append(o.keys, key), append(o.values, value)
 	}
+	return nil
+}
+
+// objectFault says what to do about a line that is not just an object.
+func objectFault(line string) string {
+	if line[0] != '{' {
+		return "remove it"
+	}
+	switch err := json.NewDecoder(strings.NewReader(line)).Decode(new(json.RawMessage)); {
+	case err == nil:
+		return "remove what follows its closing brace"
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "put each on one line, as jq -c does"
+	default:
+		return err.Error()
+	}
+}
+
+// cutValue cuts the inside of a valid object at the colon or comma after its
+// first key or value.
+func cutValue(text string) (value, rest string) {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		case depth == 0 && (c == ':' || c == ','):
+			return strings.TrimSpace(text[:i]), text[i+1:]
+		}
+	}
+	return strings.TrimSpace(text), ""
 }
 
 // cellText returns a string's content, nothing for null, and any other value
 // as it was typed.
-func cellText(raw json.RawMessage) (text string, err error) {
-	if raw[0] != '"' && string(raw) != "null" {
-		return string(raw), nil
+func cellText(raw string) (string, error) {
+	switch {
+	case raw == "null":
+		return "", nil
+	case raw[0] != '"':
+		return raw, nil
+	case !strings.Contains(raw, `\`):
+		return raw[1 : len(raw)-1], nil
 	}
-	if err := json.Unmarshal(raw, &text); err != nil {
+	var text string
+	if err := json.Unmarshal([]byte(raw), &text); err != nil {
 		return "", err
 	}
 	if strings.Contains(text, "\x00") {
@@ -120,7 +161,7 @@ func cellText(raw json.RawMessage) (text string, err error) {
 	}
 	// The decoder replaces half a surrogate pair, and would so change a file name.
 	const replaced = "\ufffd"
-	if n := strings.Count(text, replaced); n > 0 && n > strings.Count(string(raw), replaced)+strings.Count(strings.ToLower(string(raw)), `\ufffd`) {
+	if n := strings.Count(text, replaced); n > 0 && n > strings.Count(raw, replaced)+strings.Count(strings.ToLower(raw), `\ufffd`) {
 		return "", errors.New(`holds a \u escape that is not a character: give names that are not UTF-8 as a plain list`)
 	}
 	return text, nil

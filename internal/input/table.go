@@ -28,8 +28,8 @@ type table struct {
 	// placeholder stands for several of them.
 	needed    map[int]bool
 	wholeRows bool
-	// lastObject is the line that was read last, if the table is JSON Lines.
-	lastObject string
+	// last is the row that was read last, if the table is JSON Lines.
+	last object
 }
 
 func (t *table) need(from, to int) {
@@ -84,7 +84,8 @@ func (t *table) checkNames(names []string, line int) error {
 	if len(names) > maxColumns {
 		return lineError(t.name, line, "has more than the limit of %d columns", maxColumns)
 	}
-	sorted := slices.Sorted(slices.Values(names))
+	sorted := slices.Clone(names)
+	slices.Sort(sorted)
 	for i := 1; i < len(sorted); i++ {
 		if sorted[i] != "" && sorted[i] == sorted[i-1] {
 			return lineError(t.name, line, "has two columns named %q: rename one", sorted[i])

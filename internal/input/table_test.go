@@ -2,6 +2,8 @@ package input
 
 import (
 	"encoding/csv"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,6 +96,7 @@ func TestBadTablesAreRefusedBeforeAnyTask(t *testing.T) {
 		{"{\n\"a\":1\n}", "{a}", "put each on one line"},
 		{"{\"a\":1}\n{\"a\":2},", "{a}", "follows its closing brace"},
 		{"{\"a\":1}\n{\"a\":NaN}", "{a}", "line 2 (\"{\\\"a\\\":NaN}\") is not one whole JSON object"},
+		{"{\"a\":1}\nnull", "{a}", "object: remove it"},
 		{"{\"a\":1}\n{\"b\":1}", "{a}", `line 2 has no key "a"`},
 		{"{\"a\":1}\n{\"a\":1,\"a\":2}", "{a}", "line 2 has two columns"},
 		{"{\"a\":1,\"b\":1}\n{\"a\":1,\"b\":1,\"c\":1}", "{}", "line 2 has more keys"},
@@ -129,6 +132,54 @@ func TestTableReadsWhatACSVWriterWrote(t *testing.T) {
 			t.Fatalf("read %q as %q", text.String(), got)
 		}
 	})
+}
+
+func TestObjectIsCutIntoItsMembers(t *testing.T) {
+	text, space := rapid.StringMatching(`[aé"\\{}\[\]:, \n<]{0,6}`), rapid.SampledFrom([]string{"", " ", "\t "})
+	rapid.Check(t, func(t *rapid.T) {
+		quote := func(s string) string {
+			quoted, _ := json.Marshal(s)
+			return string(quoted)
+		}
+		pad := func(s string) string { return space.Draw(t, "before") + s + space.Draw(t, "after") }
+		keys := rapid.SliceOfN(text, 0, 4).Draw(t, "keys")
+		var values, members []string
+		for _, key := range keys {
+			value := text.Draw(t, "value")
+			raw := quote(value)
+			if rapid.Bool().Draw(t, "nested") {
+				raw = fmt.Sprintf("[%s,{%s:%[1]s},-1e3,[]]", pad(raw), quote(key))
+				value = raw
+			}
+			values, members = append(values, value), append(members, pad(quote(key))+":"+pad(raw))
+		}
+		line := "{" + pad(strings.Join(members, ",")) + "}"
+		var o object
+		if err := o.parse(line); err != nil || !slices.Equal(o.keys, keys) || !slices.Equal(o.values, values) {
+			t.Fatalf("%s gives %q and %q with error %v", line, o.keys, o.values, err)
+		}
+	})
+}
+
+// BenchmarkTable makes the tasks of 10,000 rows.
+func BenchmarkTable(b *testing.B) {
+	const first = `{"sample": "s", "file": "f", "count": 0, "ok": true, "note": "caf\u00e9"}`
+	for _, c := range []struct{ name, header, row string }{
+		{"CSV", "sample,file,count,ok,note", "s%d,data/reads_%[1]d.fq,%[1]d,true,none"},
+		{"JSON", first, `{"sample": "s%d", "file": "data/reads_%[1]d.fq", "count": %[1]d, "ok": true, "note": "none"}`},
+		{"JSON in another order", first, `{"file": "data/reads_%d.fq", "sample": "s%[1]d", "count": %[1]d, "ok": true, "note": "none"}`},
+	} {
+		lines := []string{c.header}
+		for i := range 10_000 {
+			lines = append(lines, fmt.Sprintf(c.row, i))
+		}
+		path := writeFile(b, "t", strings.Join(lines, "\n"))
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				mustTasks(b, Spec{Command: []string{"e", "{sample}", "{file}"}, Sources: []Source{Table(path)}})
+			}
+		})
+	}
 }
 
 func TestAnyTableIsReadOrRefusedAtOnce(t *testing.T) {

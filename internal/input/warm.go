@@ -75,7 +75,7 @@ func (l *list) readData() {
 			case err != nil:
 				return nil, err
 			case l.objects:
-				return append(slices.Clip(row), l.table.object(row)), nil
+				return append(slices.Clip(row), l.table.rowJSON(row)), nil
 			}
 			return row, checkUTF8(l.name, row)
 		}, err
@@ -91,11 +91,11 @@ func checkUTF8(source string, values []string) error {
 	return nil
 }
 
-// object returns the row that was read last as JSON. One from JSON Lines stays
+// rowJSON returns the row that was read last as JSON. One from JSON Lines stays
 // as it was typed, with its types and all its keys.
-func (t *table) object(cells []string) string {
-	if t.lastObject != "" {
-		return t.lastObject
+func (t *table) rowJSON(cells []string) string {
+	if t.last.line != "" {
+		return t.last.line
 	}
 	var members []string
 	for i, name := range t.columns {
