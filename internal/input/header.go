@@ -28,8 +28,11 @@ type candidate struct {
 // failing that the row with most of them, whose fault is then reported. Where no
 // row has any, only titles of one cell are skipped: a wider row might be data.
 func (t *table) findHeader(lines *tableLines, separators []string) (record, error) {
+	// best has the most wanted names. unnamed is the first row of several cells,
+	// if the row after it fits.
 	var first, best, unnamed candidate
-	titlesOnly := true
+	titlesOnly := true // no row so far has had several cells
+	// Without a name that must be a column, there is nothing to search further for.
 	required := slices.ContainsFunc(t.wanted, columnWord().MatchString)
 	for row := range maxHeaderRow {
 		c, err := t.readCandidate(lines, separators)
@@ -103,6 +106,8 @@ func (t *table) readCandidate(lines *tableLines, separators []string) (candidate
 	}
 }
 
+// match counts the wanted names in r. A name may have lost the dot of a column
+// such as "No.", which looks like the ending {.}.
 func (t *table) match(r record) candidate {
 	c := candidate{record: r, complete: true}
 	names := make([]string, len(r.cells))

@@ -1,5 +1,6 @@
 // Package input turns a command template and its input sources into a lazy
-// stream of tasks. Fill in a [Spec] and call [Spec.Open].
+// stream of tasks. Fill in a [Spec] and call [Spec.Open]. [TaskLine] writes a
+// task as a line that a person could type.
 //
 // An input is data: any bytes but NUL reach the task unchanged, with or
 // without a shell, and a template that cannot keep that promise is refused.
@@ -92,7 +93,7 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 			return nil, err
 		}
 	}
-	inputs, err := openProduct(s.Sources, s.Stdin, namesIn(s.templates()), s.Warm, s.Warn)
+	inputs, err := openProduct(s)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +147,7 @@ func (s Spec) defaultSources() ([]Source, error) {
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
 	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
 		// Whatever is wrong with the templates is reported by the real plan.
-		p, err := parsePlan(s, newScope(product{{width: 1}}))
+		p, err := parsePlan(s, oneValueScope())
 		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {
 			return nil, nil
 		}

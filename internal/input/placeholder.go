@@ -17,16 +17,25 @@ var (
 	// columnWord is what must name a column when there is a table. Other text
 	// in braces may name one, and is otherwise left for awk or the shell.
 	columnWord = lazy.Regexp(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
-
-	marks = map[string]string{"#": mark.Number, "%": mark.Slot}
 )
+
+// markFor returns the mark that the inside of a placeholder stands for, or "".
+func markFor(inside string) string {
+	switch inside {
+	case "#":
+		return mark.Number
+	case "%":
+		return mark.Slot
+	}
+	return ""
+}
 
 // HasPlaceholder reports whether text needs filling in for some choice of
 // sources, so it is true for {2} and {word} too.
 func HasPlaceholder(text string) bool {
 	for b := range bracesIn(text) {
 		name, _ := cutEnding(b.inside)
-		if name == "" || marks[b.inside] != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
+		if name == "" || markFor(b.inside) != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
 			return true
 		}
 	}
@@ -47,9 +56,11 @@ func holdsAllValues(text string) bool {
 type braces struct {
 	start, end int
 	inside     string
-	doubled    bool
+	// doubled is set for {{inside}}, which stands for the text {inside}.
+	doubled bool
 }
 
+// bracesIn yields the innermost braces of text, but not the shell's own ${…}.
 func bracesIn(text string) iter.Seq[braces] {
 	return func(yield func(braces) bool) {
 		for _, at := range innermostBraces().FindAllStringIndex(text, -1) {
@@ -69,7 +80,7 @@ func namesIn(templates []string) (names []string) {
 	for _, text := range templates {
 		for b := range bracesIn(text) {
 			name, _ := cutEnding(b.inside)
-			if name != "" && !b.doubled && marks[name] == "" && !sourceNumber().MatchString(name) {
+			if name != "" && !b.doubled && markFor(name) == "" && !sourceNumber().MatchString(name) {
 				names = append(names, name)
 			}
 		}
@@ -94,6 +105,9 @@ func newScope(sources product) *scope {
 	}
 	return sc
 }
+
+// oneValueScope serves to parse templates for which no source has been opened.
+func oneValueScope() *scope { return newScope(product{{width: 1}}) }
 
 // parse finds the holes in text.
 func (sc *scope) parse(text string) (template, error) {
@@ -147,7 +161,7 @@ func (sc *scope) use(text string, h *hole) piece {
 // resolve returns the hole for what is inside a pair of braces, or nil if the
 // braces are ordinary text.
 func (sc *scope) resolve(inside string) (*hole, error) {
-	if m := marks[inside]; m != "" {
+	if m := markFor(inside); m != "" {
 		return &hole{mark: m}, nil
 	}
 	name, cut := cutEnding(inside)
@@ -209,49 +223,4 @@ func (sc *scope) column(name string, cut func(string) string) (*hole, error) {
 		}
 	}
 	return nil, nil
-}
-
-// cutEnding splits the inside of a placeholder into a name and what its ending
-// does to a path.
-func cutEnding(inside string) (name string, cut func(string) string) {
-	for _, ending := range endings {
-		if name, ok := strings.CutSuffix(inside, ending.text); ok {
-			return name, ending.cut
-		}
-	}
-	return inside, unchanged
-}
-
-// endings work on the text alone: path/filepath would also clean it.
-var endings = []struct {
-	text string
-	cut  func(string) string
-}{
-	{"//", dirName},
-	{"/.", func(path string) string { return dropExtension(baseName(path)) }},
-	{"/", baseName},
-	{".", dropExtension},
-}
-
-func unchanged(s string) string { return s }
-
-func baseName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
-
-func dropExtension(path string) string {
-	if dot := strings.LastIndexByte(path, '.'); dot > strings.LastIndexByte(path, '/') {
-		return path[:dot]
-	}
-	return path
-}
-
-func dirName(path string) string {
-	trimmed := strings.TrimRight(path, "/")
-	dir := strings.TrimRight(strings.TrimSuffix(trimmed, baseName(trimmed)), "/")
-	switch {
-	case dir != "":
-		return dir
-	case strings.HasPrefix(path, "/"):
-		return "/"
-	}
-	return "."
 }

@@ -3,7 +3,6 @@ package input
 import (
 	"fmt"
 	"iter"
-	"os"
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/usage"
@@ -13,9 +12,9 @@ import (
 // with no values.
 type product []*list
 
-func openProduct(sources []Source, stdin *os.File, names []string, asData bool, warn func(string)) (product, error) {
+func openProduct(spec Spec) (product, error) {
 	readers := 0
-	for i, s := range sources {
+	for i, s := range spec.Sources {
 		if s.paired && i == 0 {
 			return nil, usage.Errorf(":::+ pairs its list with the source before it, and there is none: write ::: for the first")
 		}
@@ -27,8 +26,8 @@ func openProduct(sources []Source, stdin *os.File, names []string, asData bool, 
 		return nil, usage.Errorf("stdin can be only one of the sources: name a file for the others")
 	}
 	var p product
-	for _, s := range sources {
-		l, err := s.open(stdin, names, asData, warn)
+	for _, s := range spec.Sources {
+		l, err := s.open(spec)
 		if err != nil {
 			p.close()
 			return nil, err

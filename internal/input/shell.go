@@ -93,7 +93,7 @@ func (s *script) each(t template, visit func(i int, at *place)) {
 			continue
 		}
 		visit(i, s.places[offset])
-		offset++
+		offset += len("0")
 	}
 }
 

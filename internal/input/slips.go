@@ -10,32 +10,6 @@ import (
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
-// Split cuts `COMMAND… ::: a b :::+ c d` into the command and its sources. It
-// refuses `::::`, and an input --name for which isFlag("name") is true.
-//
-// A first source that is marked :::+ pairs with the one that the caller puts
-// before it.
-func Split(args []string, isFlag func(name string) bool) (command []string, sources []Source, err error) {
-	for _, arg := range args {
-		switch {
-		case arg == "::::" || arg == "::::+":
-			return nil, nil, usage.Errorf("%s is not supported: to read inputs from a file, put --input FILE before the command", arg)
-		case arg == ":::" || arg == ":::+":
-			sources = append(sources, Source{paired: arg == ":::+"})
-		case len(sources) == 0:
-			command = append(command, arg)
-		default:
-			flag, _, _ := strings.Cut(arg, "=")
-			if name, long := strings.CutPrefix(flag, "--"); long && isFlag != nil && isFlag(name) {
-				return nil, nil, usage.Errorf("%s comes after :::, where it would be an input: put it before the command, or if it is an input, give it on stdin", flag)
-			}
-			last := &sources[len(sources)-1]
-			last.words = append(last.words, arg)
-		}
-	}
-	return command, sources, nil
-}
-
 var perlExpression = lazy.Regexp(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
 
 // check finds the slips that show without opening a source.

@@ -18,7 +18,7 @@ func Worker(command []string, shell bool) ([]string, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(s, newScope(product{{width: 1}}))
+	p, err := newPlan(s, oneValueScope())
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +63,9 @@ func (p *plan) request(sources product, values []string, several bool) (executor
 	return task, err
 }
 
-// readData has a list's file read as data for a worker.
-func (l *list) readData() {
+// readForWorker makes the rows of l's file fit for JSON: a table's come with
+// their objects, and lines that are not UTF-8 are refused.
+func (l *list) readForWorker() {
 	read := l.file.read
 	l.objects = l.table != nil
 	l.file.read = func(r io.Reader, warn func(string)) (nextRow, error) {

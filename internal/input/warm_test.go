@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/mark"
 )
 
@@ -67,5 +68,12 @@ func TestWarmRefusals(t *testing.T) {
 	} {
 		spec.Warm = true
 		wantRefusal(t, spec, want)
+	}
+}
+
+func TestTaskLineCutsAnInputBetweenCharacters(t *testing.T) {
+	task := executor.Task{Func: "f", Input: json.RawMessage(`"` + strings.Repeat("é", 600) + `"`)}
+	if got, want := TaskLine(task), `f("`+strings.Repeat("é", 499)+"...)"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

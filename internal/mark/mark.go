@@ -21,7 +21,8 @@ func Fill(s string, number, slot int) string {
 	if !strings.Contains(s, "\x00") {
 		return s
 	}
-	return strings.NewReplacer(Number, valueOr(number, "{#}"), Slot, valueOr(slot, "{%}")).Replace(s)
+	s = strings.ReplaceAll(s, Number, valueOr(number, "{#}"))
+	return strings.ReplaceAll(s, Slot, valueOr(slot, "{%}"))
 }
 
 // FillAll returns a copy of words with the marks replaced as by Fill.

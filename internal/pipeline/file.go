@@ -26,10 +26,11 @@ type Stage struct {
 	// Keys holds its other keys, in order: its inputs, and flags of run.
 	Keys []yamlfile.Pair
 
-	needLines []int
+	// needsLine is where Needs was given, or else where the stage starts.
+	needsLine int
 }
 
-// The keys that are no flags.
+// Inputs and Glob are the keys that Parse leaves in Keys though they are no flags.
 const (
 	Inputs = "inputs"
 	Glob   = "glob"
@@ -64,9 +65,9 @@ func Parse(file string, text []byte, flags []string) ([]*Stage, error) {
 	}
 	var stages []*Stage
 	for _, item := range list.Items {
-		s := &Stage{Line: item.Line}
+		s := &Stage{Line: item.Line, needsLine: item.Line}
 		if n := len(stages); n > 0 {
-			s.Needs, s.needLines = []string{stages[n-1].Name}, []int{item.Line}
+			s.Needs = []string{stages[n-1].Name}
 		}
 		if err := s.read(file, item, slices.Concat(ownKeys, flags)); err != nil {
 			return nil, err
@@ -90,7 +91,7 @@ func (s *Stage) read(file string, item *yamlfile.Node, keys []string) (err error
 			s.Name, err = p.Value.AsText(file, "name")
 		case "needs":
 			s.Needs, err = Texts(file, p)
-			s.needLines = slices.Repeat([]int{p.Line}, len(s.Needs))
+			s.needsLine = p.Line
 		case "command":
 			if s.Command, err = Texts(file, p); p.Value.Kind == yamlfile.Scalar && strings.ContainsAny(p.Value.Text, " \t\n") {
 				err = yamlfile.Errorf(file, p.Line, `command is a list of words, such as [gzip, "{}"]; for a line of bash, use shell`)
@@ -113,20 +114,30 @@ func (s *Stage) read(file string, item *yamlfile.Node, keys []string) (err error
 	for i, need := range s.Needs {
 		s.Needs[i] = norm.NFC.String(need)
 	}
-	switch {
-	case strings.TrimSpace(s.Name) == "":
+	if strings.TrimSpace(s.Name) == "" {
 		return yamlfile.Errorf(file, s.Line, "this stage has no name; add one, such as name: convert")
-	case shell != nil && len(s.Command) > 0:
-		return yamlfile.Errorf(file, shell.Line, "the stage %s has both command and shell; keep one", s.Name)
-	case shell != nil:
-		text, err := shell.Value.AsText(file, "shell")
-		if s.Command, s.Shell = []string{strings.TrimRight(text, "\n")}, true; err != nil || strings.TrimSpace(text) != "" {
+	}
+	if shell != nil {
+		if err := s.readShell(file, *shell); err != nil {
 			return err
 		}
-	case len(s.Command) > 0:
-		return nil
 	}
-	return yamlfile.Errorf(file, s.Line, "the stage %s has nothing to run; give it a command or a shell", s.Name)
+	if len(s.Command) == 0 {
+		return yamlfile.Errorf(file, s.Line, "the stage %s has nothing to run; give it a command or a shell", s.Name)
+	}
+	return nil
+}
+
+// readShell makes the text of a shell key the command, unless it is blank.
+func (s *Stage) readShell(file string, shell yamlfile.Pair) error {
+	if len(s.Command) > 0 {
+		return yamlfile.Errorf(file, shell.Line, "the stage %s has both command and shell; keep one", s.Name)
+	}
+	text, err := shell.Value.AsText(file, "shell")
+	if strings.TrimSpace(text) != "" {
+		s.Command, s.Shell = []string{strings.TrimRight(text, "\n")}, true
+	}
+	return err
 }
 
 // Texts returns a value that is a list of texts, or one text.
@@ -148,6 +159,7 @@ func Texts(file string, p yamlfile.Pair) ([]string, error) {
 	return texts, nil
 }
 
+// unknown is the error for a word that is not among the known keys or stages.
 func unknown(file string, line int, what, word string, known []string) error {
 	if near := usage.Nearest(strings.ToLower(word), known); near != "" {
 		return yamlfile.Errorf(file, line, "there is no %s %q; did you mean %s?", what, word, near)
@@ -156,7 +168,7 @@ func unknown(file string, line int, what, word string, known []string) error {
 	if len(known) > few {
 		return yamlfile.Errorf(file, line, "there is no %s %q; the first few are %s …", what, word, strings.Join(known[:few], ", "))
 	}
-	return yamlfile.Errorf(file, line, "there is no %s %q; there is %s", what, word, strings.Join(known, ", "))
+	return yamlfile.Errorf(file, line, "there is no %s %q; there is only %s", what, word, strings.Join(known, ", "))
 }
 
 // checkNeeds refuses a stage that is missing, and stages that wait for each other.
@@ -170,12 +182,12 @@ func checkNeeds(file string, stages []*Stage) error {
 	var visit func(s *Stage, path []string) error
 	visit = func(s *Stage, path []string) error {
 		path = append(path, s.Name)
-		for i, need := range s.Needs {
+		for _, need := range s.Needs {
 			switch at := slices.Index(path, need); {
 			case byName[need] == nil:
-				return unknown(file, s.needLines[i], "stage", need, names)
+				return unknown(file, s.needsLine, "stage", need, names)
 			case at >= 0:
-				return yamlfile.Errorf(file, s.needLines[i], "the stages wait for each other: %s needs %s; "+
+				return yamlfile.Errorf(file, s.needsLine, "the stages wait for each other: %s needs %s; "+
 					"a stage with no needs follows the one before it, and needs: [] frees it", strings.Join(path[at:], " needs "), need)
 			case !checked[need]:
 				if err := visit(byName[need], path); err != nil {

@@ -3,8 +3,8 @@ package pipeline
 import "sync"
 
 // Run calls do for each stage, side by side, as soon as the stages that it needs
-// have ended. unmet names one of those for which do did not return true, if
-// there is one. Run returns when every call has.
+// have ended. If do returned false for one of those, unmet is its name. Run
+// returns when every call has.
 //
 // Slurm's own dependencies could not do this: afterok forgets a failure once
 // the job has left the queue, and a stage on this machine is no job.

@@ -81,9 +81,7 @@ func (j *journals) try(task, number int) *try {
 }
 
 // finality orders what may be said of one attempt, as journals come in any order.
-var finality = map[record.State]int{
-	record.Running: 1, record.Undecided: 2, record.Cancelled: 3, record.Failed: 4, record.Succeeded: 5,
-}
+var finality = []record.State{record.Running, record.Undecided, record.Cancelled, record.Failed, record.Succeeded}
 
 // learn keeps the more final outcome, and the figures of whichever has them.
 func (t *try) learn(end *record.End) {
@@ -92,7 +90,7 @@ func (t *try) learn(end *record.End) {
 		t.end = end
 		return
 	}
-	if finality[other.State] > finality[end.State] {
+	if slices.Index(finality, other.State) > slices.Index(finality, end.State) {
 		end, other = other, end
 	}
 	if end.At == 0 {
@@ -129,4 +127,5 @@ func (j *journals) worker(writer string) *worker {
 	return w
 }
 
+// withoutNumber drops the last underscore of name, and what follows it.
 func withoutNumber(name string) string { return name[:max(0, strings.LastIndexByte(name, '_'))] }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -54,6 +55,14 @@ type Stage struct {
 	Waits   []Wait
 }
 
+// SuggestedFlag returns Suggested as words to paste into a command, or "".
+func (s *Stage) SuggestedFlag() string {
+	if s.Suggested == "" {
+		return ""
+	}
+	return input.CommandLine([]string{"--job-resources", s.Suggested})
+}
+
 // A Task is a task with all its attempts, in order.
 type Task struct {
 	Number   int
@@ -61,6 +70,14 @@ type Task struct {
 	Inputs   []string
 	State    record.State
 	Attempts []Attempt
+}
+
+// Busy returns the time of all the task's attempts.
+func (t Task) Busy() (sum time.Duration) {
+	for _, a := range t.Attempts {
+		sum += a.Elapsed
+	}
+	return sum
 }
 
 // An Attempt is one try at a task.

@@ -123,7 +123,8 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 	r.Tasks = append(r.Tasks, t)
 }
 
-// attempt also notes the attempt's time as work. The worker is nil outside Slurm.
+// attempt converts t, and notes its time as work. The worker is nil outside
+// Slurm. Unless mayRun is set, an attempt with no outcome was cut off.
 func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 	e := t.end
 	a := Attempt{
@@ -140,7 +141,7 @@ func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 	}
 	a.Began = e.At.Time()
 	var coordinator int
-	if w == nil {
+	if w == nil { // the writer is coordinator.N
 		coordinator, _ = strconv.Atoi(t.writer[strings.LastIndexByte(t.writer, '.')+1:])
 	} else {
 		coordinator, a.At = w.coordinator, a.At+w.lag
@@ -161,6 +162,7 @@ func (r *stageReader) noteWork(coordinator int, p period) {
 	r.work[coordinator] = r.work[coordinator].covering(p)
 }
 
+// sumUp works out the figures that need all tasks.
 func (r *stageReader) sumUp() {
 	if r.reserved > 0 {
 		r.Efficiency = r.CPU.Seconds() / r.reserved
@@ -181,12 +183,4 @@ func (r *stageReader) sumUp() {
 			r.Slowest = slices.Insert(r.Slowest, place, i)[:min(len(r.Slowest)+1, slowestKept)]
 		}
 	}
-}
-
-// Busy returns the time of all the task's attempts.
-func (t Task) Busy() (sum time.Duration) {
-	for _, a := range t.Attempts {
-		sum += a.Elapsed
-	}
-	return sum
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// workerMemory comes out of a job's mem.
+	// workerMemory is what jobfan's own worker takes of a job's mem.
 	workerMemory = 50 << 20
 	// smallMemory bounds a process whose size is unknown for being below jobfan's.
 	smallMemory = 48 << 20
@@ -161,6 +161,7 @@ func (ad *advisor) suggest(whole bool) string {
 	}
 	changes, cpus := resource.Set{}, max(ad.most.CPUs, 1)
 	if _, perGPU := ad.shared["cpus-per-gpu"]; !perGPU && !ad.cpusDiffer {
+		// Less 0.3, so that the headroom of a task that fills one CPU is not a second.
 		roomy := max(1, int(math.Ceil(ad.cores*headroom-0.3)))
 		if used := int(math.Round(ad.cores)); used > cpus {
 			cpus, changes["cpus-per-task"] = used, strconv.Itoa(used)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 )
@@ -123,7 +122,7 @@ func (t table) suggestions(stages []*Stage) {
 	row := t.titled("NEXT TIME")
 	for _, s := range stages {
 		if s.Suggested != "" {
-			row(brief(s.Name, nameWidth), input.CommandLine([]string{"--job-resources", s.Suggested}))
+			row(brief(s.Name, nameWidth), s.SuggestedFlag())
 		}
 	}
 }

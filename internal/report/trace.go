@@ -156,6 +156,7 @@ func (t *tracer) write(e event) {
 		separator = "\n"
 	}
 	// Perfetto takes a track's number for a thread's, which no two processes share.
+	const tracksPerProcess = 100_000
 	if e.Process = t.process; e.Track > 0 {
 		e.Track += t.process * tracksPerProcess
 	}
@@ -164,5 +165,3 @@ func (t *tracer) write(e event) {
 	t.err = cmp.Or(t.err, err)
 	_, _ = t.out.Write(t.line) // the buffer keeps the first error
 }
-
-const tracksPerProcess = 100_000

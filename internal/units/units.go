@@ -1,4 +1,5 @@
-// Package units reads and writes amounts as people do.
+// Package units reads and writes times, counts and signals as people do, so
+// that flags, variables and messages agree on their forms.
 package units
 
 import (

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/report"
 )
@@ -110,12 +109,8 @@ func (d *data) addStage(s *report.Stage) {
 	for _, i := range s.Slowest {
 		slowest = append(slowest, len(d.Tasks.Number)+i)
 	}
-	var paste string
-	if s.Suggested != "" {
-		paste = input.CommandLine([]string{"--job-resources", s.Suggested})
-	}
 	d.Stages = append(d.Stages, stage{
-		Name: s.Name, Paste: paste, Needs: s.Needs, State: s.State, Slurm: s.Slurm, Counts: s.Counts,
+		Name: s.Name, Paste: s.SuggestedFlag(), Needs: s.Needs, State: s.State, Slurm: s.Slurm, Counts: s.Counts,
 		At: s.At.Microseconds(), Wall: s.Wall.Microseconds(), Busy: s.Busy.Microseconds(), CPU: s.CPU.Microseconds(),
 		QueueWait: s.QueueWait.Microseconds(), MaxQueueWait: s.MaxQueueWait.Microseconds(),
 		Efficiency: s.Efficiency, PeakMemory: s.PeakMemory, AskedMemory: s.AskedMemory, Slowest: slowest,

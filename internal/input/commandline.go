@@ -1,0 +1,75 @@
+package input
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/launch/roster"
+	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/plain"
+)
+
+// CommandLine writes args as one line that bash reads back as the same args.
+// For a task that was made under [Spec.Shell] it returns the shell text.
+func CommandLine(args []string) string {
+	args = mark.FillAll(args, 0, 0)
+	if text, ok := shellText(args); ok {
+		return text
+	}
+	for i, arg := range args {
+		special := i == 0 && (strings.Contains(arg, "=") || syntax.IsKeyword(arg))
+		switch {
+		case !utf8.ValidString(arg) || strings.ContainsFunc(arg, func(r rune) bool { return !unicode.IsPrint(r) }):
+			args[i] = escapeQuote(arg)
+		case special || !isPlain(arg):
+			args[i] = plain.ShellWord(arg)
+		}
+	}
+	return strings.Join(args, " ")
+}
+
+// TaskLine is CommandLine for a task of any kind: a function is written as a
+// call, a warm worker with its request after a "<", and a gang as its members' command.
+func TaskLine(t executor.Task) string {
+	const most = 1000
+	raw, _ := t.Input.(json.RawMessage)
+	input := string(raw[:min(len(raw), most)])
+	if len(raw) > most {
+		input = strings.ToValidUTF8(input, "") + "..."
+	}
+	switch {
+	case t.Func != "":
+		return t.Func + "(" + input + ")"
+	case raw != nil:
+		return CommandLine(t.Args) + " < " + input
+	}
+	return CommandLine(roster.Command(t.Args))
+}
+
+// escapeQuote writes s as $'…'. It escapes bytes, where syntax.Quote writes \u,
+// which depends on the locale.
+func escapeQuote(s string) string {
+	var b strings.Builder
+	b.WriteString("$'")
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		switch i := strings.IndexRune("\n\r\t'\\", r); {
+		case i >= 0:
+			b.WriteString(`\` + `nrt'\`[i:i+1])
+		case unicode.IsPrint(r) && r != utf8.RuneError:
+			b.WriteRune(r)
+		default:
+			for _, c := range []byte(s[:size]) {
+				fmt.Fprintf(&b, `\x%02x`, c)
+			}
+		}
+		s = s[size:]
+	}
+	return b.String() + "'"
+}
