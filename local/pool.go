@@ -8,7 +8,6 @@ import (
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/usage"
 )
@@ -32,7 +31,7 @@ type work struct {
 
 func newPool(host engine.Host) (engine.Backend, error) {
 	log := zerolog.Ctx(host.Context)
-	slots, warnings := runner.RoomHere().Fit(resource.Merge(nil, host.Config.Resources).Share(), host.Config.Jobs)
+	slots, warnings := runner.SlotsHere(host.Config)
 	for _, warning := range warnings {
 		log.Warn().Msg(warning)
 	}

@@ -8,6 +8,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"iter"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -51,13 +52,37 @@ func Main(args []string) int {
 	return exitStatus(con, dispatch(con, args))
 }
 
-// commands returns every command, in the order of help.
-func commands(con *console.Console) []*command {
-	return []*command{
-		runCommand(con), pipelineCommand(con), gangCommand(con), serveCommand(con), resumeCommand(con), waitCommand(con), cancelCommand(con),
-		listCommand(con), statusCommand(con), logsCommand(con), reportCommand(con), cleanCommand(con), timeCommand(con), kvCommand(con), coordinateCommand(con),
-		completionCommand(con), completeCommand(con), manualCommand(con),
+// commands yields every command, in the order of help. Each is made only when
+// it is reached: all their flags would take longer than a short task does.
+func commands(con *console.Console) iter.Seq[*command] {
+	return func(yield func(*command) bool) {
+		for _, newCommand := range []func(*console.Console) *command{
+			runCommand, pipelineCommand, gangCommand, serveCommand, resumeCommand, waitCommand, cancelCommand,
+			listCommand, statusCommand, logsCommand, reportCommand, cleanCommand, timeCommand, kvCommand,
+			coordinateCommand, completionCommand, completeCommand, manualCommand,
+		} {
+			if !yield(newCommand(con)) {
+				return
+			}
+		}
 	}
+}
+
+// commandsFor returns the commands that urfave/cli needs to know for a command
+// line, and the line as it wants it. That is one command, unless the line names none.
+func commandsFor(con *console.Console, args []string) (needed []*cli.Command, arranged []string, err error) {
+	var all []*command
+	for c := range commands(con) {
+		if len(args) > 1 && args[1] == c.name {
+			rest, err := c.arrange(args[2:])
+			return []*cli.Command{c.forApp(slices.Equal(rest, []string{"--help"}))}, append(args[:2:2], rest...), err
+		}
+		all = append(all, c)
+	}
+	for _, c := range all {
+		needed = append(needed, c.forApp(true))
+	}
+	return needed, args, nil
 }
 
 func dispatch(con *console.Console, args []string) (err error) {
@@ -75,17 +100,8 @@ func dispatch(con *console.Console, args []string) (err error) {
 			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
 		},
 	}
-	all := commands(con)
-	if i := slices.IndexFunc(all, func(c *command) bool { return len(args) > 1 && args[1] == c.name }); i >= 0 {
-		rest, err := all[i].arrange(args[2:])
-		if err != nil {
-			return err
-		}
-		// Writing the help of all the others would take longer than a short task.
-		args, all = append(args[:2:2], rest...), all[i:i+1]
-	}
-	for _, c := range all {
-		app.Commands = append(app.Commands, c.forApp())
+	if app.Commands, args, err = commandsFor(con, args); err != nil {
+		return err
 	}
 	var unknownTopic error
 	app.CommandNotFound = func(_ *cli.Context, name string) { unknownTopic = unknownCommand(app, name) }

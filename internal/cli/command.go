@@ -32,15 +32,19 @@ type command struct {
 	action func(ctx context.Context, operands []string) error
 }
 
-func (c *command) forApp() *cli.Command {
+func (c *command) forApp(withHelp bool) *cli.Command {
 	var typed []options.Setting
+	var help string
+	if withHelp {
+		help = c.help()
+	}
 	return &cli.Command{
 		Name: c.name, Usage: c.summary, Hidden: c.hidden, Flags: c.flags.Flags(&typed),
-		Description: c.help(), CustomHelpTemplate: "{{.Description}}",
+		Description: help, CustomHelpTemplate: "{{.Description}}",
 		HideHelpCommand: true, // a COMMAND may be named help
 		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return usage.Errorf("%w", err) },
 		Action: func(call *cli.Context) error {
-			configured, err := options.FromFiles(runCommand(c.common.con).flags)
+			configured, err := options.FromFiles(func() *options.Table { return runCommand(c.common.con).flags })
 			if err != nil {
 				return err
 			}

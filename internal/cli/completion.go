@@ -28,7 +28,7 @@ func completionCommand(con *console.Console) *command {
 		name: "completion", summary: "print the script that makes Tab work in a shell", synopsis: strings.Join(shells, " | "),
 		about:    "Prints a script that completes commands, flags, strategies and runs.",
 		examples: [2]string{`eval "$(jobfan completion bash)"`, "jobfan completion fish > ~/.config/fish/completions/jobfan.fish"},
-		common:   c, flags: options.New(c.flagSet(), commonGroup),
+		common:   c, flags: options.New(c.flagSet(), commonGroup).Without("dir"),
 		action: func(_ context.Context, operands []string) error {
 			if len(operands) != 1 || !slices.Contains(shells, operands[0]) {
 				return usage.Errorf("name one of the shells %s, as in: jobfan completion bash", strings.Join(shells, ", "))

@@ -53,11 +53,7 @@ func (f *gangFlags) register(fs *flag.FlagSet) {
 	}), "heartbeat-timeout", "take a member for dead after this `TIME` of silence (default: 1m; 0 is never)")
 
 	fs.BoolVar(&f.member.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
-	fs.Var(options.Func(func(pair string) error {
-		f.member.Env = append(f.member.Env, pair)
-		return nil
-	}), "env", "set `KEY=VALUE` for each member; repeatable")
-	fs.StringVar(&f.member.Dir, "chdir", "", "run each member in `DIR`")
+	registerSurroundings(fs, &f.member, "member")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the command, and on Slurm the sbatch call; run nothing")
 }
 

@@ -48,7 +48,7 @@ func kvCommand(con *console.Console) *command {
 		name: "kv", summary: "use a gang's store from one of its members", synopsis: "VERB KEY ...", about: about.String(),
 		examples: [2]string{`jobfan kv barrier loaded "$JOBFAN_SIZE"`, `shard=$(jobfan kv add next-shard 1)`},
 		verbatim: true, // so that a value may start with a dash
-		common:   c, flags: options.New(c.flagSet(), commonGroup),
+		common:   c, flags: options.New(c.flagSet(), commonGroup).Without("dir"),
 	}
 	cmd.action = func(ctx context.Context, operands []string) (err error) {
 		output := []byte(cmd.help())

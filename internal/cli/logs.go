@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/units"
 	"github.com/jobfan/jobfan/internal/usage"
@@ -134,7 +135,7 @@ func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
 		}
 		return (f.task == 0 || task == f.task) && attempt >= history.Standing(task).Attempts
 	})
-	for began := time.Now(); ; time.Sleep(min(50*time.Millisecond+time.Since(began)/50, time.Second)) {
+	for began := time.Now(); ; time.Sleep(clock.Pause(began, time.Second)) {
 		// In this order, all that was printed before the end is read.
 		status, err := run.Status()
 		if err != nil {

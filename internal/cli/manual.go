@@ -19,13 +19,13 @@ func manualCommand(con *console.Console) *command {
 		name: "manual", summary: "print the man page", synopsis: "[flags]",
 		about:    "Prints the help of every command as one man page.",
 		examples: [2]string{"jobfan manual | man -l -", "jobfan manual > ~/.local/share/man/man1/jobfan.1"},
-		common:   c, flags: options.New(c.flagSet(), commonGroup),
+		common:   c, flags: options.New(c.flagSet(), commonGroup).Without("dir"),
 		action: func(_ context.Context, operands []string) error {
 			if len(operands) > 0 {
 				return usage.Errorf("the man page covers every command: for one, use jobfan %s --help", operands[0])
 			}
 			return con.Text(func(out io.Writer) error {
-				_, err := io.WriteString(out, manPage(commands(con)))
+				_, err := io.WriteString(out, manPage(slices.Collect(commands(con))))
 				return err
 			})
 		},

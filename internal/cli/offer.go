@@ -43,7 +43,7 @@ func (c *common) offerAfter(before []string, current string) offer {
 	if atCommand && strings.HasPrefix(current, "-") {
 		return offerOf([]string{"--help", "--version"})
 	}
-	for _, cmd := range commands(c.con) {
+	for cmd := range commands(c.con) {
 		switch {
 		case cmd.hidden:
 		case atCommand:

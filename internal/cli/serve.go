@@ -17,7 +17,6 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/serve"
 	"github.com/jobfan/jobfan/internal/usage"
@@ -51,7 +50,7 @@ On TERM or Ctrl-C it answers the requests that it has taken, and exits.`,
 		verbatim: true, common: &f.common, action: f.serve,
 		flags: options.New(f.flagSet(),
 			options.Group{Title: "HTTP", Names: "listen route token queue max-body", Standing: true},
-			poolGroup, options.Group{Title: "Command", Names: "shell"}, commonGroup),
+			poolGroup, options.Group{Title: "Command", Names: "shell"}, commonGroup).Without("dir"),
 	}
 }
 
@@ -101,7 +100,7 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 		return usage.Errorf("a server starts all its workers at once, so -j 0 has no meaning: give their number")
 	}
 	os.Unsetenv("JOBFAN_TOKEN") // workers have no use for it
-	f.http.Slots, _ = runner.RoomHere().Fit(resource.Merge(nil, f.cfg.Resources).Share(), f.cfg.Jobs)
+	f.http.Slots, _ = runner.SlotsHere(f.cfg)
 
 	// The port comes first: to learn that it is taken should not cost loading the models.
 	listener, err := net.Listen("tcp", f.address)

@@ -45,11 +45,16 @@ func (f *taskFlags) register(fs *flag.FlagSet) {
 
 	fs.BoolVar(&f.spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail; with no COMMAND, each input is")
 	fs.BoolVar(&f.spec.Warm, "warm", false, "COMMAND is a worker: it starts once in each slot, and gets each input as a request")
+	registerSurroundings(fs, &f.spec, "task")
+}
+
+// registerSurroundings defines the flags for the variables and the directory of each task, or member.
+func registerSurroundings(fs *flag.FlagSet, spec *input.Spec, noun string) {
 	fs.Var(options.Func(func(pair string) error {
-		f.spec.Env = append(f.spec.Env, pair)
+		spec.Env = append(spec.Env, pair)
 		return nil
-	}), "env", "set `KEY=VALUE` for each task; repeatable")
-	fs.StringVar(&f.spec.Dir, "chdir", "", "run each task in `DIR`")
+	}), "env", "set `KEY=VALUE` for each "+noun+"; repeatable")
+	fs.StringVar(&spec.Dir, "chdir", "", "run each "+noun+" in `DIR`")
 }
 
 func positive(field *int) flag.Value {

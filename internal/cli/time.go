@@ -44,7 +44,7 @@ func timeCommand(con *console.Console) *command {
 		name: "time", summary: "time a command, or a part of a script", synopsis: "NAME -- COMMAND... | --start NAME | --stop NAME",
 		about:    "Prints how long it took on stderr. Inside a task, the timer also reaches the run's report.",
 		examples: [2]string{"jobfan time sort -- sort -o sorted big", "jobfan time --start load; ./load; jobfan time --stop load"},
-		verbatim: true, common: c, flags: options.New(flags, options.Group{Title: "Parts of a script", Names: "start stop"}, commonGroup),
+		verbatim: true, common: c, flags: options.New(flags, options.Group{Title: "Parts of a script", Names: "start stop"}, commonGroup).Without("dir"),
 		action: func(_ context.Context, operands []string) error {
 			var name string
 			var act func(name string) error

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/usage"
@@ -86,7 +87,7 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 			}
 			seenAt = time.Now()
 		}
-		time.Sleep(min(20*time.Millisecond+time.Since(began)/50, 2*time.Second))
+		time.Sleep(clock.Pause(began, 2*time.Second))
 	}
 }
 

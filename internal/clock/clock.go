@@ -1,4 +1,5 @@
-// Package clock waits in a way that a context can cut short.
+// Package clock is for waiting: in a way that a context can cut short, and
+// between two looks at something.
 package clock
 
 import (
@@ -13,4 +14,10 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
+}
+
+// Pause returns the time to the next look at something that has been watched
+// since began: prompt at first, and then ever more sparing, up to longest.
+func Pause(began time.Time, longest time.Duration) time.Duration {
+	return min(30*time.Millisecond+time.Since(began)/50, longest)
 }

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -11,7 +10,8 @@ import (
 // Kills counts the processes of our cgroup that the kernel killed for lack of
 // memory. It is safe for concurrent use, and its zero value counts none.
 type Kills struct {
-	file  *os.File
+	file  *os.File // keeps fd open
+	fd    int
 	ofJob bool
 }
 
@@ -22,8 +22,6 @@ var ownKills = sync.OnceValues(func() (Kills, bool) { return thisHost().memoryKi
 func MemoryKills() (Kills, bool) { return ownKills() }
 
 func (h host) memoryKills() (Kills, bool) {
-	// Slurm does not always put the job's number in the path.
-	job := regexp.MustCompile(`/job_\d+(/|$)|slurmstepd\.scope/[^/]+/step_`)
 	// In v2 a cgroup without the controller is accounted to an ancestor.
 	for _, dir := range h.cgroups("memory") {
 		for _, name := range []string{"/memory.events", "/memory.oom_control"} {
@@ -31,7 +29,7 @@ func (h host) memoryKills() (Kills, bool) {
 			if err != nil {
 				continue
 			}
-			k := Kills{file, job.MatchString(dir)}
+			k := Kills{file, int(file.Fd()), isOfJob(dir)}
 			if _, ok := k.read(); ok {
 				return k, true
 			}
@@ -39,6 +37,21 @@ func (h host) memoryKills() (Kills, bool) {
 		}
 	}
 	return Kills{}, false
+}
+
+// isOfJob reports whether Slurm made a cgroup for a job. It does not always
+// name it by the job's number.
+func isOfJob(dir string) bool {
+	names := strings.Split(dir, "/")
+	for i, name := range names {
+		if number, ok := strings.CutPrefix(name, "job_"); ok && positive(number) > 0 {
+			return true
+		}
+		if i >= 2 && strings.HasSuffix(names[i-2], "slurmstepd.scope") && strings.HasPrefix(name, "step_") {
+			return true
+		}
+	}
+	return false
 }
 
 // Count returns the number of kills so far, at the cost of one system call.
@@ -52,8 +65,11 @@ func (k Kills) Count() int64 {
 func (k Kills) OfJob() bool { return k.ofJob }
 
 func (k Kills) read() (count int64, ok bool) {
+	if k.file == nil {
+		return 0, false
+	}
 	var buf [256]byte
-	n, err := syscall.Pread(int(k.file.Fd()), buf[:], 0) // ReadAt would read again, to fill buf
+	n, err := syscall.Pread(k.fd, buf[:], 0) // ReadAt would read again, to fill buf
 	if err != nil {
 		return 0, false
 	}

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A host is where the facts come from.
@@ -17,11 +18,13 @@ type host struct {
 	lookup func(variable string) (string, bool)
 	cpus   int   // in our affinity mask
 	memory int64 // physical, in bytes; 0 if unknown
+	// groups and mounts are the text of /proc/self/cgroup and mountinfo.
+	groups, mounts string
 }
 
-func thisHost() host {
-	return host{"", os.LookupEnv, runtime.NumCPU(), physicalMemory()}
-}
+var thisHost = sync.OnceValue(func() host {
+	return host{lookup: os.LookupEnv, cpus: runtime.NumCPU(), memory: physicalMemory()}.placed()
+})
 
 // CPUs returns the least of the CPUs in our affinity mask, the quotas of our
 // cgroup and its ancestors rounded down, and what an enclosing Slurm job has

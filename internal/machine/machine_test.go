@@ -34,7 +34,7 @@ func hostWith(t *testing.T, f facts) host {
 			write(t, h.root+name, text)
 		}
 	}
-	return h
+	return h.placed()
 }
 
 func write(t rapid.TB, file, text string) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/clock"
 	"github.com/jobfan/jobfan/internal/process"
 )
 
@@ -49,8 +50,8 @@ func (w captureWriter) Write(p []byte) (int, error) {
 		_, _ = c.tail.Write(p)
 	}
 	if c.timer == nil && c.announce != nil {
-		// Prompt at first, then sparing, so that days of chatter do not swell the journal.
-		c.timer = time.AfterFunc(min(50*time.Millisecond+time.Since(c.began)/50, 2*time.Second), c.tick)
+		// Days of chatter must not swell the journal.
+		c.timer = time.AfterFunc(clock.Pause(c.began, 2*time.Second), c.tick)
 	}
 	return len(p), nil
 }

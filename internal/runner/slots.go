@@ -28,7 +28,10 @@ type slot struct {
 
 // newSlots gives each slot its own GPUs, and its number of threads.
 func newSlots(n int, share resource.Share, inherited []string) []slot {
-	gpus := machine.GPUs()
+	var gpus []string
+	if share.GPUs > 0 {
+		gpus = machine.GPUs()
+	}
 	if list, ok := lookUp(inherited, "CUDA_VISIBLE_DEVICES"); ok && list != "" && len(gpus) > 0 {
 		gpus = strings.Split(list, ",") // a set-up line may have changed it
 	}
@@ -37,7 +40,7 @@ func newSlots(n int, share resource.Share, inherited []string) []slot {
 		if _, set := lookUp(inherited, "OMP_NUM_THREADS"); share.CPUs > 0 && !set {
 			slots[i].vars = append(slots[i].vars, "OMP_NUM_THREADS="+strconv.Itoa(share.CPUs))
 		}
-		if share.GPUs > 0 && len(gpus) > 0 {
+		if len(gpus) > 0 {
 			own := make([]int, min(len(gpus), int(math.Ceil(share.GPUs))))
 			for k := range own {
 				own[k] = (i*len(own) + k) % len(gpus)

@@ -16,15 +16,22 @@ import (
 // refuses two spellings together.
 func (t *Table) Flags(settings *[]Setting) (flags []cli.Flag) {
 	t.set.VisitAll(func(f *flag.Flag) {
-		flags = append(flags, &cli.GenericFlag{Name: f.Name, Value: &collector{t, f.Name, settings}})
+		flags = append(flags, &collector{t, f.Name, settings})
 	})
 	return flags
 }
 
+// A collector is both a cli.Flag and its value. cli's own flags work out their
+// names with a regular expression, once for each pair of flags.
 type collector struct {
 	table    *Table
 	spelling string
 	settings *[]Setting
+}
+
+func (c *collector) Apply(set *flag.FlagSet) error {
+	set.Var(c, c.spelling, "")
+	return nil
 }
 
 func (c *collector) Set(text string) error {
@@ -32,6 +39,8 @@ func (c *collector) Set(text string) error {
 	return nil
 }
 
+func (c *collector) Names() []string  { return []string{c.spelling} }
+func (c *collector) IsSet() bool      { return false }
 func (c *collector) String() string   { return "" }
 func (c *collector) IsBoolFlag() bool { return c.table.isSwitch(c.spelling) }
 

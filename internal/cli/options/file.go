@@ -17,8 +17,9 @@ import (
 )
 
 // FromFiles returns the settings in the site's file, then those in the user's.
-// Either may be missing. Their keys are the Standing flags of all.
-func FromFiles(all *Table) (settings []Setting, err error) {
+// Either may be missing. Their keys are the Standing flags of the table that
+// all makes.
+func FromFiles(all func() *Table) (settings []Setting, err error) {
 	for _, path := range configPaths() {
 		root, err := yamlfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -26,7 +27,7 @@ func FromFiles(all *Table) (settings []Setting, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		more, err := all.fromConfig(path, root)
+		more, err := all().fromConfig(path, root)
 		if err != nil {
 			return nil, err
 		}

@@ -121,7 +121,7 @@ func TestFromFilesReadsTheSiteThenTheUser(t *testing.T) {
 	home := inConfigDir(t)
 	check := func(want ...string) {
 		t.Helper()
-		settings, err := FromFiles(fileTable())
+		settings, err := FromFiles(fileTable)
 		var got []string
 		for _, s := range settings {
 			got = append(got, s.Text)
@@ -157,7 +157,7 @@ func TestFromFilesExpandsDir(t *testing.T) {
 		"${PLACE}x": "/a *$bx", "${EMPTY:-/tmp}/x": "/tmp/x",
 	} {
 		writeConfig(t, "site", "dir: "+dir)
-		if got, err := FromFiles(fileTable()); err != nil || !slices.Equal(got, []Setting{{"dir", want, "site:1: dir"}}) {
+		if got, err := FromFiles(fileTable); err != nil || !slices.Equal(got, []Setting{{"dir", want, "site:1: dir"}}) {
 			t.Errorf("%s gave %q, %v; want %s", dir, got, err, want)
 		}
 	}
@@ -175,7 +175,7 @@ func TestFromFilesFaults(t *testing.T) {
 		"dir: /a/$(hostname)": `site:1: dir "/a/$(hostname)": only variables`,
 	} {
 		writeConfig(t, "site", text)
-		if _, err := FromFiles(fileTable()); !errors.Is(err, usage.Err) || !strings.HasPrefix(err.Error(), want) {
+		if _, err := FromFiles(fileTable); !errors.Is(err, usage.Err) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
