@@ -63,6 +63,7 @@ func TestStateInLog(t *testing.T) {
 		job + "***\n" + cgroup:                                         Cancelled,
 		newJob + "DUE to SIGNAL Terminated ***":                        Cancelled,
 		job + "DUE TO JOB REQUEUE ***":                                 "",
+		newJob + "DUE TO TASK FAILURE ***":                             "",
 		step + "***":                                                   "",
 		"upload CANCELLED DUE TO TIME LIMIT, out of memory":            "",
 	} {

@@ -133,6 +133,9 @@ func TestWatchAndCancel(t *testing.T) {
 		t.Fatal(err)
 	}
 	slurmtest.Await(t, "the second job runs", func() bool { return logOf(r, array.ID+"_1") != "" })
+	if err := slurmcmd.Notify(t.Context(), "", []string{array.ID + "_0", "9999999_1"}); err != nil {
+		t.Errorf("notifying jobs that have ended: %v", err)
+	}
 	names := []string{r.Name}
 	for i := range 5000 {
 		names = append(names, fmt.Sprint(r.Name, ".", i))

@@ -14,11 +14,13 @@ var alreadyOver = lazy.Regexp(`(?m)^.*(Invalid job id specified|already completi
 // Cancel cancels whole arrays ("41") or single jobs ("41_2") in one call. One
 // that has ended or is unknown is no error.
 func Cancel(ctx context.Context, cluster string, ids []string) error {
-	return scancel(ctx, cluster, ids)
+	return scancel(ctx, cluster, ids, "--quiet")
 }
 
 // Notify sends TERM to the batch process of each job, which goes on running.
+// A job that has ended or is unknown is no error.
 func Notify(ctx context.Context, cluster string, ids []string) error {
+	// Given a signal and --quiet, scancel fails for such a job without saying why.
 	return scancel(ctx, cluster, ids, "--batch", "--signal=TERM")
 }
 
@@ -26,7 +28,7 @@ func scancel(ctx context.Context, cluster string, ids []string, options ...strin
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := ask(cluster, "scancel", slices.Concat(options, []string{"--quiet", "--"}, ids)...).run(ctx)
+	_, err := ask(cluster, "scancel", slices.Concat(options, []string{"--"}, ids)...).run(ctx)
 	if err != nil && strings.TrimSpace(alreadyOver().ReplaceAllString(err.Error(), "")) == "" {
 		return nil
 	}
