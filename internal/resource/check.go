@@ -19,23 +19,24 @@ var keyForm = lazy.Regexp(`^[a-z][a-z0-9-]*$`)
 // reserved holds the options that jobfan sets itself or that would break it,
 // each with its cure.
 var reserved = map[string]string{
-	"array":      "jobfan makes the arrays; limit running tasks with --jobs",
-	"chdir":      "use jobfan's --chdir",
-	"error":      "jobfan keeps the output; see it with jobfan logs",
-	"help":       "it would submit nothing; remove it",
-	"input":      "a task's stdin is empty; give inputs with jobfan's --input",
-	"job-name":   "jobfan finds its jobs by their names; name the run with --name",
-	"no-requeue": "jobfan restarts jobs itself; see --max-requeues",
-	"open-mode":  "jobfan keeps the output; see it with jobfan logs",
-	"output":     "jobfan keeps the output; see it with jobfan logs",
-	"parsable":   "jobfan sets it itself; remove it",
-	"quiet":      "jobfan must read sbatch's answer; remove it",
-	"requeue":    "jobfan restarts jobs itself; see --max-requeues",
-	"test-only":  "use jobfan's --dry-run",
-	"usage":      "it would submit nothing; remove it",
-	"version":    "it would submit nothing; remove it",
-	"wait":       "jobfan waits for the jobs itself; remove it",
-	"wrap":       "give the command to jobfan, with --shell if it is shell text",
+	"array":         "jobfan makes the arrays; limit running tasks with --jobs",
+	"chdir":         "use jobfan's --chdir",
+	"error":         "jobfan keeps the output; see it with jobfan logs",
+	"help":          "it would submit nothing; remove it",
+	"input":         "a task's stdin is empty; give inputs with jobfan's --input",
+	"job-name":      "jobfan finds its jobs by their names; name the run with --name",
+	"no-requeue":    "jobfan restarts jobs itself; see --max-requeues",
+	"open-mode":     "jobfan keeps the output; see it with jobfan logs",
+	"output":        "jobfan keeps the output; see it with jobfan logs",
+	"parsable":      "jobfan sets it itself; remove it",
+	"quiet":         "jobfan must read sbatch's answer; remove it",
+	"requeue":       "jobfan restarts jobs itself; see --max-requeues",
+	"test-only":     "use jobfan's --dry-run",
+	"tres-per-task": "jobfan must know what a task takes; write cpus-per-task, gpus or gres",
+	"usage":         "it would submit nothing; remove it",
+	"version":       "it would submit nothing; remove it",
+	"wait":          "jobfan waits for the jobs itself; remove it",
+	"wrap":          "give the command to jobfan, with --shell if it is shell text",
 }
 
 // foreign holds other tools' keys, which sbatch does not know.
@@ -52,9 +53,9 @@ var interpreted = slices.Concat(cpuKeys, memoryKeys, gpuKeys,
 
 // switches are sbatch's options that may stand without a value.
 var switches = []string{
-	"contiguous", "exclusive", "get-user-env", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue", "oom-kill-step",
-	"overcommit", "oversubscribe", "propagate", "reboot", "requeue", "spread-job", "stepmgr", "test-only",
-	"use-min-nodes", "verbose", "wait",
+	"consolidate-segments", "contiguous", "exclusive", "get-user-env", "hold", "ignore-pbs", "nice", "no-kill",
+	"no-requeue", "oom-kill-step", "overcommit", "oversubscribe", "propagate", "reboot", "requeue", "resv-ports",
+	"spread-job", "spread-segments", "stepmgr", "test-only", "use-min-nodes", "verbose", "wait",
 }
 
 // valued are common options that need a value besides those in interpreted. Left

@@ -23,6 +23,7 @@ func TestParse(t *testing.T) {
 		"partition=a,b,mem=1G":               {"partition": "a,b", "mem": "1G"},
 		"Partition = a, b, exclusive,":       {"partition": "a,b", "exclusive": ""},
 		"nodelist=n[1,3-4],cpus_per_task=2":  {"nodelist": "n[1,3-4]", "cpus-per-task": "2"},
+		"qos=a,spread-segments":              {"qos": "a", "spread-segments": ""},
 		"mem={mem},hold=true":                {"mem": "{mem}", "hold": ""},
 		`comment="a,b=c # d",constraint='x'`: {"comment": "a,b=c # d", "constraint": "x"},
 		"comment=it's#1":                     {"comment": "it's#1"},

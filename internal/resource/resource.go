@@ -6,11 +6,15 @@
 package resource
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/lazy"
 )
 
 // Set maps sbatch's long options, spelt with "-", to their values. An option
@@ -124,22 +128,31 @@ func (s Set) Nodes() int {
 	return max(fewest, 1)
 }
 
-// Exclusive reports whether the job gets whole nodes. With exclusive=user or
-// exclusive=mcs it does not: those only choose who may share them.
+// Exclusive reports whether the job gets whole nodes. With a value, such as
+// exclusive=user, it does not: that only chooses who may share them.
 func (s Set) Exclusive() bool {
 	value, ok := s["exclusive"]
-	return ok && (value == "" || value == "topo")
+	return ok && value == ""
 }
 
-// parseNodes reads a count or a range of them, and returns the least.
-func parseNodes(text string) (int, bool) {
-	low, high, isRange := strings.Cut(text, "-")
-	fewest, ok := parseCount(low)
-	if isRange {
-		most, _ := parseCount(high)
-		ok = ok && most >= fewest
+var nodeCounts = lazy.Regexp(`^(\d+)(?:-(\d+)(?::[1-9]\d*)?)?$`)
+
+// parseNodes reads the numbers of nodes that would do, such as "2", "2-4", "2,8"
+// or "2-8:2", and returns the least.
+func parseNodes(text string) (fewest int, ok bool) {
+	fewest = math.MaxInt
+	for part := range strings.SplitSeq(text, ",") {
+		m := nodeCounts().FindStringSubmatch(part)
+		if m == nil {
+			return 0, false
+		}
+		low, ok := parseCount(m[1])
+		if high, _ := parseCount(cmp.Or(m[2], m[1])); !ok || high < low {
+			return 0, false
+		}
+		fewest = min(fewest, low)
 	}
-	return fewest, ok
+	return fewest, true
 }
 
 // parseCount reads a whole number above 0.

@@ -64,7 +64,7 @@ func TestCheckAccepts(t *testing.T) {
 	for _, text := range []string{
 		"", "mem=4gb,time=1-2:30,cpus-per-task=2,nodes=2-4", "mem=0,time=UNLIMITED", "mem={mem},time={t},gpus={g}",
 		"gpus=0.5", "gpus=a100:2", "gres=gpu", "gres=gpu:1g.5gb", "gres=gpu:a100:2,lscratch:10G", "gres=tmp:1,gpus=1",
-		"exclusive=user", "wait-all-nodes=1,time-min=5,mem-bind=local,export=NONE,signal=B:USR1@60", "site-option=true",
+		"nodes=2,4-8:2", "exclusive=user", "wait-all-nodes=1,time-min=5,mem-bind=local,export=NONE,signal=B:USR1@60", "site-option=true",
 	} {
 		if err := parse(t, text).Check(); err != nil {
 			t.Errorf("%s: %v", text, err)
@@ -93,6 +93,9 @@ func TestCheckNamesTheCure(t *testing.T) {
 		"time=2 days 90min":    "write 2-01:30:00",
 		"time=1.5":             "such as 1:30:00",
 		"cpus-per-task=0":      "from 1 up",
+		"nodes=2,0":            "range",
+		"nodes=2-8:0":          "range",
+		"tres-per-task=cpu=2":  "write cpus-per-task",
 		"nodes=4-2":            "range",
 		"gpus=1.5":             "fraction of one",
 		"gpus=a100":            "gpus=a100:2",
@@ -171,12 +174,12 @@ func TestJobSettings(t *testing.T) {
 			t.Errorf("time=%s is %v, want %v", text, got, want)
 		}
 	}
-	for text, want := range map[string]int{"": 1, "nodes=3": 3, "nodes=2-4": 2} {
+	for text, want := range map[string]int{"": 1, "nodes=3": 3, "nodes=2-4": 2, "nodes=8,4-6": 4, "nodes=3-15:4": 3} {
 		if got := parse(t, text).Nodes(); got != want {
 			t.Errorf("%q has %d nodes, want %d", text, got, want)
 		}
 	}
-	for text, want := range map[string]bool{"": false, "exclusive": true, "exclusive=user": false, "exclusive=false": false} {
+	for text, want := range map[string]bool{"": false, "exclusive": true, "exclusive=user": false, "exclusive=topo": false, "exclusive=false": false} {
 		if got := parse(t, text).Exclusive(); got != want {
 			t.Errorf("%q: Exclusive is %v", text, got)
 		}
