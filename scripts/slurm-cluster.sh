@@ -335,7 +335,7 @@ cmd_install() {
 
 cmd_up() {
 	local node new=false accounting=off memory="polling (a kill is not OUT_OF_MEMORY)"
-	command -v slurmctld slurmd munged >/dev/null || die "run 'slurm-cluster.sh install' first"
+	hash slurmctld slurmd munged 2>/dev/null || die "run 'slurm-cluster.sh install' first"
 	if ! any_running; then
 		new=true
 		trap cmd_down EXIT # leave nothing behind if the start fails
