@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jobfan/jobfan/internal/bulk"
 )
 
 const (
 	forever    time.Duration = math.MaxInt64
 	bufferSize               = 256 << 10
-	// A pipe that has passed widePipe bytes is made to hold that many.
-	widePipe = 1 << 20
 )
 
 // buffers are taken for one read at a time, so that a silent task holds none.
@@ -102,8 +102,8 @@ func (s *stream) copyOnce() (int, error) {
 	case s.to != nil:
 		_, err = s.to.Write(buf[:n])
 	}
-	if s.passed += int64(n); n > 0 && s.passed >= widePipe && s.passed-int64(n) < widePipe {
-		s.wide = widen(s.fd, widePipe)
+	if s.passed += int64(n); n > 0 && s.passed >= bulk.Size && s.passed-int64(n) < bulk.Size {
+		s.wide = bulk.Widen(s.fd)
 	}
 	// A task that prints a flood does so in small writes, and waking for each costs more than the copying.
 	if s.wide && n > 0 && n < bufferSize/2 {

@@ -70,5 +70,3 @@ func pidSpace() (boot, namespace string) {
 }
 
 func memoryFile() *os.File { return nil }
-
-func widen(int, int) bool { return false }

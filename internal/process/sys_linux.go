@@ -117,9 +117,3 @@ func memoryFile() *os.File {
 	}
 	return os.NewFile(uintptr(fd), "table of tasks")
 }
-
-// widen makes a pipe hold more, if the user's limit on pipes allows.
-func widen(fd, size int) bool {
-	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
-	return err == nil
-}

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+
+	"github.com/jobfan/jobfan/internal/bulk"
 )
 
 // An Output is the stdout or stderr of an attempt. The zero Output is empty.
@@ -69,6 +71,12 @@ func (o Output) First(n int64) Output {
 
 var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
+// A Sender is a writer that can take a piece of a file as [bulk.Send] does.
+// Output that is to be freed must not be written to one.
+type Sender interface {
+	Send(from *os.File, offset, size int64) (sent int64)
+}
+
 // WriteTo implements io.WriterTo.
 func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	if len(o.extents) == 0 {
@@ -86,6 +94,10 @@ func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	buf := copyBuffers.Get().(*[128 << 10]byte)
 	defer copyBuffers.Put(buf)
 	for _, e := range o.extents {
+		if sender, ok := w.(Sender); ok && e[1] >= bulk.Size {
+			sent := sender.Send(f, e[0], e[1])
+			written, e = written+sent, Extent{e[0] + sent, e[1] - sent}
+		}
 		// The wrapper hides w's ReadFrom, which would allocate a buffer for each task.
 		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(f, e[0], e[1]), buf[:])
 		if written += n; err != nil {
@@ -118,10 +130,24 @@ func (r *Run) TrimOutput(limit int64) error {
 		path := r.path(outputDir, name)
 		if info, statErr := os.Stat(path); statErr == nil {
 			if info.Size() > limit {
-				err = errors.Join(err, os.Truncate(path, limit))
+				err = errors.Join(err, keepFirst(path, limit))
 			}
 			limit = max(0, limit-info.Size())
 		}
 	}
 	return err
+}
+
+// keepFirst replaces a file by its start. Truncating it would zero pages that
+// may still be lent to the pipe that they were printed to.
+func keepFirst(path string, size int64) error {
+	whole, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer whole.Close()
+	return replace(path, func(f *os.File) error {
+		_, err := io.CopyN(f, whole, size)
+		return err
+	})
 }

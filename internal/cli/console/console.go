@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/internal/plain"
@@ -69,46 +68,6 @@ func (c *Console) Text(fn func(stdout io.Writer) error) error {
 	return cmp.Or(fn(out), out.Flush())
 }
 
-// A turn takes the console at its first write to the screen. A reader of stdout
-// that has paused therefore holds up no message, and nothing that logs.
-type turn struct {
-	*Console
-	held bool
-}
-
-func (t *turn) end() {
-	if t.held {
-		t.draw()
-		t.mu.Unlock()
-	}
-}
-
-type turnWriter struct {
-	*turn
-	file *os.File
-}
-
-func (w turnWriter) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	switch onScreen := w.file == w.stderr || w.joined; {
-	case onScreen:
-		if !w.held {
-			w.mu.Lock()
-			w.held = true
-			w.erase()
-		}
-		w.midLine = p[len(p)-1] != '\n'
-	case w.piped && w.terminal && !w.held:
-		w.mu.Lock()
-		w.erase()
-		w.busy = true
-		w.mu.Unlock()
-	}
-	return w.file.Write(p)
-}
-
 // Sayf tells the user something. Lines after the first are indented under it.
 func (c *Console) Sayf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
@@ -144,62 +103,5 @@ func (c *Console) endLine() {
 	if c.midLine {
 		_, _ = c.stderr.WriteString("\n")
 		c.midLine = false
-	}
-}
-
-// Width returns the columns that a status line may take. It is 0 where none
-// belongs: with no terminal, in the background, or among JSON.
-func (c *Console) Width() int {
-	if !c.terminal || c.json {
-		return 0
-	}
-	fd := int(c.stderr.Fd())
-	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
-		return 0
-	}
-	if width, _, err := term.GetSize(fd); err == nil && width > 0 {
-		return width - 1 // the last column would wrap
-	}
-	return 79
-}
-
-// SetStatus keeps a line below all else on the terminal, or removes it if it is
-// empty. The line must fit in [Console.Width].
-func (c *Console) SetStatus(line string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if line == "" {
-		c.erase()
-	}
-	c.shown = c.shown && line == c.status
-	c.status = line
-	c.draw()
-	c.busy = false
-}
-
-// Release removes the status line before the process stops or exits. It does
-// not wait for a write that is stuck.
-func (c *Console) Release() {
-	if c.mu.TryLock() {
-		defer c.mu.Unlock()
-		c.erase()
-		c.status = ""
-	}
-}
-
-const eraseToEnd = "\x1b[K"
-
-func (c *Console) draw() {
-	if c.status != "" && !c.shown && !c.busy {
-		c.endLine()
-		_, _ = c.stderr.WriteString("\r" + c.status + eraseToEnd)
-		c.shown = true
-	}
-}
-
-func (c *Console) erase() {
-	if c.shown {
-		_, _ = c.stderr.WriteString("\r" + eraseToEnd)
-		c.shown = false
 	}
 }

@@ -144,6 +144,9 @@ func printError(task int, err error) error {
 
 func (w *writer) copy(to io.Writer, from record.Output, tag []byte) error {
 	if !w.byLine {
+		if w.Free {
+			to = struct{ io.Writer }{to} // no record.Sender
+		}
 		_, err := from.WriteTo(to)
 		return err
 	}
