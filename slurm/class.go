@@ -75,12 +75,9 @@ func (c *coordinator) workerFor(cl *class) record.Worker {
 		Hold:    c.limits.TermReachesTasks || cl.shape.Nodes > 1 || c.cfg.UseAllocation,
 		WorkDir: record.Text(c.workDir),
 		Timeout: micros(c.cfg.Timeout), Grace: micros(c.cfg.Grace), Delay: micros(c.cfg.Delay),
-		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.cfg.MaxFailures,
+		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.maxFailures(),
 		CheckpointSignal: int(c.cfg.CheckpointSignal), CheckpointLead: micros(c.cfg.CheckpointLead),
 		Checkpoints: record.Text(c.lead.Checkpoints(c.cfg)),
-	}
-	if c.cfg.FailFast {
-		w.MaxFailures = 1
 	}
 	for _, line := range c.cfg.Setup {
 		w.Setup = append(w.Setup, record.Text(line))

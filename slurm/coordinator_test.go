@@ -315,6 +315,31 @@ func TestPackedJobIsReplacedAndUnstartedTasksLoseNoAttempt(t *testing.T) {
 	})
 }
 
+func TestNoJobFollowsTheLastFailureAllowed(t *testing.T) {
+	for name, cfg := range map[string]executor.Config{"FailFast": {Pack: 1, FailFast: true}, "MaxFailures": {Pack: 1, MaxFailures: 1}} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, s *sim) {
+				// A real worker too stops by itself, and leaves parts unclaimed.
+				s.script = func(j *simJob) slurmcmd.State {
+					if !j.sleep(time.Second+time.Microsecond) || !j.enter() { // between two passes
+						return slurmcmd.Cancelled
+					}
+					for a := range j.attempts {
+						end := record.End{Attempt: a, State: record.Failed, Cause: executor.CauseExit}
+						j.check(j.journal.Append(record.Entry{End: &end}, record.Entry{Close: &record.Close{Job: j.ID()}}))
+						break
+					}
+					return slurmcmd.Completed
+				}
+				results, _ := s.run(cfg, 20)
+				if last := results[19].Err; len(s.orders) != 1 || !errors.Is(last, executor.ErrCancelled) {
+					t.Errorf("%d arrays were submitted, and the last task gave %v", len(s.orders), last)
+				}
+			})
+		})
+	}
+}
+
 func TestCancelWaitsForAControllerThatIsDown(t *testing.T) {
 	for outage, wantErr := range map[time.Duration]bool{30 * time.Second: false, time.Hour: true} {
 		t.Run(outage.String(), func(t *testing.T) {

@@ -17,8 +17,8 @@ type ledger struct {
 	// run is read from stored when it is needed.
 	pages  map[int]*[pageSize]task
 	stored *record.TaskReader
-	// open counts the tasks that have a ticket.
-	open int
+	// open counts the tasks that have a ticket, and failures the tickets that ended in one.
+	open, failures int
 	// latest is the last word on tasks that have started. An attempt that runs
 	// is an End in the state Running.
 	latest map[int]*record.End

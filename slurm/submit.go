@@ -42,7 +42,7 @@ type submitter struct {
 
 // submitJobs takes the next step towards a job for each task that waits.
 func (c *coordinator) submitJobs() {
-	if c.ending() {
+	if c.ending() || c.failedEnough() {
 		return
 	}
 	c.requeueDue()
@@ -68,6 +68,21 @@ func (c *coordinator) submitJobs() {
 	if c.sending != nil && c.must(c.lead.Check()) {
 		c.send(c.sending)
 	}
+}
+
+// failedEnough reports whether the engine will halt the run. It hears of a
+// failure only through the outbox, and by then a new job could be on its way.
+func (c *coordinator) failedEnough() bool {
+	most := c.maxFailures()
+	return most > 0 && c.failures >= most
+}
+
+// maxFailures returns the number of failures after which no task starts, or 0.
+func (c *coordinator) maxFailures() int {
+	if c.cfg.FailFast {
+		return 1
+	}
+	return c.cfg.MaxFailures
 }
 
 // callAlone is call for the submitter, which makes one call at a time.

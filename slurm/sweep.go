@@ -121,7 +121,8 @@ func (c *coordinator) cancelWaiting(reason string) {
 			end(id)
 		}
 		cl.queue = nil
-		if len(c.jobs) == 0 { // or a worker may have claimed them already
+		// A live worker may have taken them, or started them, in a record that does not show yet.
+		if len(c.jobs) == 0 {
 			parts, _ := cl.unclaimed()
 			for id := range c.held(parts...) {
 				end(id)

@@ -94,6 +94,9 @@ func (c *coordinator) finish(id int, end *record.End) {
 	c.outbox.send(letter{own.ticket, int32(id), own.attempt, end})
 	own.ticket = engine.Ticket{}
 	c.open--
+	if end != nil && end.State == record.Failed {
+		c.failures++
+	}
 }
 
 // A delayed attempt waits out Config.RetryDelay.
