@@ -13,82 +13,122 @@ import (
 // adopt rebuilds the ledger for the arrays that earlier coordinators left in
 // the queue. From then on they are treated like our own.
 func (c *coordinator) adopt() error {
-	past := c.lead.Past
-	submissions := past.Submissions()
+	submissions := c.lead.Past.Submissions()
 	if len(submissions) == 0 {
 		return nil
 	}
-	// A task that several batches list belongs to the one with its latest attempt.
-	lastEntries := map[int]record.Entry{}
-	var readErr error
-	holds := func(id int, try record.Try) bool {
-		if past.Settled(id) || int(c.task(id).attempt) > try.Attempt {
-			return false
-		}
-		last, err := past.Last(id)
-		readErr = errors.Join(readErr, err)
-		switch {
-		case last.Queue != nil:
-			return last.Queue.Attempt <= try.Attempt
-		case last.End != nil && last.End.Next != nil && last.End.Next.Attempt > try.Attempt && record.IsCoordinator(last.Writer):
-			return false
-		case last.Start != nil && last.Start.Attempt >= try.Attempt, last.End != nil && last.End.Try.Attempt >= try.Attempt:
-			lastEntries[id] = last
-		}
-		return true
-	}
-
-	series := map[record.BatchID]*class{}
+	a := adoption{coordinator: c, series: map[record.BatchID]*class{}, lastEntries: map[int]record.Entry{}}
 	for _, s := range submissions {
-		b, err := c.lead.Batch(s.Batch)
+		first, err := a.batchesOf(s)
 		if err != nil {
-			// Its workers cannot read it either, so the jobs do nothing.
-			b = record.Batch{ID: s.Batch, Worker: record.Worker{Packed: true, Nodes: 1}}
+			return err
 		}
-		key := record.BatchID{Coordinator: s.Batch.Coordinator, Series: s.Batch.Series}
-		cl := series[key]
-		if cl == nil || !b.Worker.Packed {
-			w := b.Worker
-			cl = &class{adopted: true, worker: w, next: key, shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots}}
-			series[key], c.classes = cl, append(c.classes, cl)
-		}
-		first := c.batches[b.ID]
-		for err == nil && c.batches[b.ID] == nil {
-			if made := c.newBatch(cl, b, holds); first == nil {
-				first = made
-			}
-			if !cl.shape.Packed {
-				break
-			}
-			if b, err = c.lead.Batch(b.ID.Next()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-		a := c.newArray(s, cl, first)
-		a.accepted, a.unsure = s.ID != "", s.ID == ""
+		made := c.newArray(s, first)
+		made.accepted, made.unsure = s.ID != "", s.ID == ""
+	}
+	a.replay()
+	c.log.Info().Msgf("Taking over %d Slurm jobs.", len(c.jobs))
+	return a.readErr
+}
+
+// An adoption is what adopt needs only while it works.
+type adoption struct {
+	*coordinator
+	// series holds the classes of packed jobs, by their batch 0.
+	series map[record.BatchID]*class
+	// lastEntries holds the last word on each task that has started in a job.
+	lastEntries map[int]record.Entry
+	readErr     error
+}
+
+// batchesOf adds the batches that an array's workers could reach, and returns the first.
+func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
+	if known := a.batches[s.Batch]; known != nil {
+		return known, nil
+	}
+	b, err := a.lead.Batch(s.Batch)
+	if err != nil {
+		// Its workers cannot read it either, so the jobs are as packed ones with nothing to claim.
+		return &batch{id: s.Batch, class: a.newClass(s.Batch, record.Worker{Packed: true, Nodes: 1})}, nil
+	}
+	if !b.Worker.Packed {
+		return a.newBatch(a.newClass(b.ID, b.Worker), b, a.holds), nil
 	}
 
-	for _, e := range past.JobEntries() {
-		if e.Claim != nil && c.jobOf(e.Writer) == nil {
-			c.forgetPart(*e.Claim)
+	cl := a.series[seriesOf(b.ID)]
+	if cl == nil {
+		cl = a.newClass(b.ID, b.Worker)
+		a.series[cl.next] = cl
+	}
+	first := a.newBatch(cl, b, a.holds)
+	for id := b.ID.Next(); a.batches[id] == nil; id = id.Next() {
+		b, err := a.lead.Batch(id)
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		a.newBatch(cl, b, a.holds)
+	}
+	return first, nil
+}
+
+func seriesOf(id record.BatchID) record.BatchID {
+	id.Number = 0
+	return id
+}
+
+func (a *adoption) newClass(id record.BatchID, w record.Worker) *class {
+	cl := &class{
+		adopted: true, worker: w, next: seriesOf(id),
+		shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots},
+	}
+	a.classes = append(a.classes, cl)
+	return cl
+}
+
+// holds reports whether a batch that lists an attempt still has its task. One
+// that several batches list belongs to the one with its latest attempt.
+func (a *adoption) holds(id int, try record.Try) bool {
+	if a.lead.Past.Settled(id) || int(a.task(id).attempt) > try.Attempt {
+		return false
+	}
+	last, err := a.lead.Past.Last(id)
+	a.readErr = errors.Join(a.readErr, err)
+	switch {
+	case last.Queue != nil:
+		return last.Queue.Attempt <= try.Attempt
+	case last.End != nil && last.End.Next != nil && last.End.Next.Attempt > try.Attempt && record.IsCoordinator(last.Writer):
+		return false // a coordinator's retry goes to another job, and a worker's stays in this one
+	case last.Start != nil && last.Start.Attempt >= try.Attempt, last.End != nil && last.End.Try.Attempt >= try.Attempt:
+		a.lastEntries[id] = last
+	}
+	return true
+}
+
+// replay applies what the workers wrote before we came. Claims go first, as they
+// say whose a task is, and Close entries last, as any other reopens a journal.
+func (a *adoption) replay() {
+	entries := a.lead.Past.JobEntries()
+	for _, e := range entries {
+		if e.Claim != nil && a.jobOf(e.Writer) == nil {
+			a.forgetPart(*e.Claim)
 		} else if e.Close == nil {
-			c.apply(e)
+			a.apply(e)
 		}
 	}
-	for _, e := range lastEntries {
-		c.apply(e)
+	for _, e := range a.lastEntries {
+		a.apply(e)
 	}
-	for _, e := range past.JobEntries() {
+	for _, e := range entries {
 		if e.Close != nil {
-			c.apply(e)
+			a.apply(e)
 		}
 	}
-	for j := range c.liveJobs() {
-		// Its Start entries are not replayed for tasks that have ended.
-		j.began = j.began || len(j.parts) > 0 && j.entered() && j.packed()
+	for j := range a.liveJobs() {
+		// The Start entries of tasks that have ended were not replayed.
+		j.began = j.began || (j.packed() && j.entered() && len(j.parts) > 0)
 	}
-	c.log.Info().Msgf("Taking over %d Slurm jobs.", len(c.jobs))
-	return readErr
 }
 
 // forgetPart empties a part that was claimed by a job which is long settled.

@@ -54,11 +54,11 @@ type job struct {
 }
 
 // newArray adds an array and its jobs. Unless they are packed, each owns the part of b at its index.
-func (l *ledger) newArray(s record.Submission, cl *class, b *batch) *array {
-	a := &array{Submission: s, class: cl, live: s.Jobs, throttled: s.Throttle}
+func (l *ledger) newArray(s record.Submission, b *batch) *array {
+	a := &array{Submission: s, class: b.class, live: s.Jobs, throttled: s.Throttle}
 	for i := range s.Jobs {
 		j := &job{array: a, index: i}
-		if !cl.shape.Packed {
+		if !j.packed() {
 			j.own(b.parts[i])
 		}
 		a.jobs = append(a.jobs, j)

@@ -112,7 +112,7 @@ func (c *coordinator) openArray(b *batch, jobs int) *array {
 	if c.cfg.UseAllocation {
 		s.Site = record.Site{Allocation: os.Getenv("SLURM_JOB_ID")}
 	}
-	a := c.newArray(s, cl, b)
+	a := c.newArray(s, b)
 	c.recordArray(a)
 	if !c.must(c.lead.Sync()) {
 		c.takeBack(a)
