@@ -115,8 +115,13 @@ func (c *coordinator) Close() error {
 
 func (c *coordinator) requestSweep() {
 	c.sweepDue.Store(true)
+	nudge(c.poke)
+}
+
+// nudge wakes the receiver of a channel with room for one, and never waits.
+func nudge(wake chan<- struct{}) {
 	select {
-	case c.poke <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }

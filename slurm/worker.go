@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,25 +26,27 @@ var workerRole = entry.Role("slurm", work)
 // A worker runs tasks on one node of a job, and records all that they do.
 type worker struct {
 	run     *record.Run
-	batch   record.Batch
+	batch   record.Batch // the one that it takes parts from
 	journal *record.Journal
 	runner  *runner.Runner
 	// ctx ends when Slurm ends the job, or when the record cannot be written.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	tasks    sync.WaitGroup
-	failures atomic.Int64
-	longest  atomic.Int64 // of the attempts so far, as a time.Duration
-	deadline atomic.Pointer[time.Time]
+	tasks     sync.WaitGroup
+	taskEnded chan struct{}
 
 	mu         sync.Mutex
+	running    map[int]context.CancelFunc
+	failures   int
+	longest    time.Duration // of the attempts so far
+	deadline   time.Time     // when the job ends, once that is known
 	orders     record.Orders
 	ordersRead time.Time
-	running    map[int]context.CancelFunc
 }
 
-// work is the main function of a worker process.
+// work is the main function of a worker process. Its arguments are those of
+// order.workerArgs, then the job's index and id.
 func work(args []string) error {
 	if len(args) != 5 {
 		return errors.New("a worker is started only by the slurm strategy")
@@ -57,7 +58,7 @@ func work(args []string) error {
 	if err := cmp.Or(idErr, indexErr, runErr); err != nil {
 		return err
 	}
-	w := &worker{run: run, running: map[int]context.CancelFunc{}}
+	w := &worker{run: run, running: map[int]context.CancelFunc{}, taskEnded: make(chan struct{}, 1)}
 	w.ctx, w.stop = context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -66,30 +67,42 @@ func work(args []string) error {
 		w.stop(runner.ErrInterrupted)
 	}()
 
-	node, _ := strconv.Atoi(os.Getenv("SLURM_NODEID"))
-	var err error
-	if w.journal, err = run.NewJournal(writerName(jobName(array, index), node)); errors.Is(err, record.ErrTaken) {
+	nodeIndex, _ := strconv.Atoi(os.Getenv("SLURM_NODEID"))
+	journal, err := run.NewJournal(writerName(jobName(array, index), nodeIndex))
+	if errors.Is(err, record.ErrTaken) {
 		return nil // a twin has this job's work, or the coordinator has taken it back
 	} else if err != nil {
 		return err
 	}
-	last := record.Close{Job: jobID, Node: os.Getenv("SLURMD_NODENAME")}
+	w.journal = journal
+	node := os.Getenv("SLURMD_NODENAME")
 	// With no entry, the journal of a worker that dies at once would look like one that NFS still hides.
-	if err := w.journal.Append(record.Entry{Enter: &record.Enter{Job: last.Job, Node: last.Node, At: record.Now()}}); err != nil {
+	if err := journal.Append(record.Entry{Enter: &record.Enter{Job: jobID, Node: node, At: record.Now()}}); err != nil {
 		return err
 	}
-	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: last.Job, Host: last.Node, Segment: w.journal.Segment, Timers: w.journal.TimersPath()})
-	if last.Signalled = errors.Is(context.Cause(w.ctx), runner.ErrInterrupted); last.Signalled || (w.ranAny() && errors.Is(context.Cause(w.ctx), runner.ErrOutOfTime)) {
-		err = nil
-	} else if err = cmp.Or(err, context.Cause(w.ctx)); err != nil {
+	err = w.serve(batchID, index, runner.Place{RunID: run.ID(), Job: jobID, Host: node, Segment: journal.Segment, Timers: journal.TimersPath()})
+	return w.leave(record.Close{Job: jobID, Node: node}, err)
+}
+
+// leave ends the journal with how serving ended, and returns the worker's error.
+func (w *worker) leave(last record.Close, err error) error {
+	switch cause := context.Cause(w.ctx); {
+	case errors.Is(cause, runner.ErrInterrupted):
+		last.Signalled, err = true, nil
+	case errors.Is(cause, runner.ErrOutOfTime) && w.longest > 0:
+		err = nil // but a job whose time is up before any task has run would only be repeated
+	default:
+		err = cmp.Or(err, cause)
+	}
+	if failure, ok := errors.AsType[*record.WriteError](err); ok {
+		last.Error, last.Unwritable = failure.Err.Error(), true
+	} else if err != nil {
 		last.Error = err.Error()
-		if failure, ok := errors.AsType[*record.WriteError](err); ok {
-			last.Error, last.Unwritable = failure.Err.Error(), true
-		}
 	}
 	return cmp.Or(err, w.journal.Append(record.Entry{Close: &last}), w.journal.Sync(), w.journal.Close())
 }
 
+// serve runs the job's tasks, and returns when all are recorded.
 func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err error) {
 	if w.batch, err = w.readFirstBatch(id); err != nil {
 		return err
@@ -147,6 +160,7 @@ func configFor(spec record.Worker) executor.Config {
 	return cfg
 }
 
+// slotsFor returns how many tasks run at once on this node.
 func slotsFor(spec record.Worker) int {
 	if !spec.Fill {
 		return spec.Slots
@@ -161,8 +175,8 @@ func slotsFor(spec record.Worker) int {
 
 const defaultLead = 2 * time.Minute
 
-// noticeTimeLimit ends the worker's context in good time. Slurm's own --signal
-// would do it up to a minute early or half a minute late.
+// noticeTimeLimit ends the worker's context while tasks still have time to save.
+// Slurm's own --signal would do it up to a minute early or half a minute late.
 func (w *worker) noticeTimeLimit(spec record.Worker) {
 	began := time.Now()
 	end, known := slurmcmd.EndTime(w.ctx)

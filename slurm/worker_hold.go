@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -52,13 +51,8 @@ func newHoldingWriter(ctx context.Context, journal *record.Journal, hold bool, f
 }
 
 func (h *holdingWriter) record(e record.Entry) error {
-	defer func() {
-		select {
-		case h.wake <- struct{}{}:
-		default:
-		}
-	}()
-	if e.Start != nil {
+	defer nudge(h.wake)
+	if e.Start != nil { // no task may start before this is written
 		return h.journal.Append(e)
 	}
 	if e.End != nil {
@@ -82,6 +76,9 @@ func (h *holdingWriter) loop() {
 		select {
 		case <-time.After(syncGap):
 			left = h.write()
+			if err := h.journal.Sync(); err != nil {
+				h.fail(err)
+			}
 		case <-h.closing:
 			for h.write() {
 				time.Sleep(10 * time.Millisecond)
@@ -99,9 +96,11 @@ func (h *holdingWriter) write() (left bool) {
 	for len(h.held) > 0 && (interrupted || !time.Now().Before(h.held[0].until)) {
 		e := h.held[0].Entry
 		if interrupted && h.hold > 0 && e.End != nil && e.End.Cause != executor.CauseOutOfMemory {
+			// The signal may be why it ended, however it ended.
 			e.End.State, e.End.Cause, e.End.Next = record.Undecided, "", nil
 		}
-		due, h.held = append(due, e), h.held[1:]
+		due = append(due, e)
+		h.held = h.held[1:]
 	}
 	left = len(h.held) > 0
 	h.mu.Unlock()
@@ -110,13 +109,14 @@ func (h *holdingWriter) write() (left bool) {
 	if err == nil && len(due) > 0 {
 		err = h.journal.Append(due...)
 	}
-	if err = cmp.Or(err, h.journal.Sync()); err != nil {
+	if err != nil {
 		h.fail(err)
 	}
 	return left
 }
 
-// close writes all that is held, in its time.
+// close writes all that is held, in its time. It leaves the last sync to the
+// worker's Close entry, so a job of one short task costs only one.
 func (h *holdingWriter) close() {
 	close(h.closing)
 	h.done.Wait()

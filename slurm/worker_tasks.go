@@ -11,6 +11,12 @@ import (
 	"github.com/jobfan/jobfan/internal/slurmcmd"
 )
 
+// How often a worker asks the shared file system, which all workers do.
+const (
+	batchLookGap  = 2 * time.Second
+	ordersLookGap = 250 * time.Millisecond
+)
+
 // runClaims takes part after part, and batch after batch, while there are any.
 func (w *worker) runClaims() error {
 	for next := 0; ; next++ {
@@ -21,7 +27,7 @@ func (w *worker) runClaims() error {
 		for next >= len(w.batch.Parts) {
 			b, err := w.run.Batch(w.batch.ID.Next())
 			if errors.Is(err, fs.ErrNotExist) {
-				if !w.awaitTask() {
+				if !w.awaitNextLook() {
 					return nil
 				}
 				continue // a batch may have come meanwhile
@@ -45,31 +51,39 @@ func (w *worker) runClaims() error {
 	}
 }
 
-// awaitTask waits a while, or until no task runs. It reports whether one does.
-func (w *worker) awaitTask() bool {
-	for range 200 {
-		w.mu.Lock()
-		idle := len(w.running) == 0
-		w.mu.Unlock()
-		if idle || !w.takesMore() {
-			return false
-		}
-		time.Sleep(10 * time.Millisecond)
+// awaitNextLook waits until it is worth looking for a new batch again. It
+// reports false if the worker should leave instead: it never idles in its job.
+func (w *worker) awaitNextLook() bool {
+	w.mu.Lock()
+	idle := len(w.running) == 0
+	w.mu.Unlock()
+	if idle {
+		return false
 	}
-	return true
+	select {
+	case <-w.taskEnded:
+	case <-time.After(batchLookGap):
+	case <-w.ctx.Done():
+	}
+	return w.takesMore()
 }
 
 // runPart starts the part's tasks as slots come free. It reports whether the worker takes more.
 func (w *worker) runPart(part []record.Span) (more bool, err error) {
 	more = true
 	for _, span := range part {
-		if err := w.run.EachTask(span, func(t record.Task) bool { more = w.start(t); return more }); err != nil || !more {
+		err := w.run.EachTask(span, func(t record.Task) bool {
+			more = w.start(t)
+			return more
+		})
+		if err != nil || !more {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
+// start waits for a slot, and starts the task unless it is cancelled. It reports whether the worker takes more.
 func (w *worker) start(t record.Task) (more bool) {
 	slot, err := w.runner.Acquire(w.ctx)
 	if err != nil {
@@ -91,34 +105,36 @@ func (w *worker) start(t record.Task) (more bool) {
 		if err != nil {
 			w.stop(err)
 		}
-		if end.State == record.Failed {
-			w.failures.Add(1)
-		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.longest.Store(max(w.longest.Load(), int64(end.Elapsed.Duration())))
-		delete(w.running, t.ID)
+		w.noteEnd(t.ID, end)
 	})
 	return true
 }
 
-func (w *worker) ranAny() bool { return w.longest.Load() > 0 }
+func (w *worker) noteEnd(id int, end record.End) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.running, id)
+	w.longest = max(w.longest, end.Elapsed.Duration())
+	if end.State == record.Failed {
+		w.failures++
+	}
+	nudge(w.taskEnded)
+}
 
 // takesMore reports whether another task should start in this job.
 func (w *worker) takesMore() bool {
-	// The coordinator counts the failures of all jobs, but hears of them late.
-	if most := w.batch.Worker.MaxFailures; w.ctx.Err() != nil || (most > 0 && int(w.failures.Load()) >= most) {
-		return false
-	}
-	// A task that can save its work may start at any time.
-	if end, longest := w.deadline.Load(), time.Duration(w.longest.Load()); end != nil && longest > 0 &&
-		w.batch.Worker.CheckpointSignal == 0 && time.Until(*end) < longest+time.Second {
+	if w.ctx.Err() != nil {
 		return false
 	}
 	w.readOrders(w.batch.ID)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return !w.orders.Drain
+	spec := &w.batch.Worker
+	// The coordinator counts the failures of all jobs, but hears of them late.
+	failedEnough := spec.MaxFailures > 0 && w.failures >= spec.MaxFailures
+	// A task that can save its work may start at any time.
+	tooLate := spec.CheckpointSignal == 0 && w.longest > 0 && !w.deadline.IsZero() && time.Until(w.deadline) < w.longest+time.Second
+	return !failedEnough && !tooLate && !w.orders.Drain
 }
 
 // keepInformed follows the coordinator's orders, and learns when the job ends.
@@ -126,7 +142,9 @@ func (w *worker) keepInformed(id record.BatchID) {
 	// A job that is over in seconds need not trouble the controller.
 	ask := time.AfterFunc(10*time.Second, func() {
 		if end, ok := slurmcmd.EndTime(w.ctx); ok {
-			w.deadline.Store(&end)
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.deadline = end
 		}
 	})
 	defer ask.Stop()
@@ -135,16 +153,16 @@ func (w *worker) keepInformed(id record.BatchID) {
 	}
 }
 
-// readOrders reads the orders, unless it has just done so.
+// readOrders reads the orders, unless it has just done so, and stops the tasks that they cancel.
 func (w *worker) readOrders(id record.BatchID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.ordersRead) < 250*time.Millisecond {
+	if time.Since(w.ordersRead) < ordersLookGap {
 		return
 	}
 	w.orders, w.ordersRead = w.run.Orders(id), time.Now()
-	for id, cancel := range w.running {
-		if w.orders.Cancel.Has(id) {
+	for task, cancel := range w.running {
+		if w.orders.Cancel.Has(task) {
 			cancel()
 		}
 	}
