@@ -1,9 +1,11 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/plain"
@@ -47,12 +49,16 @@ func (o order) workerArgs() []string {
 type cluster struct{ steps steps }
 
 func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource.Set) (slurmcmd.Limits, string, error) {
-	binary, err := run.Snapshot()
-	if err != nil {
-		return slurmcmd.Limits{}, "", err
-	}
+	// The first sbatch waits for both, and neither for the other.
+	var (
+		binary   string
+		copyErr  error
+		snapshot sync.WaitGroup
+	)
+	snapshot.Go(func() { binary, copyErr = run.Snapshot() })
 	limits, err := slurmcmd.ReadLimits(ctx, resources)
-	return limits, binary, err
+	snapshot.Wait()
+	return limits, binary, cmp.Or(copyErr, err)
 }
 
 var ownSubmitLimit = lazy.Regexp(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
