@@ -44,7 +44,8 @@ func Run(t *testing.T, configs map[string]executor.Config) {
 	for name, base := range configs {
 		for i, p := range slices.Concat(promises, funcPromises) {
 			cfg := base
-			if cfg.Jobs = 2; cfg.RunDir != "" {
+			cfg.Jobs = 2
+			if cfg.RunDir != "" {
 				cfg.RunDir = filepath.Join(cfg.RunDir, strconv.Itoa(i))
 			}
 			tests.Go(func() { t.Run(name+"/"+p.name, func(t *testing.T) { p.test(t, cfg) }) })
@@ -62,7 +63,8 @@ func jobPerTask(cfg executor.Config) bool { return cfg.Strategy == "slurm" && cf
 func patient(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(func() {
-		if cancel(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		cancel()
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			t.Errorf("the test took longer than %v", patience)
 		}
 	})
@@ -139,7 +141,8 @@ func collect(t *testing.T, stream iter.Seq2[executor.Result, error], each func()
 		if last != nil {
 			t.Errorf("the stream went on after its error, %v", last)
 		}
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			results = append(results, r)
 		}
 		if each != nil {

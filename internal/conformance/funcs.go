@@ -214,9 +214,12 @@ var funcPromises = []promise{
 		}
 	}},
 	{"a worker that ends between requests fails no task", func(t *testing.T, cfg executor.Config) {
+		if runtime.GOOS != "linux" {
+			t.Skip("only Linux shows that a request was never read")
+		}
 		cfg.Warm = []string{"sh", "-c", `echo '{"ready":true}' >&4; read -r line <&3; echo '{"id":1}' >&4; sleep 0.1`}
 		for _, r := range run(t, cfg, executor.Task{Input: 1}, executor.Task{Input: 2}, executor.Task{Input: 3}) {
-			if r.Err != nil && runtime.GOOS == "linux" {
+			if r.Err != nil {
 				t.Error(r.Err)
 			}
 		}

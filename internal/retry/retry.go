@@ -52,7 +52,7 @@ func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Durati
 	case continues && e.Saved:
 		return &next, 0
 	case e.Shared && (e.Cause == executor.CauseOutOfMemory || e.Cause == executor.CauseLost):
-		next.Alone = true
+		next.Alone = true // the memory may have been a neighbour's
 		return &next, 0
 	case e.Late && e.Cause == executor.CauseTimeLimit:
 		// This ends: each slot's first task in a job is never late.
@@ -60,34 +60,45 @@ func Next(cfg executor.Config, e record.End, job *Job) (*record.Try, time.Durati
 	case continues && e.Requeues < cmp.Or(cfg.MaxRequeues, defaultRequeues):
 		next.Requeues++
 		return &next, 0
-	case evicted:
+	case evicted: // retries are for the task's own failures
 		return nil, 0
 	}
 
-	if next.Retries++; next.Retries > cfg.Retries {
+	next.Retries++
+	if next.Retries > cfg.Retries {
 		return nil, 0
 	}
 	if job != nil {
-		more, ok := resource.Set{}, true
-		switch e.Cause {
-		case executor.CauseOutOfMemory:
-			more, ok = job.Resources.MoreMemory(job.Memory, job.MaxMemory)
-		case executor.CauseTimeLimit:
-			more, ok = job.Resources.MoreTime(job.Time, job.MaxTime)
-		default:
-		}
-		if !ok { // it had all that there is
+		more, ok := job.grow(e.Cause)
+		if !ok {
 			return nil, 0
 		}
 		if len(more) > 0 {
 			next.Grown = resource.Merge(next.Grown, more)
 		}
 	}
-	delay := cfg.RetryDelay
-	for n := 1; n < next.Retries && 0 < delay && delay < longestBackOff; n++ {
+	return &next, backOff(cfg.RetryDelay, next.Retries)
+}
+
+// grow returns what a retry asks for more of. It reports false if the attempt
+// ran out of something, and had all that there is.
+func (j *Job) grow(cause executor.Cause) (more resource.Set, ok bool) {
+	switch cause {
+	case executor.CauseOutOfMemory:
+		return j.Resources.MoreMemory(j.Memory, j.MaxMemory)
+	case executor.CauseTimeLimit:
+		return j.Resources.MoreTime(j.Time, j.MaxTime)
+	default:
+		return nil, true
+	}
+}
+
+// backOff doubles the delay for each retry after the first.
+func backOff(delay time.Duration, retry int) time.Duration {
+	for n := 1; n < retry && 0 < delay && delay < longestBackOff; n++ {
 		delay = min(2*delay, longestBackOff)
 	}
-	return &next, delay
+	return delay
 }
 
 // Resources returns what a task asks for, raised to the sizes that retries have
