@@ -120,4 +120,3 @@ func excerpt(text string) string {
 	}
 	return strconv.Quote(text)
 }
-
