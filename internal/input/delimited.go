@@ -71,14 +71,24 @@ func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) 
 			return nil, ragged(lines, row, header)
 		}
 		cells := row.cells[:len(names)]
-		if slices.Equal(cells, names) {
-			lines.warnOnce(row.line, "repeats the header, and is taken as a row")
-		}
-		if slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "\u00a0") }) {
-			lines.warnOnce(row.line, "has a no-break space in a cell, which looks like a space and is passed on as it is")
-		}
+		t.warnOfOddCells(lines, row.line, cells)
 		return cells, nil
 	}, nil
+}
+
+// warnOfOddCells points to a row that may not be what it looks like in a spreadsheet.
+func (t *table) warnOfOddCells(lines *tableLines, line int, cells []string) {
+	if slices.Equal(cells, t.columns) {
+		lines.warnOnce(line, "repeats the header, and is taken as a row")
+	}
+	for i, cell := range cells {
+		switch {
+		case strings.Contains(cell, "\u00a0"):
+			lines.warnOnce(line, "has a no-break space in a cell, which looks like a space and is passed on as it is")
+		case cell == "" && t.needed[i] && !t.wholeRows: // out/{sample} would be all of out/
+			lines.warnOnce(line, "has an empty cell for a placeholder, and is taken as a row; if it holds units, a total or a note, remove it")
+		}
+	}
 }
 
 func ragged(lines *tableLines, row, header record) error {
