@@ -106,6 +106,7 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 			r.Close()
 			return nil, err
 		}
+		r.warming.Go(r.tend)
 	}
 	return r, nil
 }

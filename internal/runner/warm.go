@@ -32,7 +32,7 @@ const (
 type keepWarmKey struct{}
 
 // KeepWarm makes a runner start Config.Warm in all its slots before New
-// returns, and replace a worker before its slot takes another task. A server
+// returns, and replace a worker that dies, whether or not a task comes. A server
 // wants that; a run starts only the workers that it comes to need.
 func KeepWarm(ctx context.Context) context.Context {
 	return context.WithValue(ctx, keepWarmKey{}, true)
@@ -65,6 +65,23 @@ func (r *Runner) rewarm(slot int) bool {
 		r.free <- slot
 	})
 	return true
+}
+
+// tend replaces the workers that die while their slots are free, so that no
+// request waits for one to load. It looks only now and then, which also paces a
+// worker that dies as soon as it is ready.
+func (r *Runner) tend() {
+	for clock.Sleep(r.keepWarm, time.Second) == nil {
+		for range len(r.free) {
+			select {
+			case slot := <-r.free:
+				if !r.rewarm(slot) {
+					r.free <- slot
+				}
+			default:
+			}
+		}
+	}
 }
 
 func (s *slot) alive() bool {

@@ -196,6 +196,13 @@ func TestBrokenPoolEndsAnIdleServer(t *testing.T) {
 	}
 }
 
+func TestAnIdleWorkerIsReplacedWithNoRequest(t *testing.T) {
+	s := start(t, serve.Options{Slots: 2}, executor.Config{})
+	must(t, syscall.Kill(s.pids()[0], syscall.SIGKILL))
+	slurmtest.Await(t, "a third worker starts", func() bool { return len(s.pids()) == 3 })
+	s.post(`{"data":1}`).want(t, 200, `{"result":1}`)
+}
+
 // Each kill is of a worker that has just answered, while other requests are on
 // their way to it. It may cost the one request that the worker has.
 func TestKilledWorkers(t *testing.T) {
