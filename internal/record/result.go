@@ -68,7 +68,7 @@ func Cancellation(reason error) error {
 // Title names the task for a reader.
 func (t Task) Title() string {
 	const most = 200
-	title := strings.Join(t.Args, " ")
+	title := strings.Join(roster.Command(t.Args), " ")
 	if input := string(t.Input[:min(len(t.Input), most)]); t.Func != "" {
 		title = t.Func + "(" + input + ")"
 	} else if input != "" {
