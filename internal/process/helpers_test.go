@@ -144,7 +144,7 @@ func (l lines) descendant() ID {
 func idOf(pid int) ID {
 	id := Self()
 	id.PID = pid
-	id.Start, _ = startOf(pid)
+	id.Start = Look(pid).Start
 	return id
 }
 

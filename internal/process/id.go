@@ -18,11 +18,17 @@ type ID struct {
 	Start uint64 `json:"start"` // in the system's own unit
 }
 
+// Facts are what [Look] finds. They are zero for a process that cannot be seen.
+type Facts struct {
+	Start  uint64 // as in an ID
+	Parent int
+	Alive  bool // it has not exited
+}
+
 var self = sync.OnceValue(func() ID {
 	host, _ := os.Hostname()
 	boot, namespace := pidSpace()
-	start, _ := startOf(os.Getpid())
-	return ID{Host: host, Boot: boot + "/" + namespace, PID: os.Getpid(), Start: start}
+	return ID{Host: host, Boot: boot + "/" + namespace, PID: os.Getpid(), Start: Look(os.Getpid()).Start}
 })
 
 // Self returns the ID of this process.
@@ -41,12 +47,12 @@ func (id ID) Alive() bool {
 	if id.Host != self().Host || id.Boot != self().Boot || id.PID <= 0 {
 		return false
 	}
-	start, alive := startOf(id.PID)
-	if start == 0 {
+	seen := Look(id.PID)
+	if seen.Start == 0 {
 		// Shared machines often hide other users' processes in /proc.
 		return errors.Is(syscall.Kill(id.PID, 0), syscall.EPERM)
 	}
-	return alive && start == id.Start
+	return seen.Alive && seen.Start == id.Start
 }
 
 // Signal sends sig to the process, or returns [os.ErrProcessDone].

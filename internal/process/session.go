@@ -68,10 +68,7 @@ func signalGroup(group int, sig syscall.Signal) {
 // awaitSession waits until only zombies are left in a session, or until the
 // deadline. Unless sig is 0, it sends it before each look.
 func awaitSession(session int, sig syscall.Signal, deadline time.Time) {
-	lives := func(pid int) bool {
-		_, alive := startOf(pid)
-		return alive
-	}
+	lives := func(pid int) bool { return Look(pid).Alive }
 	for pause := time.Millisecond; ; pause = min(2*pause, tick) {
 		if sig != 0 {
 			signalSessions(sig, session)

@@ -33,10 +33,7 @@ func forkExecTied(path string, args []string, attr *syscall.ProcAttr) (int, erro
 
 func openPidfd(int) int { return -1 }
 
-func hasExited(pid int) bool {
-	_, alive := startOf(pid)
-	return !alive
-}
+func hasExited(pid int) bool { return !Look(pid).Alive }
 
 // awaitExit polls, because wait4 would reap the child.
 func awaitExit(pid int) {
@@ -56,12 +53,13 @@ func allPIDs() []int {
 	return pids
 }
 
-func startOf(pid int) (start uint64, alive bool) {
+// Look returns what the system shows of a process.
+func Look(pid int) Facts {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
-		return 0, false
+		return Facts{}
 	}
-	return uint64(info.Proc.P_starttime.Nano() / 1000), info.Proc.P_stat != stateZombie
+	return Facts{uint64(info.Proc.P_starttime.Nano() / 1000), int(info.Eproc.Ppid), info.Proc.P_stat != stateZombie}
 }
 
 func pidSpace() (boot, namespace string) {

@@ -89,17 +89,17 @@ func allPIDs() []int {
 	return pids
 }
 
-// startOf returns when a process started, in ticks since the boot, and
-// whether it is alive. The start is 0 if the process cannot be seen.
-func startOf(pid int) (start uint64, alive bool) {
-	const stateField, startField = 0, 19 // after the name, which may hold any byte
+// Look returns what the system shows of a process.
+func Look(pid int) (f Facts) {
+	const stateField, parentField, startField = 0, 1, 19 // after the name, which may hold any byte
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= startField {
-		return 0, false
+	if len(fields) > startField {
+		f.Start, _ = strconv.ParseUint(fields[startField], 10, 64)
+		f.Parent, _ = strconv.Atoi(fields[parentField])
+		f.Alive = fields[stateField] != "Z" && fields[stateField] != "X"
 	}
-	start, _ = strconv.ParseUint(fields[startField], 10, 64)
-	return start, fields[stateField] != "Z" && fields[stateField] != "X"
+	return f
 }
 
 // pidSpace names this boot and our pid namespace, each "" if unknown.

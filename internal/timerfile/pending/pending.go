@@ -36,6 +36,12 @@ type owner struct {
 	birth uint64
 }
 
+// lookUp returns a process and its parent's pid. Birth and parent are 0 if it cannot be seen.
+func lookUp(pid int) (o owner, parent int) {
+	seen := process.Look(pid)
+	return owner{pid, seen.Start}, seen.Parent
+}
+
 // A timer is the name of a file.
 type timer struct {
 	owner
