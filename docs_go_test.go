@@ -74,12 +74,13 @@ func TestGoOfTheDocsHasTheRightTypes(t *testing.T) {
 // completed makes a file of a fragment that holds declarations, or else statements.
 // Faults in it are reported from place on.
 func completed(fragment, place string) string {
-	head := "package main\n"
+	var imports strings.Builder
 	for _, path := range fragmentImports {
 		if !strings.Contains(fragment, `"`+path+`"`) {
-			head += fmt.Sprintf("import %q\n", path)
+			fmt.Fprintf(&imports, "import %q\n", path)
 		}
 	}
+	head := "package main\n" + imports.String()
 	fragment = "//line " + place + "\n" + fragment
 	if _, err := parser.ParseFile(token.NewFileSet(), "", head+fragment, 0); err != nil && !strings.Contains(fragment, "\nimport ") {
 		fragment = "func _() error {\n" + fragment + "return nil\n}"

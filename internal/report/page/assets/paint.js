@@ -135,7 +135,7 @@ function legend() {
     ["failed", states.has("failed"), bar("failed")],
     ["retry", attempts.Task.some((_, i) => isRetry(i)), marked((p, box) => p.retry(box))],
     ["cancelled", states.has("cancelled"), bar("cancelled")],
-    ["not finished", states.has("running") || states.has("undecided"), bar("running")],
+    ["not finished", states.has("running"), bar("running")],
     ["timer", spans.At.length, marked((p) => p.timer({ x: 3, y: 6, w: 14, h: 5 }))],
   ];
   return [
