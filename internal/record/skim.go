@@ -19,9 +19,12 @@ func (s *skimmer) decode(line []byte) (Entry, bool) {
 		}
 		return Entry{Start: &s.start}, true
 	}
-	if a, ok := skimAttempt(line, `{"end":{"task":`); ok && bytes.Contains(line, []byte(`,"state":"succeeded"`)) {
-		s.end.Attempt, s.end.State = a, Succeeded
-		return Entry{End: &s.end}, true
+	if a, ok := skimAttempt(line, `{"end":{"task":`); ok {
+		// Only the first is the attempt's own: a result may have a state too.
+		if _, state, _ := bytes.Cut(line, []byte(`,"state":`)); bytes.HasPrefix(state, []byte(`"succeeded"`)) {
+			s.end.Attempt, s.end.State = a, Succeeded
+			return Entry{End: &s.end}, true
+		}
 	}
 	return decodeEntry(line)
 }

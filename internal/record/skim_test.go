@@ -14,6 +14,7 @@ func TestSkimmingGivesTheSameStanding(t *testing.T) {
 			Host: text.Draw(t, "host"), Job: text.Draw(t, "job"),
 		}
 		end := End{Attempt: a, State: rapid.SampledFrom([]State{Succeeded, Failed, Cancelled, Undecided}).Draw(t, "state"), Detail: text.Draw(t, "detail")}
+		end.Value = []byte(rapid.SampledFrom([]string{"", `{"job":"1","state":"succeeded"}`}).Draw(t, "value"))
 		e := rapid.SampledFrom([]Entry{{Start: &a}, {Queue: &a}, {End: &end}}).Draw(t, "entry")
 		skimmed, ok := new(skimmer).decode(appendLine(nil, &e))
 		wantID, want := cellOf(e)

@@ -94,9 +94,9 @@ func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr 
 			vars = append(vars, "PWD="+abs)
 		}
 	}
-	vars, grace := r.forGang(t.Args, vars)
+	args, vars, grace := r.forGang(t.Args, vars)
 	return process.Command{
-		Args: t.Args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
+		Args: args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
 		Stdout: stdout, Stderr: stderr, Grace: grace,
 	}
 }

@@ -6,15 +6,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/resource"
 )
 
-// forGang adapts a task's variables and grace if it is a gang. Its head divides
+// forGang adapts a task's program, variables and grace if it is a gang. Its head divides
 // the slot among the members, and needs time to give each the whole grace.
-func (r *Runner) forGang(args, vars []string) ([]string, time.Duration) {
+func (r *Runner) forGang(args, vars []string) (_, _ []string, grace time.Duration) {
 	if _, _, ok := roster.Unwrap(args); !ok {
-		return vars, r.cfg.Grace
+		return args, vars, r.cfg.Grace
 	}
 	terms := roster.Terms{
 		Grace: r.cfg.Grace, Retries: r.cfg.Retries, CPUs: r.share.CPUs, GPUs: int(math.Ceil(r.share.GPUs)),
@@ -24,7 +25,7 @@ func (r *Runner) forGang(args, vars []string) ([]string, time.Duration) {
 		terms.Nodes = resource.Merge(nil, r.cfg.Resources).Nodes()
 	}
 	vars = slices.DeleteFunc(vars, func(pair string) bool { return strings.HasPrefix(pair, "OMP_NUM_THREADS=") })
-	return append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
+	return append([]string{entry.Self()}, args[1:]...), append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
 }
 
 // gangRanOutOfMemory reports whether the task is a gang, whose stderr ends by saying that.

@@ -154,10 +154,11 @@ func (g Gang) Members(nodes int) (members []Member) {
 	return members
 }
 
-// Wrap returns the arguments of a task that runs command as this gang.
+// Wrap returns the arguments of a task that runs command as this gang. The
+// first only stands for this program, which may lie elsewhere when the task runs.
 func (g Gang) Wrap(command []string) []string {
 	description, _ := json.Marshal(g) // strings and numbers cannot fail
-	return slices.Concat([]string{entry.Self(), entry.Argument(HeadRole), string(description)}, command)
+	return slices.Concat([]string{"jobfan", entry.Argument(HeadRole), string(description)}, command)
 }
 
 // Unwrap is the reverse of Wrap. Any other task is its own command.
