@@ -97,13 +97,17 @@ stop() {
 	rm -f "$dir/run/$1.pid"
 }
 
-# await NAME COMMAND... waits for COMMAND to succeed, or shows the log of NAME and fails.
+# fail NAME MESSAGE shows the end of the log of NAME, which a test may remove, and exits.
+fail() {
+	tail -n 20 "$dir/log/$1.log" >&2
+	die "$2; see $dir/log"
+}
+
+# await NAME COMMAND... waits for COMMAND to succeed, or fails.
 await() {
 	local name=$1
 	shift
-	retry 60 "$@" && return
-	tail -n 20 "$dir/log/$name.log" >&2
-	die "$name is not ready; see $dir/log"
+	retry 60 "$@" || fail "$name" "$name is not ready"
 }
 
 # Slurm listens either on every address or on the address of the host name. Where that is
@@ -280,9 +284,10 @@ create() {
 	if [[ ${ACCOUNTING:-1} != 0 ]]; then
 		(umask 077 && write_slurmdbd_conf "$base" "$host" "$address" >"$dir/slurmdbd.conf")
 		mkdir -m 700 "$dir/db"
-		mariadb-install-db --no-defaults --datadir="$dir/db/data" --user="$user" --skip-test-db \
-			--skip-name-resolve --auth-root-socket-user="$user" --innodb-log-file-size=8M \
-			>"$dir/log/mariadbd.log" 2>&1 || die "cannot create the database; see $dir/log"
+		# A server that starts deletes the temporary tables in its tmpdir, also those of another.
+		mariadb-install-db --no-defaults --datadir="$dir/db/data" --tmpdir="$dir/db" --user="$user" \
+			--skip-test-db --skip-name-resolve --auth-root-socket-user="$user" --innodb-log-file-size=8M \
+			>"$dir/log/mariadbd.log" 2>&1 || fail mariadbd "cannot create the database"
 	fi
 }
 
@@ -303,7 +308,7 @@ add_account() {
 			slurm sacctmgr -i add account test &&
 			slurm sacctmgr -i add user "$user" Account=test DefaultAccount=test &&
 			slurm sacctmgr -i modify user "$user" set MaxSubmitJobs="${MAX_SUBMIT_JOBS:--1}"
-	} >>"$dir/log/sacctmgr.log" 2>&1 || die "cannot add the account; see $dir/log"
+	} >>"$dir/log/sacctmgr.log" 2>&1 || fail sacctmgr "cannot add the account"
 }
 
 node_ready() { [[ $(slurm sinfo -h -p main -n "$1" -o %t) =~ ^(idle|mix|alloc|comp|plnd)-?$ ]]; }
