@@ -16,13 +16,14 @@ func Widen(pipe int) bool {
 	return err == nil
 }
 
-// Send writes as much of a piece of a file as it can without reading it, and
-// returns how much that was. Whatever stopped it shows when the rest is copied.
+// Send puts as much of a piece of a file into a pipe as it can without reading it,
+// and returns how much that was. Whatever stopped it shows when the rest is copied.
 //
-// A pipe is only lent the file's pages, so the piece must never change again.
-// The file may be removed.
-func Send(to, from *os.File, offset, size int64) (sent int64) {
-	out, err := to.SyscallConn()
+// The pipe is only lent the file's pages, so the piece must never change again;
+// the file may be removed. A regular file must not stand in for the pipe: unlike
+// write, sendfile would overwrite what other processes add to it meanwhile.
+func Send(pipe, from *os.File, offset, size int64) (sent int64) {
+	out, err := pipe.SyscallConn()
 	if err != nil {
 		return 0
 	}

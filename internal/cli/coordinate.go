@@ -28,8 +28,7 @@ func coordinateCommand(con *console.Console) *command {
 
 // coordinate goes on with a run where its last coordinator left off.
 func (c *common) coordinate(ctx context.Context, run *record.Run) error {
-	ctx, stop := handleSignals(ctx, c.con)
-	defer stop()
+	ctx = handleSignals(ctx, c.con)
 	lead, err := run.Lead(ctx)
 	// A coordinator that has hung up is still on its way out.
 	for range 100 {

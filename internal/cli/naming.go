@@ -41,8 +41,7 @@ func (n *naming) check(f *runFlags) error {
 
 // withRun has work lead the run that n chooses, and removes a new run that is of no use.
 func (f *runFlags) withRun(ctx context.Context, n naming, work func(context.Context, *record.Lead) (keep bool, err error)) error {
-	ctx, stop := handleSignals(ctx, f.con)
-	defer stop()
+	ctx = handleSignals(ctx, f.con)
 	root, err := f.root()
 	// Slurm's nodes do not share this machine's temporary directory.
 	if f.noRecord && f.dir == "" && !shape.OnSlurm(f.cfg) && !f.anySlurm {

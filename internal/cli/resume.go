@@ -61,8 +61,7 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := handleSignals(ctx, c.con)
-	defer stop()
+	ctx = handleSignals(ctx, c.con)
 	lead, err := c.takeLead(ctx, run)
 	if err != nil {
 		return err

@@ -108,8 +108,7 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	defer listener.Close()
-	ctx, stop := handleSignals(ctx, f.con)
-	defer stop()
+	ctx = handleSignals(ctx, f.con)
 
 	// A signal stops workers that are loading, but not those that have requests to finish.
 	poolCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -31,8 +31,8 @@ const echoTime = 100 * time.Millisecond
 
 // handleSignals returns a context that INT, TERM and HUP end, with an
 // interruption as its cause. A second INT or TERM exits at once. Ctrl-Z stops
-// the tasks too, which the terminal cannot reach.
-func handleSignals(parent context.Context, con *console.Console) (ctx context.Context, stop func()) {
+// the tasks too, which the terminal cannot reach. This lasts until jobfan exits.
+func handleSignals(parent context.Context, con *console.Console) context.Context {
 	ctx, cancel := context.WithCancelCause(context.WithValue(parent, hangUpKey{}, new(atomic.Pointer[func()])))
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT} {
@@ -40,10 +40,8 @@ func handleSignals(parent context.Context, con *console.Console) (ctx context.Co
 			signal.Notify(signals, sig)
 		}
 	}
-	var wg sync.WaitGroup
-	wg.Go(func() {
+	go func() {
 		var first time.Time
-		var hint *time.Timer
 		for received := range signals {
 			switch sig := received.(syscall.Signal); {
 			case sig == syscall.SIGTSTP:
@@ -57,7 +55,7 @@ func handleSignals(parent context.Context, con *console.Console) (ctx context.Co
 					hangUp(ctx)
 				}
 				cancel(interruption{sig})
-				hint = time.AfterFunc(time.Second, func() {
+				time.AfterFunc(time.Second, func() {
 					con.Sayf("waiting for the tasks to end; press Ctrl-C again to leave at once")
 				})
 			case sig != syscall.SIGHUP && time.Since(first) > echoTime:
@@ -65,16 +63,8 @@ func handleSignals(parent context.Context, con *console.Console) (ctx context.Co
 				os.Exit(exitSignal + int(sig))
 			}
 		}
-		if hint != nil {
-			hint.Stop()
-		}
-	})
-	return ctx, func() {
-		signal.Stop(signals)
-		close(signals)
-		wg.Wait()
-		cancel(nil)
-	}
+	}()
+	return ctx
 }
 
 type hangUpKey struct{}

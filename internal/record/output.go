@@ -146,8 +146,12 @@ func keepFirst(path string, size int64) error {
 		return err
 	}
 	defer whole.Close()
-	return replace(path, func(f *os.File) error {
+	err = replace(path, func(f *os.File) error {
 		_, err := io.CopyN(f, whole, size)
 		return err
 	})
+	if err != nil { // a disk with no room for the copy needs the space the most
+		return os.Remove(path)
+	}
+	return nil
 }

@@ -52,10 +52,10 @@ func (w turnWriter) Write(p []byte) (int, error) {
 	return w.file.Write(p)
 }
 
-// Send is [bulk.Send], but sends nothing to the screen, of which the console
-// must know whether it shows a whole line.
+// Send is [bulk.Send] where stdout is a pipe of its own. Of the screen, the
+// console must know whether it shows a whole line.
 func (w turnWriter) Send(from *os.File, offset, size int64) (sent int64) {
-	if w.onScreen() {
+	if w.onScreen() || !w.piped {
 		return 0
 	}
 	w.giveWay()
