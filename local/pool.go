@@ -1,6 +1,7 @@
 package local
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/alitto/pond/v2"
@@ -14,19 +15,17 @@ import (
 
 // A pool is the backend that runs tasks here.
 type pool struct {
+	host   engine.Host
 	runner *runner.Runner
 	// workers has no context, whose end would abandon tasks that are still
-	// running. Each of its goroutines serves one slot for good, from that slot's
-	// inbox: a new one for each task would cost more than a small function does.
+	// running. Each of its goroutines goes from task to task: a new one for each
+	// would cost more than a small function does.
 	workers  pond.Pool
-	inboxes  []chan work
-	broke    func(error)
 	draining atomic.Bool
-}
 
-type work struct {
-	ticket engine.Ticket
-	task   record.Task
+	// turn is held from taking a task until it has a slot, so that tasks start in order.
+	turn    sync.Mutex
+	unhired int // workers that may still be added
 }
 
 func newPool(host engine.Host) (engine.Backend, error) {
@@ -54,31 +53,47 @@ func newPool(host engine.Host) (engine.Backend, error) {
 		return nil, err
 	}
 	log.Info().Msgf("Using pool of %d workers.", slots)
-	workers := pond.NewPool(slots, pond.WithoutPanicRecovery())
-	return &pool{runner: r, workers: workers, inboxes: make([]chan work, slots), broke: host.Broke}, nil
+	p := &pool{host: host, runner: r, workers: pond.NewPool(slots, pond.WithoutPanicRecovery()), unhired: slots}
+	p.hire()
+	return p, nil
 }
 
-func (p *pool) Start(ticket engine.Ticket, t record.Task) {
-	slot, err := p.runner.Acquire(ticket.Context())
-	if err != nil {
+// hire adds a worker, unless each slot has one.
+func (p *pool) hire() {
+	if p.unhired > 0 {
+		p.unhired--
+		_ = p.workers.Go(p.work) // it fails only after Close
+	}
+}
+
+func (p *pool) work() {
+	for {
+		ticket, slot, t, ok := p.take()
+		if !ok {
+			return
+		}
+		p.run(ticket, slot, t)
+	}
+}
+
+// take waits for a task and a slot for it. It reports false once the executor is closed.
+func (p *pool) take() (ticket engine.Ticket, slot int, t record.Task, ok bool) {
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	for {
+		if ticket, t, ok = p.host.Next(); !ok {
+			return ticket, 0, t, false
+		}
+		slot, err := p.runner.Acquire(ticket.Context())
+		if err == nil && !p.draining.Load() {
+			p.hire()
+			return ticket, slot, t, true
+		}
+		if err == nil {
+			p.runner.Release(slot)
+		}
 		ticket.Cancel(t)
-		return
 	}
-	if p.draining.Load() {
-		p.runner.Release(slot)
-		ticket.Cancel(t)
-		return
-	}
-	if p.inboxes[slot-1] == nil {
-		inbox := make(chan work, 1)
-		p.inboxes[slot-1] = inbox
-		_ = p.workers.Go(func() { // it fails only after Close
-			for w := range inbox {
-				p.run(w.ticket, slot, w.task)
-			}
-		})
-	}
-	p.inboxes[slot-1] <- work{ticket, t}
 }
 
 func (p *pool) run(ticket engine.Ticket, slot int, t record.Task) {
@@ -86,7 +101,7 @@ func (p *pool) run(ticket engine.Ticket, slot int, t record.Task) {
 	defer p.runner.Release(slot)
 	end, err := p.runner.Run(ticket.Context(), slot, t)
 	if err != nil {
-		p.broke(err)
+		p.host.Broke(err)
 	}
 	ticket.End(t, end)
 }
@@ -96,11 +111,6 @@ func (p *pool) Flush() {}
 func (p *pool) Drain() { p.draining.Store(true) }
 
 func (p *pool) Close() error {
-	for _, inbox := range p.inboxes {
-		if inbox != nil {
-			close(inbox)
-		}
-	}
 	p.workers.StopAndWait()
 	p.runner.Close()
 	return nil

@@ -20,7 +20,7 @@ for tool in /usr/bin/time parallel python3 micromamba; do
 	command -v "$tool" >/dev/null || { echo "bench.sh: $tool is missing; on Debian: apt-get install time parallel" >&2; exit 2; }
 done
 [[ -x $peers/bin/rush ]] || micromamba create -y -q -p "$peers" --override-channels -c conda-forge rush submitit >&2
-CGO_ENABLED=0 go build -o "$work/bin/jobfan" .
+CGO_ENABLED=0 go build -tags urfave_cli_no_docs -o "$work/bin/jobfan" . # as release.sh does
 
 # sample NAME LINE runs a line of bash once, and notes its seconds and its largest process in KiB.
 sample() {

@@ -22,8 +22,9 @@ die() {
 }
 
 # build OUTPUT [FLAG...]
+# The tag leaves out a Markdown library that jobfan does not use, and that slows every start.
 build() {
-	go build -trimpath -buildvcs=false -o "$@" .
+	go build -tags urfave_cli_no_docs -trimpath -buildvcs=false -o "$@" .
 }
 
 # stage_common fills a directory with all but the program.

@@ -47,6 +47,7 @@ type coordinator struct {
 	callCtx  context.Context
 	endCalls context.CancelFunc
 	running  sync.WaitGroup
+	feeding  sync.WaitGroup
 	closeErr error
 
 	// The rest is the loop's alone.
@@ -89,10 +90,20 @@ func newCoordinator(host engine.Host, slurm scheduler) (*coordinator, error) {
 	c.outbox = newOutbox(host)
 	context.AfterFunc(host.Context, c.requestSweep)
 	c.running.Go(c.loop)
+	c.feeding.Go(c.feed)
 	return c, nil
 }
 
-func (c *coordinator) Start(ticket engine.Ticket, t record.Task) { c.arrivals <- arrival{ticket, t} }
+// feed passes the engine's tasks to the goroutine that owns the ledger.
+func (c *coordinator) feed() {
+	for {
+		ticket, t, ok := c.host.Next()
+		if !ok {
+			return
+		}
+		c.arrivals <- arrival{ticket, t}
+	}
+}
 
 func (c *coordinator) Flush() {
 	select {
@@ -107,6 +118,7 @@ func (c *coordinator) Drain() {
 }
 
 func (c *coordinator) Close() error {
+	c.feeding.Wait()
 	close(c.closing)
 	c.running.Wait()
 	c.outbox.close()

@@ -29,6 +29,7 @@ type call struct {
 	results       queue[executor.Result]
 	open          int // tasks that were taken in, and whose results are not handed over
 	scheduled     bool
+	napping       bool
 	inputOver     bool
 	inputErr      error // why the intake ended early
 	inputDone     chan struct{}
@@ -96,7 +97,7 @@ func (c *call) stopReason() error {
 }
 
 // cancelWaiting ends the intake, and the tasks that wait for their turn. It
-// does not leave them to the feeder, which may be waiting for a slot.
+// does not leave them to the feed, as the backend may have no room for long.
 func (c *call) cancelWaiting() {
 	reason := c.stopReason()
 	var patience <-chan time.Time
@@ -113,7 +114,12 @@ func (c *call) cancelWaiting() {
 	c.mu.Lock()
 	c.endInput(record.Cancellation(reason))
 	c.mu.Unlock()
-	for tasks := c.e.reader(); c.startNext(tasks); {
+	for tasks := c.e.reader(); ; {
+		ticket, t, ok := c.take(tasks)
+		if !ok {
+			return
+		}
+		ticket.Cancel(t)
 	}
 }
 
@@ -150,8 +156,8 @@ func (c *call) wantTurn() {
 	}
 }
 
-// startNext starts or cancels the next waiting task. It reports false if there is none.
-func (c *call) startNext(tasks *record.TaskReader) bool {
+// take returns the next waiting task. It reports false if there is none.
+func (c *call) take(tasks *record.TaskReader) (Ticket, record.Task, bool) {
 	c.mu.Lock()
 	next, ok := c.waiting.take()
 	c.scheduled = c.scheduled && ok
@@ -164,24 +170,19 @@ func (c *call) startNext(tasks *record.TaskReader) bool {
 		if last {
 			c.e.backend.Flush()
 		}
-		return false
+		return Ticket{}, record.Task{}, false
 	}
 
-	ticket, t := Ticket{c, next.index}, next.task
-	if t == nil {
-		flushErr := c.e.Lead.Flush()
-		stored, readErr := c.e.Lead.Task(tasks, next.id)
-		if err := cmp.Or(flushErr, readErr); err != nil {
-			c.e.broke(err)
-		}
-		t = &stored
+	ticket := Ticket{c, next.index}
+	if next.task != nil {
+		return ticket, *next.task, true
 	}
-	if c.stopReason() != nil {
-		ticket.Cancel(*t)
-	} else {
-		c.e.backend.Start(ticket, *t)
+	flushErr := c.e.Lead.Flush()
+	t, readErr := c.e.Lead.Task(tasks, next.id)
+	if err := cmp.Or(flushErr, readErr); err != nil {
+		c.e.broke(err)
 	}
-	return true
+	return ticket, t, true
 }
 
 // standingResult returns the recorded result of a task that is not run again.

@@ -17,17 +17,15 @@ import (
 	"github.com/jobfan/jobfan/internal/units"
 )
 
-// A Backend runs tasks somewhere.
+// A Backend runs the tasks that it takes from [Host.Next].
 type Backend interface {
-	// Start takes a task, waiting for room if need be, and sees to it that the
-	// ticket is ended exactly once. Calls come one at a time, in order.
-	Start(Ticket, record.Task)
 	// Flush says that no more tasks are on their way for now.
 	Flush()
 	// Drain ends what has not started as cancelled, now and from now on. It
 	// must not wait.
 	Drain()
-	// Close returns when the last ticket has ended. All are cancelled by then.
+	// Close returns when Next has reported false and the last ticket has ended.
+	// All are cancelled by then.
 	Close() error
 }
 
@@ -39,6 +37,10 @@ type Host struct {
 	// Lead is nil in a run that keeps no record.
 	Lead    *record.Lead
 	Segment *record.Segment
+	// Next waits for a task, and reports false once the executor is closed. The
+	// backend calls it whenever it has room, but never twice at a time, and ends
+	// each ticket exactly once.
+	Next func() (Ticket, record.Task, bool)
 	// Broke says that jobfan cannot go on, and cancels all tasks.
 	Broke func(error)
 }
@@ -65,7 +67,6 @@ type engine struct {
 	turns    queue[*call] // calls that have tasks to start
 	calls    map[*call]bool
 	finished bool
-	feeder   sync.WaitGroup
 	winding  sync.WaitGroup // counts calls until they have wound down
 }
 
@@ -86,6 +87,7 @@ func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, err
 	if err := e.openRecord(ctx); err != nil {
 		return nil, err
 	}
+	e.Next = (&feed{e: e, tasks: e.reader()}).next
 	e.Context, e.cancel = context.WithCancelCause(context.WithValue(ctx, insideKey{e}, true))
 	if e.Lead != nil {
 		e.unwatch = context.AfterFunc(e.Lead.Context(), e.leadEnded)
@@ -96,7 +98,6 @@ func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, err
 		_ = e.closeRecord((*record.Lead).Leave) // the first error says more
 		return nil, err
 	}
-	e.feeder.Go(e.feed)
 	return e, nil
 }
 
@@ -174,38 +175,6 @@ func (e *engine) eachCall(fn func(*call)) {
 	}
 }
 
-// schedule gives a call that has tasks to start its turn.
-func (e *engine) schedule(c *call) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.turns.push(c)
-	e.wake.Signal()
-}
-
-// feed hands tasks to the backend: those of a Submit all together, so that
-// calls keep their order, and those of a Stream in turn with others, as it may
-// never end.
-func (e *engine) feed() {
-	tasks := e.reader()
-	for {
-		e.mu.Lock()
-		for e.turns.empty() && !e.finished {
-			e.wake.Wait()
-		}
-		c, ok := e.turns.pop()
-		e.mu.Unlock()
-		if !ok {
-			return
-		}
-		for c.startNext(tasks) {
-			if c.streams() {
-				e.schedule(c)
-				break
-			}
-		}
-	}
-}
-
 func (e *engine) reader() *record.TaskReader {
 	if e.Lead == nil {
 		return nil
@@ -228,7 +197,6 @@ func (e *engine) shutDown() error {
 	e.finished = true
 	e.wake.Signal()
 	e.mu.Unlock()
-	e.feeder.Wait()
 	err := e.backend.Close()
 	return cmp.Or(e.brokenBy(), err, e.closeRecord((*record.Lead).Close))
 }

@@ -151,6 +151,7 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 		}
 		c.changed.Wait()
 	}
+	c.startNap()
 	// Waking the others for every result would cost more than a small function does.
 	if c.open--; c.results.len() >= resultsLead {
 		c.changed.Broadcast()

@@ -50,7 +50,7 @@ func (c *call) deliver(r executor.Result) {
 	defer c.mu.Unlock()
 	if c.streams() {
 		c.results.push(r)
-		c.changed.Broadcast()
+		c.wakeReader()
 		return
 	}
 	c.resolvers[r.Index](r)
