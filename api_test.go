@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jobfan/jobfan/executor"
 )
 
 const module = "github.com/jobfan/jobfan"
@@ -111,7 +113,8 @@ func goAPI(t *testing.T) (lines []string) {
 	return lines
 }
 
-// commandAPI lists each command and flag that help shows.
+// commandAPI lists each command and flag that help shows, the verbs of kv, and
+// every spelling of the flags that a Go program gets too.
 func commandAPI(t *testing.T) (lines []string) {
 	help := func(args ...string) []string {
 		out, err := exec.Command("jobfan", append(args, "--help")...).Output()
@@ -119,6 +122,18 @@ func commandAPI(t *testing.T) (lines []string) {
 			t.Fatal(args, err)
 		}
 		return strings.Split(string(bytes.TrimSpace(out)), "\n")
+	}
+	var shared flag.FlagSet
+	new(executor.Config).RegisterFlags(&shared)
+	shared.VisitAll(func(f *flag.Flag) { lines = append(lines, "flag of executor.Config: "+f.Name) })
+	verbs, err := exec.Command("jobfan", "complete", "--", "kv", "").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for row := range strings.Lines(string(verbs)) {
+		if verb, _, ok := strings.Cut(row, "\t"); ok {
+			lines = append(lines, "jobfan kv "+verb)
+		}
 	}
 	top := help()
 	for _, row := range top[slices.Index(top, "Commands:")+1:] {

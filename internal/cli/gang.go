@@ -67,7 +67,7 @@ func gangCommand(con *console.Console) *command {
 	what.register(fs)
 	naming.register(fs)
 	flags := options.New(fs, slices.Concat(gangGroups, namingGroups, runGroups)...).
-		Without("jobs delay fail-fast max-failures keep-order pack use-allocation max-queued") // they are for many tasks
+		Without("jobs delay fail-fast max-failures keep-order tag pack use-allocation max-queued") // they are for many tasks
 	return &command{
 		name: "gang", summary: "run copies of a command together, as for distributed training",
 		synopsis: "[flags] --role NAME=COUNT... [--] COMMAND [ARG...]",

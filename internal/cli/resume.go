@@ -21,7 +21,8 @@ func resumeCommand(con *console.Console) *command {
 		about: "Runs what is left of a run, in its own directory, and takes over its Slurm jobs.\n" +
 			"It keeps the flags that the run had; those given here change them.\n" + aboutRun,
 		examples: [2]string{"jobfan resume", "jobfan resume --job-resources mem=8G align"},
-		common:   &typed.common, flags: flags,
+		common:   &typed.common, flags: flags.Without("no-record"),
+		foreign: map[string]string{"--no-record": "resume works on a run's record; jobfan clean removes a run"},
 		action: func(ctx context.Context, operands []string) error {
 			run, err := typed.findRun(operands)
 			if err != nil {
@@ -45,7 +46,7 @@ func (c *common) resume(ctx context.Context, run *record.Run) error {
 		return err
 	}
 	if f.noRecord {
-		return usage.Errorf("resume works on a run's record, so it cannot take --no-record; jobfan clean removes a run")
+		return usage.Errorf("the run %s was started with --no-record, so it has not kept its output: run its command again", run.ID())
 	}
 	if err := cmp.Or(f.checkOutput(), enter(run)); err != nil {
 		return err

@@ -16,7 +16,7 @@ const longestCell = 32_000
 
 var csvTitles = []string{
 	"stage", "task", "state", "cause", "exit_code", "attempts", "started", "seconds", "cpu_seconds", "max_rss_bytes",
-	"queue_wait_seconds", "host", "job", "inputs", "command",
+	"queue_wait_seconds", "host", "slurm_job", "input", "command",
 }
 
 // WriteCSV writes one row for each task. A figure that is not known is empty.

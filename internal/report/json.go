@@ -11,7 +11,7 @@ import (
 type reportJSON struct {
 	Run          string      `json:"run"`
 	Name         string      `json:"name,omitempty"`
-	Command      string      `json:"command,omitempty"`
+	Title        string      `json:"title,omitempty"`
 	Started      time.Time   `json:"started"`
 	Seconds      float64     `json:"seconds"`
 	CriticalPath []string    `json:"critical_path"`
@@ -40,9 +40,9 @@ type stageJSON struct {
 }
 
 type taskJSON struct {
-	Task    int     `json:"task"`
-	Seconds float64 `json:"seconds"`
-	Command string  `json:"command"`
+	Task        int     `json:"task"`
+	Seconds     float64 `json:"seconds"`
+	CommandLine string  `json:"command_line"`
 }
 
 type timerJSON struct {
@@ -58,7 +58,7 @@ type timerJSON struct {
 // WriteJSON writes the report as one object on one line, without the tasks.
 func WriteJSON(w io.Writer, r *Report) error {
 	out := reportJSON{
-		Run: r.Run, Name: r.Name, Command: r.Title, Started: r.Began, Seconds: seconds(r.Wall),
+		Run: r.Run, Name: r.Name, Title: r.Title, Started: r.Began, Seconds: seconds(r.Wall),
 		CriticalPath: []string{}, Timers: []timerJSON{},
 	}
 	for _, s := range r.CriticalPath {
