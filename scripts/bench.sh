@@ -36,7 +36,7 @@ median() { sort -g "$work/$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) 
 # row TITLE TOOL SAMPLES OWN prints the medians of the named samples, beside those of the first tool.
 row() {
 	awk -v title="$1" -v tool="$2" -v s="$(median "$3.seconds")" -v own="$(median "$4.seconds")" -v kib="$(median "$3.kib")" \
-		'BEGIN { printf "| %s | %s | %.3f | %.2f | %.1f |\n", title, tool, s, own / s, kib / 1024 }'
+		'BEGIN { printf "| %s | %s | %.4g | %.2f | %.1f |\n", title, tool, s, own / s, kib / 1024 }'
 }
 
 # compare TITLE REPEATS NAME LINE [NAME LINE]... prints a row for each; the first is the one measured against.
@@ -55,15 +55,17 @@ compare() {
 }
 
 row_spawn() {
-	compare "5,000 runs of /bin/true, 2 slots" "$repeats" \
-		jobfan "seq 5000 | jobfan run -j 2 -- /bin/true" \
-		xargs "seq 5000 | xargs -P2 -n1 /bin/true" \
+	local own="seq 5000 | jobfan run -j 2 -- /bin/true"
+	# These two are close, and quick enough to repeat more often.
+	compare "5,000 runs of /bin/true, 2 slots" $((repeats * 5)) jobfan "$own" xargs "seq 5000 | xargs -P2 -n1 /bin/true"
+	compare "the same" "$repeats" \
+		jobfan "$own" \
 		rush "seq 5000 | $peers/bin/rush -j 2 '/bin/true {}'" \
 		"GNU parallel" "seq 5000 | parallel -j 2 /bin/true"
 }
 
 row_single() {
-	compare "one task, start to exit" $((repeats * 20)) \
+	compare "one task, start to exit" $((repeats * 100)) \
 		jobfan "echo x | jobfan run -- /bin/true" \
 		rush "echo x | $peers/bin/rush '/bin/true {}'"
 }

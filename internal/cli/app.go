@@ -18,6 +18,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/usage"
 )
 
@@ -71,16 +72,19 @@ func commands(con *console.Console) iter.Seq[*command] {
 // commandsFor returns the commands that urfave/cli needs to know for a command
 // line, and the line as it wants it. That is one command, unless the line names none.
 func commandsFor(con *console.Console, args []string) (needed []*cli.Command, arranged []string, err error) {
+	if len(args) > 1 && args[1] == "--" {
+		args = slices.Concat(args[:1], args[2:])
+	}
 	var all []*command
 	for c := range commands(con) {
 		if len(args) > 1 && args[1] == c.name {
 			rest, err := c.arrange(args[2:])
-			return []*cli.Command{c.forApp(slices.Equal(rest, []string{"--help"}))}, append(args[:2:2], rest...), err
+			return []*cli.Command{c.forApp(rest)}, append(args[:2:2], rest...), err
 		}
 		all = append(all, c)
 	}
 	for _, c := range all {
-		needed = append(needed, c.forApp(true))
+		needed = append(needed, c.forApp(options.AskHelp))
 	}
 	return needed, args, nil
 }

@@ -32,14 +32,15 @@ type command struct {
 	action func(ctx context.Context, operands []string) error
 }
 
-func (c *command) forApp(withHelp bool) *cli.Command {
+// forApp returns the command as urfave/cli needs it for its arranged arguments.
+func (c *command) forApp(arranged []string) *cli.Command {
 	var typed []options.Setting
 	var help string
-	if withHelp {
+	if slices.Equal(arranged, options.AskHelp) {
 		help = c.help()
 	}
 	return &cli.Command{
-		Name: c.name, Usage: c.summary, Hidden: c.hidden, Flags: c.flags.Flags(&typed),
+		Name: c.name, Usage: c.summary, Hidden: c.hidden, Flags: c.flags.Flags(arranged, &typed),
 		Description: help, CustomHelpTemplate: "{{.Description}}",
 		HideHelpCommand: true, // a COMMAND may be named help
 		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return usage.Errorf("%w", err) },

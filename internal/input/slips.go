@@ -32,6 +32,9 @@ func (s Spec) check() error {
 		if strings.Contains(text, "\x00") {
 			return usage.Errorf("%q holds a NUL, which no command can be given", text)
 		}
+		if !strings.Contains(text, "=}") { // which spares most starts the compiling
+			continue
+		}
 		if match := perlExpression().FindStringSubmatch(text); match != nil {
 			return usage.Errorf("%s is a Perl expression, which is not supported: use {.}, {/}, {//} or {/.}, or --shell with $(…)", match[1])
 		}

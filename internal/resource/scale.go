@@ -24,9 +24,10 @@ func (s Set) Share() Share {
 	if perGPU, ok := parseCount(s["cpus-per-gpu"]); ok {
 		share.CPUs = int(math.Ceil(float64(perGPU) * share.GPUs))
 	}
-	key, units := s.memoryKey(share)
-	each, _ := parseMemory(s[key])
-	share.Memory = multiply(each, units)
+	if key, units := s.memoryKey(share); s[key] != "" {
+		each, _ := parseMemory(s[key])
+		share.Memory = multiply(each, units)
+	}
 	return share
 }
 

@@ -1,7 +1,6 @@
 package options
 
 import (
-	"flag"
 	"maps"
 	"slices"
 	"strings"
@@ -13,25 +12,26 @@ import (
 
 // Flags returns flags for urfave/cli that only add what was typed to settings.
 // Each spelling is a flag of its own, since cli sets an aliased one twice and
-// refuses two spellings together.
-func (t *Table) Flags(settings *[]Setting) (flags []cli.Flag) {
-	t.set.VisitAll(func(f *flag.Flag) {
-		flags = append(flags, &collector{t, f.Name, settings})
-	})
+// refuses two spellings together. There are only those that the arranged
+// arguments use, as cli's time grows with the square of their number.
+func (t *Table) Flags(arranged []string, settings *[]Setting) (flags []cli.Flag) {
+	seen := map[string]bool{}
+	for _, arg := range arranged {
+		if arg == "--" {
+			break
+		}
+		if name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "="); t.Has(name) && !seen[name] {
+			seen[name] = true
+			flags = append(flags, &cli.GenericFlag{Name: name, Value: &collector{t, name, settings}})
+		}
+	}
 	return flags
 }
 
-// A collector is both a cli.Flag and its value. cli's own flags work out their
-// names with a regular expression, once for each pair of flags.
 type collector struct {
 	table    *Table
 	spelling string
 	settings *[]Setting
-}
-
-func (c *collector) Apply(set *flag.FlagSet) error {
-	set.Var(c, c.spelling, "")
-	return nil
 }
 
 func (c *collector) Set(text string) error {
@@ -39,10 +39,11 @@ func (c *collector) Set(text string) error {
 	return nil
 }
 
-func (c *collector) Names() []string  { return []string{c.spelling} }
-func (c *collector) IsSet() bool      { return false }
 func (c *collector) String() string   { return "" }
 func (c *collector) IsBoolFlag() bool { return c.table.isSwitch(c.spelling) }
+
+// AskHelp is how any arguments that ask for help are arranged.
+var AskHelp = []string{"--help"}
 
 // Arrange rewrites a command's arguments as urfave/cli wants them: the flags,
 // each a word of its own (so -kj8 is -k -j 8), then "--", then the operands.
@@ -56,7 +57,7 @@ func (t *Table) Arrange(args []string, verbatim bool) ([]string, error) {
 		case arg == "--":
 			operands, args = append(operands, args...), nil
 		case arg == "-h" || arg == "--help" || arg == "-help":
-			return []string{"--help"}, nil
+			return AskHelp, nil
 		case len(arg) > 1 && arg[0] == '-':
 			words, wantsValue, err := t.expand(arg)
 			if err != nil {
