@@ -20,7 +20,9 @@ for tool in /usr/bin/time parallel python3 micromamba; do
 	command -v "$tool" >/dev/null || { echo "bench.sh: $tool is missing; on Debian: apt-get install time parallel" >&2; exit 2; }
 done
 [[ -x $peers/bin/rush ]] || micromamba create -y -q -p "$peers" --override-channels -c conda-forge rush submitit >&2
-CGO_ENABLED=0 go build -tags urfave_cli_no_docs -o "$work/bin/jobfan" . # as release.sh does
+# Built as by release.sh, and installed as the peers are: a file fresh from the linker is slower to map.
+CGO_ENABLED=0 go build -tags urfave_cli_no_docs -ldflags '-s -w' -o "$work/jobfan" .
+install -D "$work/jobfan" "$work/bin/jobfan"
 
 # sample NAME LINE runs a line of bash once, and notes its seconds and its largest process in KiB.
 sample() {
