@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/whole"
 )
 
 // startOfJSON matches an object or an array of them, but not a title like [Data].
@@ -122,19 +123,8 @@ func objectFault(line string) string {
 // cutValue cuts the inside of a valid object at the colon or comma after its
 // first key or value.
 func cutValue(text string) (value, rest string) {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		case depth == 0 && (c == ':' || c == ','):
+	for i, depth := range whole.Outline(text) {
+		if depth == 0 && (text[i] == ':' || text[i] == ',') {
 			return strings.TrimSpace(text[:i]), text[i+1:]
 		}
 	}

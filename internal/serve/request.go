@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/whole"
 )
 
 // maxDepth is far below the nesting at which Python's parser fails, which
@@ -78,19 +79,10 @@ func parseFields(body []byte) (fields map[string]json.RawMessage, bad *fault) {
 }
 
 func tooDeep(text []byte) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth <= maxDepth; i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
+	for _, depth := range whole.Outline(text) {
+		if depth > maxDepth {
+			return true
 		}
 	}
-	return depth > maxDepth
+	return false
 }

@@ -1,6 +1,7 @@
 // Package whole encodes Go values as JSON, and refuses those that would not
 // arrive whole. encoding/json drops unexported fields and mends invalid UTF-8
 // without a word, which a user would first notice as a wrong result on a cluster.
+// [Outline] walks JSON without decoding it.
 package whole
 
 import (
