@@ -33,6 +33,11 @@ func (r *Run) Outputs(p Printed) (stdout, stderr Output) {
 	return Output{run: r, segment: p.Segment, extents: p.Stdout}, Output{run: r, segment: p.Segment, extents: p.Stderr}
 }
 
+// Size returns the bytes of both streams.
+func (p Printed) Size() int64 {
+	return Output{extents: p.Stdout}.Len() + Output{extents: p.Stderr}.Len()
+}
+
 // Locate undoes [Run.Outputs].
 func Locate(stdout, stderr Output) Printed {
 	return Printed{stdout.segment, stdout.extents, stderr.extents}

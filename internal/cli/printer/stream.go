@@ -3,6 +3,7 @@ package printer
 import (
 	"cmp"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,15 +70,21 @@ func NewStream(con *console.Console, lead *record.Lead, opts Options, every time
 }
 
 func (s *stream) poll() {
+	var news []record.Progress
 	// What cannot be read now is read at the next poll, or printed with the result.
 	_ = s.follower.Poll(func(e record.Entry) {
 		switch {
 		case e.Output != nil:
-			s.grow(e.Output.Task, e.Output.Attempt, e.Output.Printed)
+			news = append(news, *e.Output)
 		case e.End != nil && e.End.Next != nil:
-			s.grow(e.End.Task, e.End.Try.Attempt, e.End.Printed)
+			news = append(news, record.Progress{Task: e.End.Task, Attempt: e.End.Try.Attempt, Printed: e.End.Printed})
 		}
 	})
+	// On Slurm each attempt is in another journal, and those come in no order.
+	slices.SortStableFunc(news, func(a, b record.Progress) int { return cmp.Compare(a.Attempt, b.Attempt) })
+	for _, p := range news {
+		s.grow(p.Task, p.Attempt, p.Printed)
+	}
 	for _, a := range s.open {
 		s.flush(a, false)
 	}
@@ -97,7 +104,7 @@ func (s *stream) grow(task, number int, printed record.Printed) {
 		a = &attempt{page: page{Task: task}, number: number}
 		s.open[task] = a
 	}
-	if a.number == number {
+	if a.number == number && printed.Size() > a.Size() { // its end may be read before its progress
 		a.Printed = printed
 	}
 }
