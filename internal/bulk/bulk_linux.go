@@ -27,12 +27,12 @@ func Send(pipe, from *os.File, offset, size int64) (sent int64) {
 	if err != nil {
 		return 0
 	}
+	_ = out.Control(func(fd uintptr) { Widen(int(fd)) })
 	_ = out.Write(func(fd uintptr) (done bool) {
-		Widen(int(fd))
 		for sent < size {
 			n, err := unix.Sendfile(int(fd), int(from.Fd()), &offset, int(min(size-sent, 1<<30)))
 			if n <= 0 && !errors.Is(err, unix.EINTR) {
-				break
+				return !errors.Is(err, unix.EAGAIN) // a full pipe is waited for
 			}
 			sent += int64(max(n, 0))
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
@@ -25,6 +26,8 @@ type coordinator struct {
 	// typing says that the user may be typing the inputs at the terminal.
 	typing bool
 	tally  tally
+	// unprinted says that the run was told to end before all its output was taken.
+	unprinted bool
 }
 
 // lead runs the tasks, or the stored ones if tasks is nil, and gives the lead
@@ -77,6 +80,8 @@ func (c *coordinator) lead(ctx context.Context, lead *record.Lead, tasks taskSeq
 func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
 	cfg := c.cfg
 	cfg.RunDir, lead.OneList = lead.Path, true
+	defer context.AfterFunc(ctx, c.con.Hurry)()
+	defer context.AfterFunc(lead.Context(), c.con.Hurry)()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stop := func(err error) {
@@ -108,6 +113,9 @@ func (c *coordinator) execute(ctx context.Context, lead *record.Lead, tasks task
 		}
 	}
 	outErr, closeErr := out.Close(), ex.Close()
+	if c.unprinted = errors.Is(cmp.Or(printErr, outErr), console.ErrGivenUp); c.unprinted {
+		return cmp.Or(closeErr, executor.ErrCancelled)
+	}
 	if errors.Is(runErr, executor.ErrCancelled) {
 		return cmp.Or(printErr, outErr, closeErr, runErr)
 	}

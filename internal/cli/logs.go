@@ -115,7 +115,7 @@ func (f *logsFlags) showTasks(run *record.Run) error {
 
 func explainGone(err error) error {
 	if errors.Is(err, record.ErrOutputGone) {
-		return fmt.Errorf("%w\na local run with no name that succeeds keeps only the first %s of what it printed", err, humanize.Bytes(keptOutput))
+		return fmt.Errorf("%w\na local run with no name that succeeds keeps only the first %s that its tasks wrote", err, humanize.Bytes(keptOutput))
 	}
 	return err
 }

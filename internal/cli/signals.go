@@ -56,7 +56,7 @@ func handleSignals(parent context.Context, con *console.Console) context.Context
 				}
 				cancel(interruption{sig})
 				time.AfterFunc(time.Second, func() {
-					con.Sayf("waiting for the tasks to end; press Ctrl-C again to leave at once")
+					con.Sayf("waiting for the run to end; press Ctrl-C again to leave at once")
 				})
 			case sig != syscall.SIGHUP && time.Since(first) > echoTime:
 				con.Release()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -40,6 +41,13 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 			paragraphs = append(paragraphs, "and "+units.Count(others, "task")+" in other ways")
 		}
 	}
+	if c.unprinted {
+		text := "the run was ended before all its output was printed"
+		if !c.noRecord {
+			text += "\nsee all of it:      " + c.commandFor(cmp.Or(c.top, run), "logs")
+		}
+		paragraphs = append(paragraphs, text)
+	}
 	if cut {
 		paragraphs = append(paragraphs, "the run ended before its input did, so there may be more tasks")
 	}
@@ -61,7 +69,7 @@ func (c *coordinator) conclude(run *record.Run, fatal error, cut bool, began tim
 	switch ran := c.tally.succeeded - c.tally.skipped; {
 	case fatal != nil:
 		return fatal
-	case cut || c.tally.succeeded < c.tally.total():
+	case cut || c.unprinted || c.tally.succeeded < c.tally.total():
 		return errTasksFailed
 	case !began.IsZero() && ran > 0:
 		c.con.Sayf("%s succeeded in %s", units.Count(ran, "task"), roughly(time.Since(began)))

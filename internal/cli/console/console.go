@@ -25,6 +25,7 @@ type Console struct {
 	// printing keeps one output whole, also where a turn would not.
 	printing       sync.Mutex
 	stdout, stderr *os.File
+	limit          limit
 	// joined says that both streams end in one place, and piped that stdout
 	// goes to a program, which may itself print to the terminal.
 	joined, piped bool
@@ -48,6 +49,11 @@ func New(stdout, stderr *os.File) *Console {
 		c.joined = err == nil && os.SameFile(out, other)
 		c.piped = out.Mode()&fs.ModeNamedPipe != 0
 	}
+	if c.piped {
+		if c.stdout = withDeadlines(stdout); c.joined {
+			c.stderr = c.stdout
+		}
+	}
 	c.SetLogging(false, false)
 	return c
 }
@@ -56,9 +62,12 @@ func New(stdout, stderr *os.File) *Console {
 func (c *Console) Print(fn func(stdout, stderr io.Writer) error) error {
 	c.printing.Lock()
 	defer c.printing.Unlock()
+	if missed := c.limit.renew(c.stdout); missed {
+		return ErrGivenUp
+	}
 	t := turn{Console: c}
 	defer t.end()
-	return fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr})
+	return c.limit.end(fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr}))
 }
 
 // Text lets fn write to stdout through a buffer, which keeps the first error.
@@ -93,6 +102,9 @@ func (c *Console) say(text string) {
 func (c *Console) writeLines(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.joined {
+		c.limit.renew(c.stderr)
+	}
 	c.erase()
 	c.endLine()
 	_, _ = c.stderr.WriteString(text)

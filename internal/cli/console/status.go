@@ -6,13 +6,17 @@ import (
 )
 
 // Width returns the columns that a status line may take. It is 0 where none
-// belongs: with no terminal, in the background, or among JSON.
+// belongs: with no terminal, in the background, under a pager, or among JSON.
 func (c *Console) Width() int {
 	if !c.terminal || c.json {
 		return 0
 	}
 	fd := int(c.stderr.Fd())
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
+		return 0
+	}
+	// A pager that reads stdout shows itself by taking keys one at a time.
+	if modes, err := unix.IoctlGetTermios(fd, ioctlGetModes); c.piped && err == nil && modes.Lflag&unix.ICANON == 0 {
 		return 0
 	}
 	if width, _, err := term.GetSize(fd); err == nil && width > 0 {

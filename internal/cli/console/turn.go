@@ -39,6 +39,9 @@ func (w turnWriter) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	if w.limit.passed() {
+		return 0, os.ErrDeadlineExceeded
+	}
 	if !w.onScreen() {
 		w.giveWay()
 		return w.file.Write(p)
