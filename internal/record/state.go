@@ -133,6 +133,10 @@ func (s *state) apply(e Entry) int {
 	if id <= 0 || id > maxTasks || !c.supersedes(s.cell(id)) {
 		return 0
 	}
+	if listed := s.List.Tasks; id >= cap(s.cells) && len(listed) > 0 {
+		// Growing step by step would, at the last step, hold the cells twice.
+		s.cells = append(make([]cell, 0, max(id+id/4, listed[len(listed)-1][1])+1), s.cells...)
+	}
 	s.cells = grown(s.cells, id)
 	s.cells[id] = c
 	return id
