@@ -3,7 +3,7 @@
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
 # Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls resume slurm million scale
-# REPEATS=N sets the repeats (default 5). All rows take about half an hour.
+# REPEATS=N sets the repeats (default 5). All rows take about 20 minutes.
 # It needs GNU time, GNU parallel, Python 3, and micromamba for rush and submitit.
 # The slurm row starts a cluster of its own; see slurm-cluster.sh.
 set -euo pipefail
