@@ -55,7 +55,7 @@ func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
 		return a.newBatch(a.newClass(b.ID, b.Worker), b, a.holds), nil
 	}
 
-	cl := a.series[seriesOf(b.ID)]
+	cl := a.series[b.ID.Origin()]
 	if cl == nil {
 		cl = a.newClass(b.ID, b.Worker)
 		a.series[cl.next] = cl
@@ -73,14 +73,9 @@ func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
 	return first, nil
 }
 
-func seriesOf(id record.BatchID) record.BatchID {
-	id.Number = 0
-	return id
-}
-
 func (a *adoption) newClass(id record.BatchID, w record.Worker) *class {
 	cl := &class{
-		adopted: true, worker: w, next: seriesOf(id),
+		adopted: true, worker: w, next: id.Origin(),
 		shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots},
 	}
 	a.classes = append(a.classes, cl)

@@ -32,6 +32,12 @@ func (id BatchID) Next() BatchID {
 	return id
 }
 
+// Origin returns batch 0, which names the series.
+func (id BatchID) Origin() BatchID {
+	id.Number = 0
+	return id
+}
+
 // A Batch is a fixed list of attempts for Slurm jobs to make.
 type Batch struct {
 	ID     BatchID `json:"id"`

@@ -27,7 +27,6 @@ func (r *Run) Orders(id BatchID) (o Orders) {
 	if readJSON(r.path(ordersFile), &o) != nil || o.Coordinator < id.Coordinator {
 		return Orders{}
 	}
-	id.Number = 0
-	o.Drain = o.Drain || slices.Contains(o.Retired, id)
+	o.Drain = o.Drain || slices.Contains(o.Retired, id.Origin())
 	return o
 }

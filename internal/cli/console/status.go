@@ -15,14 +15,19 @@ func (c *Console) Width() int {
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
 		return 0
 	}
-	// A pager that reads stdout shows itself by taking keys one at a time.
-	if modes, err := unix.IoctlGetTermios(fd, ioctlGetModes); c.piped && err == nil && modes.Lflag&unix.ICANON == 0 {
+	if c.piped && takesKeys(fd) { // as a pager that reads stdout does
 		return 0
 	}
 	if width, _, err := term.GetSize(fd); err == nil && width > 0 {
 		return width - 1 // the last column would wrap
 	}
 	return 79
+}
+
+// takesKeys reports whether some program reads the terminal a key at a time.
+func takesKeys(fd int) bool {
+	modes, err := unix.IoctlGetTermios(fd, ioctlGetModes)
+	return err == nil && modes.Lflag&unix.ICANON == 0
 }
 
 // SetStatus keeps a line below all else on the terminal, or removes it if it is
