@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/jobfan/jobfan/internal/slurmtest"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 // anyInput is any bytes but NUL, rich in those that mean something to a shell,

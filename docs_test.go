@@ -13,8 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/jobfan/jobfan/internal/plain"
-	"github.com/jobfan/jobfan/internal/slurmtest"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // The scripts in testdata/docs run the commands of the manual, as its pages
@@ -278,8 +278,8 @@ func (p *page) lay(dir string, calls []call) error {
 		for _, e := range c.examples {
 			texts, shown = append(texts, e.text), append(shown, e.shown)
 		}
-		fmt.Fprintf(&cases, "%s) text=%s shown=%s ;;\n", plain.ShellWord(strings.Join(c.args, " ")),
-			plain.ShellWord(strings.Join(texts, "\n")), plain.ShellWord(strings.Join(shown, "")))
+		fmt.Fprintf(&cases, "%s) text=%s shown=%s ;;\n", escape.ShellWord(strings.Join(c.args, " ")),
+			escape.ShellWord(strings.Join(texts, "\n")), escape.ShellWord(strings.Join(shown, "")))
 	}
 	files := map[string]string{"examples.sh": "case $* in\n" + cases.String() + "esac\n"}
 	for language, blocks := range p.blocks {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobfan/jobfan/internal/slurmtest"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 // buildOutside builds testdata/module as a module of its own, into program.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/units"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Config says how an executor runs tasks. Zero is the default in every field,

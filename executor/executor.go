@@ -22,8 +22,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // An Executor runs tasks. It is safe for concurrent use, and will never gain
@@ -98,4 +98,4 @@ func lookUp(name string) (opener, error) {
 // Main lets this program act as its own worker. Call it first in main or
 // TestMain. In a process that jobfan started as a worker it serves tasks and
 // exits; in any other it returns at once.
-func Main() { entry.Main() }
+func Main() { reexec.Main() }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // RegisterFlags defines the flags of `jobfan run` that set c's fields, from

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/whole"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/internal/text/strictjson"
+	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/timing"
 )
 
@@ -29,7 +29,7 @@ type Func[In, Out any] struct {
 // task times out or is cancelled, fn's context ends; in a worker process it is
 // also killed after Config.Grace, while a goroutine must return by itself.
 func Define[In, Out any](name string, fn func(context.Context, In) (Out, error)) Func[In, Out] {
-	entry.Define(name, func(ctx context.Context, input []byte) ([]byte, error) {
+	reexec.Define(name, func(ctx context.Context, input []byte) ([]byte, error) {
 		var in In
 		if err := json.Unmarshal(input, &in); err != nil {
 			return nil, fmt.Errorf("cannot decode the argument: %w", err)
@@ -38,13 +38,13 @@ func Define[In, Out any](name string, fn func(context.Context, In) (Out, error))
 		if err != nil {
 			return nil, err
 		}
-		value, err := whole.Encode(out)
+		value, err := strictjson.Encode(out)
 		if err != nil {
 			return nil, fmt.Errorf("cannot encode the result: %w", err)
 		}
 		return value, nil
 	})
-	if err := cmp.Or(whole.Check[In](), whole.Check[Out]()); err != nil {
+	if err := cmp.Or(strictjson.Check[In](), strictjson.Check[Out]()); err != nil {
 		return Func[In, Out]{name, func(In) any { return unfit{err} }}
 	}
 	return Func[In, Out]{name, func(in In) any { return in }}

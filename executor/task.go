@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Task is one command, one call of a function, or one request to a warm worker.

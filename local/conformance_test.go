@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/conformance"
+	"github.com/jobfan/jobfan/internal/engine/conformance"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 func init() {
@@ -24,7 +24,7 @@ func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
 	switch cfg.Strategy {
 	case "", "local":
 	case "multiprocessing":
-		if err := entry.Require(cfg.Strategy); err != nil {
+		if err := reexec.Require(cfg.Strategy); err != nil {
 			return nil, err
 		}
 	case "sequential", "debug_sequential":

@@ -47,4 +47,4 @@ tabulate() {
 # test.sh brings up a cluster for as long as the tests run.
 runner=(scripts/test.sh)
 ((slurm_rounds > 0)) || runner=(go test -count 1)
-"${runner[@]}" -v -race=false -timeout 0 ./internal/chaos -local "$local_rounds" -slurm "$slurm_rounds" -seed "$seed" | tabulate
+"${runner[@]}" -v -race=false -timeout 0 ./internal/testkit/chaos -local "$local_rounds" -slurm "$slurm_rounds" -seed "$seed" | tabulate

@@ -45,7 +45,7 @@ done
 (($# == 0)) || shift
 if ((${#names[@]} == 0)); then
 	for name in "${!packages[@]}"; do
-		if [[ -d internal/frametest/testdata/$name ]]; then names+=("$name"); fi
+		if [[ -d internal/testkit/frameworks/testdata/$name ]]; then names+=("$name"); fi
 	done
 fi
 
@@ -61,9 +61,9 @@ for name in "${names[@]}"; do
 	environment+=("JOBFAN_TEST_${name^^}=$cache/$name/bin/python")
 done
 scripts/test.sh --install
-go list -deps -test ./internal/frametest >/dev/null # fetches the modules
+go list -deps -test ./internal/testkit/frameworks >/dev/null # fetches the modules
 
 # Slurm resolves names with AI_ADDRCONFIG, for which 127.0.0.1 alone is no IPv4.
 exec env -i "${environment[@]}" "${isolate[@]}" \
 	sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$@"' sh \
-	scripts/test.sh ./internal/frametest "$@"
+	scripts/test.sh ./internal/testkit/frameworks "$@"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // adopt rebuilds the ledger for the arrays that earlier coordinators left in

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/runner/retry"
 	"github.com/jobfan/jobfan/internal/shape"
 )
 

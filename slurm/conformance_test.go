@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/conformance"
-	"github.com/jobfan/jobfan/internal/slurmtest"
+	"github.com/jobfan/jobfan/internal/engine/conformance"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 // The test binary is also the worker of the jobs that the tests submit.

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // A scheduler starts workers and tells their fate. Its calls may take long, so
@@ -61,7 +61,7 @@ func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource
 	return limits, binary, cmp.Or(copyErr, err)
 }
 
-var ownSubmitLimit = lazy.Regexp(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
+var ownSubmitLimit = lazyregexp.New(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
 
 func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
 	if o.Allocation != "" {
@@ -98,7 +98,7 @@ func script(o order) string {
 		line = append(line, slurmcmd.StepOptions...)
 	}
 	for _, word := range o.workerArgs() {
-		line = append(line, plain.ShellWord(word))
+		line = append(line, escape.ShellWord(word))
 	}
 	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)
 	return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n"

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/retry"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 // This file closes the books on jobs that have ended. verdict.go has the rules.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
-	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
 // The package is two programs: the worker, in worker*.go, and the coordinator.
@@ -48,7 +48,7 @@ func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := entry.Require("slurm"); err != nil {
+	if err := reexec.Require("slurm"); err != nil {
 		return nil, err
 	}
 	if err := cfg.Validate(); err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
-	"github.com/jobfan/jobfan/internal/units"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // submitter is the part of a coordinator that decides on arrays and submits

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // The pause between polls starts at firstPoll, and grows to Config.MaxPoll.

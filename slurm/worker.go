@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
-var workerRole = entry.Role("slurm", work)
+var workerRole = reexec.Role("slurm", work)
 
 // A worker runs tasks on one node of a job, and records all that they do.
 type worker struct {

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/stats"
-	"github.com/jobfan/jobfan/internal/timerfile"
+	"github.com/jobfan/jobfan/internal/timers/stats"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 const maxNames = 1000

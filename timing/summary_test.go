@@ -13,8 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/jobfan/jobfan/internal/stats"
-	"github.com/jobfan/jobfan/internal/timerfile"
+	"github.com/jobfan/jobfan/internal/timers/stats"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 func forgetSummaries(t *testing.T) {

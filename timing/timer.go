@@ -17,7 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/jobfan/jobfan/internal/timerfile"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 var (

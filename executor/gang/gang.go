@@ -28,8 +28,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/kv"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/gang/kv"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // beatTimeout bounds one heartbeat, and so the wait in Close.

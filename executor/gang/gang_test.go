@@ -18,7 +18,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/executor/gang"
-	"github.com/jobfan/jobfan/internal/kv"
+	"github.com/jobfan/jobfan/internal/gang/kv"
 )
 
 // TestMain makes this process the one member of a gang, for the examples.

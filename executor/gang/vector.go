@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/jobfan/jobfan/internal/kv"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/gang/kv"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Init makes the vector under key, once. Every worker calls it and waits for

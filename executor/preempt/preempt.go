@@ -20,8 +20,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/units"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Notice says that the process will be stopped. It is the cause of the context's end.

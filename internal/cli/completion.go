@@ -10,8 +10,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/plain"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // The scripts know no command and no flag. They pass the typed words to the
@@ -62,8 +62,8 @@ func completeCommand(con *console.Console) *command {
 				fmt.Fprintln(out, o.kind)
 				for _, w := range o.words {
 					// A name that would break the line, or the terminal, leaves its run the id.
-					if strings.HasPrefix(w.text, current) && plain.Escape(w.text) == w.text {
-						fmt.Fprintf(out, "%s\t%s\n", w.text, plain.Escape(w.about))
+					if strings.HasPrefix(w.text, current) && escape.Terminal(w.text) == w.text {
+						fmt.Fprintf(out, "%s\t%s\n", w.text, escape.Terminal(w.about))
 					}
 				}
 				return nil

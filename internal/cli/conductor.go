@@ -18,8 +18,8 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/units"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/timing"
 )
 

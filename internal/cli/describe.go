@@ -12,10 +12,10 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // describe returns a headline for the group, its first task, and any advice.
@@ -29,14 +29,14 @@ func (c *coordinator) describe(g *group, fatal error) string {
 		}
 		return text
 	}
-	text += fmt.Sprintf("\ntask %d: %s", first.Number, plain.Brief(input.TaskLine(first.Task), briefLength))
+	text += fmt.Sprintf("\ntask %d: %s", first.Number, escape.Brief(input.TaskLine(first.Task), briefLength))
 	if first.Attempts > 1 {
 		text += fmt.Sprintf(" (%d attempts)", first.Attempts)
 	}
 	if !c.justPrinted(first, failure.Detail) {
 		lines := strings.FieldsFunc(failure.Detail, func(r rune) bool { return r == '\n' || r == '\r' })
 		for _, line := range lines[max(0, len(lines)-detailLines):] {
-			text += "\n| " + plain.Brief(strings.ReplaceAll(line, "\t", "    "), briefLength)
+			text += "\n| " + escape.Brief(strings.ReplaceAll(line, "\t", "    "), briefLength)
 		}
 	}
 	if advice := g.advice(); advice != "" {

@@ -11,13 +11,13 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/gang/supervisor"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/launch"
-	"github.com/jobfan/jobfan/internal/launch/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/units"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // gangFlags say who the members are, and what each runs.
@@ -98,7 +98,7 @@ the total for a node, so that is what resume --job-resources changes.`,
 			}
 			c := &coordinator{runFlags: &how, command: how.saved(words)}
 			return how.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (keep bool, err error) {
-				return c.runNew(ctx, lead, only(launch.Task(gang, member)))
+				return c.runNew(ctx, lead, only(supervisor.Task(gang, member)))
 			})
 		},
 	}
@@ -138,7 +138,7 @@ func (f *runFlags) fitGang(gang roster.Gang, flags *options.Table) (err error) {
 	if err := cmp.Or(flags.Apply(implied), f.check()); err != nil {
 		return err
 	}
-	f.cfg.Resources, err = launch.Resources(gang, f.cfg.Resources, shape.OnSlurm(f.cfg))
+	f.cfg.Resources, err = supervisor.Resources(gang, f.cfg.Resources, shape.OnSlurm(f.cfg))
 	return err
 }
 

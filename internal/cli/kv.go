@@ -13,8 +13,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/kv"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/gang/kv"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A kvVerb is one operation of the gang's store. It returns what to print.

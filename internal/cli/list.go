@@ -12,8 +12,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/plain"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 func listCommand(con *console.Console) *command {
@@ -86,8 +86,8 @@ func writeRuns(out io.Writer, runs []overview) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tNAME\tSTARTED\tSTATE\tSUCCEEDED\tSIZE\tCOMMAND")
 	for _, o := range runs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%s\t%s\n", plain.Escape(o.Run), plain.Brief(cmp.Or(o.Name, "-"), 30), humanize.Time(o.Started), o.State,
-			o.Counts.Succeeded, o.Counts.Total(), humanize.Bytes(uint64(o.Size)), plain.Brief(o.commandText(), 50))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%s\t%s\n", escape.Terminal(o.Run), escape.Brief(cmp.Or(o.Name, "-"), 30), humanize.Time(o.Started), o.State,
+			o.Counts.Succeeded, o.Counts.Total(), humanize.Bytes(uint64(o.Size)), escape.Brief(o.commandText(), 50))
 	}
 	return table.Flush()
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 func manualCommand(con *console.Console) *command {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 func pipelineCommand(con *console.Console) *command {
@@ -95,7 +95,7 @@ func (c *common) dryRunStages(stages []*stage) error {
 			heading += ": its inputs are listed when it starts; as things are, " + listErr.Error()
 		}
 		err := c.con.Text(func(out io.Writer) error {
-			_, err := fmt.Fprintln(out, plain.Escape(heading))
+			_, err := fmt.Fprintln(out, escape.Terminal(heading))
 			return err
 		})
 		if err == nil && listErr == nil {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/report/page"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 type reportFlags struct {
@@ -88,7 +88,7 @@ func (f *reportFlags) show(_ context.Context, operands []string) error {
 		if o.path == stdoutPath {
 			err = f.con.Text(fill)
 		} else if err = writeWhole(o.path, fill); err == nil {
-			f.con.Sayf("wrote %s", plain.Escape(o.path))
+			f.con.Sayf("wrote %s", escape.Terminal(o.path))
 		}
 		if err != nil {
 			return err

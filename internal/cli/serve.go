@@ -18,9 +18,9 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/serve"
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // serveFlags say which pool is served, and how.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // An interruption is the signal that ended a run.

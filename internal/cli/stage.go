@@ -12,8 +12,8 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/pipeline"
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 // A stage is a stage of a pipeline file, with its keys applied as flags.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 	_ "github.com/jobfan/jobfan/local"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 type statusFlags struct {
@@ -149,14 +149,14 @@ func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
 		{"state", state}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
 	} {
 		if row[1] != "" {
-			fmt.Fprintf(out, "%-10s %s\n", row[0], plain.Escape(row[1]))
+			fmt.Fprintf(out, "%-10s %s\n", row[0], escape.Terminal(row[1]))
 		}
 	}
 	if len(o.Stages) > 0 {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
 		for _, s := range o.Stages {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", plain.Escape(s.Name), s.State, plain.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", escape.Terminal(s.Name), s.State, escape.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
 		}
 		_ = table.Flush() // out keeps the error
 	}
@@ -172,7 +172,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 		}
 		if stage == nil || *stage != t.stage {
 			if stage = &t.stage; t.stage != "" {
-				fmt.Fprintf(out, "\nstage %s", plain.Escape(t.stage))
+				fmt.Fprintf(out, "\nstage %s", escape.Terminal(t.stage))
 			}
 			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
 		}
@@ -181,7 +181,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 			elapsed = roughly(t.Elapsed)
 		}
 		_, err = fmt.Fprintf(out, row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
-			elapsed, plain.Escape(cmp.Or(t.SlurmJob, t.Host, "-")), plain.Escape(input.TaskLine(t.Task)))
+			elapsed, escape.Terminal(cmp.Or(t.SlurmJob, t.Host, "-")), escape.Terminal(input.TaskLine(t.Task)))
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 const (

@@ -17,10 +17,10 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/plain"
-	"github.com/jobfan/jobfan/internal/timerfile"
-	"github.com/jobfan/jobfan/internal/timerfile/pending"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/timers/pending"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 // What a shell exits with when it cannot start a command.
@@ -88,7 +88,7 @@ func (c *common) announce(s timerfile.Span) {
 		return
 	}
 	_ = c.con.Print(func(_, stderr io.Writer) error {
-		_, err := fmt.Fprintln(stderr, plain.Escape(s.String()))
+		_, err := fmt.Fprintln(stderr, escape.Terminal(s.String()))
 		return err
 	})
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
-	"github.com/jobfan/jobfan/internal/clock"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 func waitCommand(con *console.Console) *command {
@@ -72,7 +72,7 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 		for _, reason := range status.Waiting() {
 			if !slices.Contains(told, reason) {
 				told = append(told, reason)
-				c.con.Sayf("jobs are waiting in Slurm's queue, for the reason %s", plain.Escape(reason))
+				c.con.Sayf("jobs are waiting in Slurm's queue, for the reason %s", escape.Terminal(reason))
 			}
 		}
 		if !seen.MayLive() || (seen.Unchecked && time.Since(seenAt) > doubtAfter) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // A Backend runs the tasks that it takes from [Host.Next].

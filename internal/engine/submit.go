@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/mark"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/warm"
-	"github.com/jobfan/jobfan/internal/whole"
+	"github.com/jobfan/jobfan/internal/runner/warm"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/internal/text/latebound"
+	"github.com/jobfan/jobfan/internal/text/strictjson"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Submit implements executor.Executor.
@@ -87,8 +87,8 @@ func encodeInput(t executor.Task, into *record.Task) (err error) {
 	if t.Input == nil && t.Func == "" {
 		return nil
 	}
-	if into.Input, err = whole.Encode(t.Input); err == nil && len(t.Parameters) > 0 {
-		if into.Parameters, err = whole.Encode(t.Parameters); err == nil && into.Parameters[0] != '{' && string(into.Parameters) != "null" {
+	if into.Input, err = strictjson.Encode(t.Input); err == nil && len(t.Parameters) > 0 {
+		if into.Parameters, err = strictjson.Encode(t.Parameters); err == nil && into.Parameters[0] != '{' && string(into.Parameters) != "null" {
 			return usage.Errorf("its Parameters are not a JSON object")
 		} else if string(into.Parameters) == "null" {
 			into.Parameters = nil
@@ -105,7 +105,7 @@ func encodeInput(t executor.Task, into *record.Task) (err error) {
 
 func checkKind(t executor.Task) error {
 	switch {
-	case t.Func != "" && !entry.Defined(t.Func):
+	case t.Func != "" && !reexec.Defined(t.Func):
 		return usage.Errorf("no function is defined as %q", t.Func)
 	case t.Func != "" && (len(t.Args)+len(t.Env) > 0 || t.Dir != ""):
 		return usage.Errorf("a function shares its process with others, so it takes no Args, Env or Dir")
@@ -120,7 +120,7 @@ func checkKind(t executor.Task) error {
 func checkText(t executor.Task) error {
 	for _, words := range [...][]string{t.Args, t.Env, {t.Dir}} {
 		for _, word := range words {
-			if !mark.Valid(word) {
+			if !latebound.Valid(word) {
 				return usage.Errorf("%q holds a NUL byte, which no program can be given", word)
 			}
 		}

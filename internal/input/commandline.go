@@ -10,15 +10,15 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/launch/roster"
-	"github.com/jobfan/jobfan/internal/mark"
-	"github.com/jobfan/jobfan/internal/plain"
+	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 // CommandLine writes args as one line that bash reads back as the same args.
 // For a task that was made under [Spec.Shell] it returns the shell text.
 func CommandLine(args []string) string {
-	args = mark.FillAll(args, 0, 0)
+	args = latebound.FillAll(args, 0, 0)
 	if text, ok := shellText(args); ok {
 		return text
 	}
@@ -28,7 +28,7 @@ func CommandLine(args []string) string {
 		case !utf8.ValidString(arg) || strings.ContainsFunc(arg, func(r rune) bool { return !unicode.IsPrint(r) }):
 			args[i] = escapeQuote(arg)
 		case special || !isPlain(arg):
-			args[i] = plain.ShellWord(arg)
+			args[i] = escape.ShellWord(arg)
 		}
 	}
 	return strings.Join(args, " ")

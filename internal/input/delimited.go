@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // A record is one row of delimited text.
@@ -33,7 +33,7 @@ func (r record) fits(columns int) bool {
 }
 
 // separatorLine is how a file tells Excel its separator.
-var separatorLine = lazy.Regexp(`^"?(?i:sep)=(.)"?[,;]*$`)
+var separatorLine = lazyregexp.New(`^"?(?i:sep)=(.)"?[,;]*$`)
 
 // readDelimited reads CSV or TSV, of which first is the first line with text.
 func (t *table) readDelimited(lines *tableLines, first string) (nextRow, error) {

@@ -46,7 +46,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Spec describes a set of tasks.

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 func collect(spec Spec) (tasks []executor.Task, err error) {
@@ -44,7 +44,7 @@ func mustTasks(t rapid.TB, spec Spec) []executor.Task {
 func show(tasks []executor.Task) string {
 	var lines []string
 	for _, task := range tasks {
-		lines = append(lines, strings.Join(mark.FillAll(task.Args[1:], 7, 3), "|"))
+		lines = append(lines, strings.Join(latebound.FillAll(task.Args[1:], 7, 3), "|"))
 	}
 	return strings.Join(lines, ";")
 }
@@ -152,7 +152,7 @@ func TestEnvDirAndResources(t *testing.T) {
 			executor.Task{Args: []string{"e"}, Env: []string{"N=a", "K=v"}, Dir: "out/a", Resources: map[string]string{"mem": "4G"}, Labels: []string{"a", "4G"}},
 		}, {
 			Spec{Env: []string{"GPU={%}"}, Resources: map[string]string{"mem": "{}G"}, Sources: []Source{Words("2")}},
-			executor.Task{Args: []string{"e", "2"}, Env: []string{"GPU=" + mark.Slot}, Resources: map[string]string{"mem": "2G"}, Labels: []string{"2"}},
+			executor.Task{Args: []string{"e", "2"}, Env: []string{"GPU=" + latebound.Slot}, Resources: map[string]string{"mem": "2G"}, Labels: []string{"2"}},
 		}, {
 			Spec{Env: []string{"F=in/{}"}, PerTask: 2, Sources: []Source{Words("a", "b")}},
 			executor.Task{Args: []string{"e"}, Env: []string{"F=in/a in/b"}, Labels: []string{"a", "b"}},

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/whole"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/strictjson"
 )
 
 // startOfJSON matches an object or an array of them, but not a title like [Data].
-var startOfJSON = lazy.Regexp(`^((\[\s*)?\{\s*("|\}|$)|\[\s*\]?$)`)
+var startOfJSON = lazyregexp.New(`^((\[\s*)?\{\s*("|\}|$)|\[\s*\]?$)`)
 
 // readJSON reads one object to a line. The keys of the first are the columns.
 func (t *table) readJSON(lines *tableLines) (nextRow, error) {
@@ -123,7 +123,7 @@ func objectFault(line string) string {
 // cutValue cuts the inside of a valid object at the colon or comma after its
 // first key or value.
 func cutValue(text string) (value, rest string) {
-	for i, depth := range whole.Outline(text) {
+	for i, depth := range strictjson.Outline(text) {
 		if depth == 0 && (text[i] == ':' || text[i] == ',') {
 			return strings.TrimSpace(text[:i]), text[i+1:]
 		}

@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/savedtext"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/charset"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // maxLine bounds a line of a list and a row of a table.
@@ -159,10 +159,10 @@ func (t *textReader) decode() (io.Reader, error) {
 		return nil, err
 	}
 	switch {
-	case savedtext.Starts(r, "PK\x03\x04") || savedtext.Starts(r, "\xd0\xcf\x11\xe0"):
+	case charset.Starts(r, "PK\x03\x04") || charset.Starts(r, "\xd0\xcf\x11\xe0"):
 		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV", t.name)
-	case savedtext.Starts(r, "\x1f\x8b"):
+	case charset.Starts(r, "\x1f\x8b"):
 		return nil, usage.Errorf("%s is compressed: unpack it, or pipe it in through zcat", t.name)
 	}
-	return savedtext.Decode(r, t.unmarked), nil
+	return charset.Decode(r, t.unmarked), nil
 }

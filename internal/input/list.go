@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A list is an open source.

@@ -6,26 +6,26 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/mark"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/latebound"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 var (
-	innermostBraces = lazy.Regexp(`\{[^{}]*\}`)
-	sourceNumber    = lazy.Regexp(`^[1-9][0-9]*$`)
+	innermostBraces = lazyregexp.New(`\{[^{}]*\}`)
+	sourceNumber    = lazyregexp.New(`^[1-9][0-9]*$`)
 	// columnWord is what must name a column when there is a table. Other text
 	// in braces may name one, and is otherwise left for awk or the shell.
-	columnWord = lazy.Regexp(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
+	columnWord = lazyregexp.New(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
 )
 
 // markFor returns the mark that the inside of a placeholder stands for, or "".
 func markFor(inside string) string {
 	switch inside {
 	case "#":
-		return mark.Number
+		return latebound.Number
 	case "%":
-		return mark.Slot
+		return latebound.Slot
 	}
 	return ""
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A plan is the parsed templates of a Spec. It makes a task from values.

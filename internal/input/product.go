@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A product is the open sources of a Spec. That of no source has one input,

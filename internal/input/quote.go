@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/jobfan/jobfan/internal/plain"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // A quoting is the state that the shell is in when it comes to a hole.
@@ -23,18 +23,18 @@ const (
 func (q quoting) quote(s string) string {
 	switch q {
 	case inSingle:
-		word := plain.ShellWord(s)
+		word := escape.ShellWord(s)
 		return word[1 : len(word)-1]
 	case inDouble:
-		return `"` + plain.ShellWord(s) + `"`
+		return `"` + escape.ShellWord(s) + `"`
 	case inDollarSingle:
-		return "'" + plain.ShellWord(s) + "$'"
+		return "'" + escape.ShellWord(s) + "$'"
 	case inExpansion:
 		return `"` + printed(s) + `"`
 	case inNestedDouble:
 		return printed(s)
 	default:
-		return plain.ShellWord(s)
+		return escape.ShellWord(s)
 	}
 }
 
@@ -61,5 +61,5 @@ func printed(s string) string {
 		return s
 	}
 	text := strings.TrimRight(s, "\n")
-	return "$(printf %s " + plain.ShellWord(text) + ")" + s[len(text):]
+	return "$(printf %s " + escape.ShellWord(text) + ")" + s[len(text):]
 }

@@ -5,14 +5,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A span is the numbers from first to last, written with at least digits digits.
 type span struct{ first, last, step, digits int }
 
-var spanText = lazy.Regexp(`^([0-9]{1,15})(?:-([0-9]{1,15})(?::([0-9]{1,15}))?)?$`)
+var spanText = lazyregexp.New(`^([0-9]{1,15})(?:-([0-9]{1,15})(?::([0-9]{1,15}))?)?$`)
 
 // Range is numbers, written as for a Slurm array: 1-100, the one number 5,
 // 0-100:10 in steps, or several of these with commas. 001-100 keeps its zeros.

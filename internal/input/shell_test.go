@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 func TestMain(m *testing.M) {
@@ -53,7 +53,7 @@ func useDash(t *testing.T) {
 // output runs the task as number 7 in slot 3.
 func output(t rapid.TB, task executor.Task, dir string, env ...string) string {
 	t.Helper()
-	args := mark.FillAll(task.Args, 7, 3)
+	args := latebound.FillAll(task.Args, 7, 3)
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
 	out, err := cmd.CombinedOutput()

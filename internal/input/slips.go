@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-var perlExpression = lazy.Regexp(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
+var perlExpression = lazyregexp.New(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
 
 // check finds the slips that show without opening a source.
 func (s Spec) check() error {

@@ -3,7 +3,7 @@ package input
 import (
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Source is one list of inputs. Nothing is read until [Spec.Open].

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/jobfan/jobfan/internal/savedtext"
+	"github.com/jobfan/jobfan/internal/text/charset"
 )
 
 // tableLines reads the lines of a table as UTF-8. Finding the header takes
@@ -56,7 +56,7 @@ func (l *tableLines) read() (string, error) {
 		return "", l.errorf(l.reader.number, "holds a NUL, which no command can be given: remove it, or save the table again as CSV")
 	case !utf8.ValidString(line):
 		l.warnOnce(l.reader.number, "is not UTF-8, so such lines are read as Windows-1252; if that is wrong, save the table as UTF-8")
-		return savedtext.Line(line), nil
+		return charset.Line(line), nil
 	}
 	return line, nil
 }

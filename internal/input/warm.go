@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/mark"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/latebound"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Worker returns the arguments of a warm worker, as a [Spec] would make them.
@@ -33,7 +33,7 @@ func (p *plan) checkWorker() error {
 		templates = append(templates, v.value)
 	}
 	for _, piece := range slices.Concat(templates...) {
-		if piece.hole != nil && piece.hole.mark != mark.Slot {
+		if piece.hole != nil && piece.hole.mark != latebound.Slot {
 			return usage.Errorf("a warm worker starts once for many tasks, so %s has no value: "+
 				`each input comes as "data" in a request, and only {%%} is filled in; for the text itself write {%[1]s}`, piece.text)
 		}

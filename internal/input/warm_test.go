@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 func TestWarmData(t *testing.T) {
@@ -30,7 +30,7 @@ func TestWarmData(t *testing.T) {
 		var got []string
 		for _, task := range mustTasks(t, spec) {
 			got = append(got, string(task.Input.(json.RawMessage)))
-			if !slices.Equal(task.Args, []string{"worker", mark.Slot, "{}"}) {
+			if !slices.Equal(task.Args, []string{"worker", latebound.Slot, "{}"}) {
 				t.Errorf("%s: the worker is %q", want, task.Args)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 // A Stage is a named group of tasks.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/clock"
-	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // A Capture takes the output of one attempt into a segment.

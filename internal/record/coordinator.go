@@ -13,8 +13,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/segmentio/encoding/json"
 
-	"github.com/jobfan/jobfan/internal/clock"
-	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/stats"
+	"github.com/jobfan/jobfan/internal/timers/stats"
 )
 
 // formatVersion is raised for a change that older readers would misread.

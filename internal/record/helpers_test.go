@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // A tester is a *testing.T or a *rapid.T.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // intake is the part of a Lead that takes tasks into the record.

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/process"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 var elsewhere = process.ID{Host: "another.invalid", PID: 7}

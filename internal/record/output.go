@@ -7,7 +7,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/jobfan/jobfan/internal/bulk"
+	"github.com/jobfan/jobfan/internal/sys/pipes"
 )
 
 // An Output is the stdout or stderr of an attempt. The zero Output is empty.
@@ -76,7 +76,7 @@ func (o Output) First(n int64) Output {
 
 var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-// A Sender is a writer that can take a piece of a file as [bulk.Send] does.
+// A Sender is a writer that can take a piece of a file as [pipes.Send] does.
 // Output that is to be freed must not be written to one.
 type Sender interface {
 	Send(from *os.File, offset, size int64) (sent int64)
@@ -99,7 +99,7 @@ func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	buf := copyBuffers.Get().(*[128 << 10]byte)
 	defer copyBuffers.Put(buf)
 	for _, e := range o.extents {
-		if sender, ok := w.(Sender); ok && e[1] >= bulk.Size {
+		if sender, ok := w.(Sender); ok && e[1] >= pipes.Size {
 			sent := sender.Send(f, e[0], e[1])
 			written, e = written+sent, Extent{e[0] + sent, e[1] - sent}
 		}

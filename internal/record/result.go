@@ -8,9 +8,9 @@ import (
 	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/launch/roster"
-	"github.com/jobfan/jobfan/internal/mark"
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 // Public returns the task as its submitter gave it.
@@ -24,7 +24,7 @@ func (t Task) Public() executor.Task {
 
 // Filled returns the task with {#} and {%} filled in.
 func (t Task) Filled(slot int) Task {
-	return t.convert(func(s string) string { return mark.Fill(s, t.ID, slot) })
+	return t.convert(func(s string) string { return latebound.Fill(s, t.ID, slot) })
 }
 
 // Result returns e as the result of t, without its output. The reason, if

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Root is a directory of runs.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/jobfan/jobfan/internal/entry"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
 // sharedBinDir, in a root, holds a hard link to each snapshot that its runs use.
@@ -20,7 +20,7 @@ const sharedBinDir = ".bin"
 // path. Jobs start from the copy, so rebuilding the program while they wait
 // changes nothing for them.
 func (r *Run) Snapshot() (string, error) {
-	self, err := os.Open(entry.Self())
+	self, err := os.Open(reexec.Self())
 	if err != nil {
 		return "", fmt.Errorf("cannot read this program, to copy it for its jobs: %w", err)
 	}

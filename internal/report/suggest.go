@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 const (
@@ -136,7 +136,7 @@ func (ad *advisor) addSuccess(u use, processes int) {
 
 // sideBySide matches the operators by which a shell starts one more process
 // beside another, and not ||, && or a redirection.
-var sideBySide = lazy.Regexp(`[^|>]\|[^|]|[^&<>|]&[^&>]|[<>]\(`)
+var sideBySide = lazyregexp.New(`[^|>]\|[^|]|[^&<>|]&[^&>]|[<>]\(`)
 
 // processes guesses how many processes of a task may be large at the same time.
 func processes(args []string) int {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // The table keeps to 100 columns by cutting names and commands. Only a line to
@@ -152,4 +152,4 @@ func size(bytes int64) string {
 }
 
 // brief escapes first, so that the escapes count toward the width.
-func brief(text string, most int) string { return plain.Brief(plain.Escape(text), most) }
+func brief(text string, most int) string { return escape.Brief(escape.Terminal(text), most) }

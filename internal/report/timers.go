@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/stats"
+	"github.com/jobfan/jobfan/internal/timers/stats"
 )
 
 // timerSums holds the timers of all tasks by name.

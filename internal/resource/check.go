@@ -10,11 +10,11 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-var keyForm = lazy.Regexp(`^[a-z][a-z0-9-]*$`)
+var keyForm = lazyregexp.New(`^[a-z][a-z0-9-]*$`)
 
 // reserved holds the options that jobfan sets itself or that would break it,
 // each with its cure.
@@ -151,8 +151,8 @@ func checkValue(key, value string) error {
 }
 
 var (
-	looseMemory = lazy.Regexp(`^(\d*\.?\d+) *(?:([KMGT])I?B?)?$`)
-	looseTime   = lazy.Regexp(`(\d*\.?\d+) *(?:(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?) *`)
+	looseMemory = lazyregexp.New(`^(\d*\.?\d+) *(?:([KMGT])I?B?)?$`)
+	looseTime   = lazyregexp.New(`(\d*\.?\d+) *(?:(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?|ecs?)?) *`)
 )
 
 // suggestMemory turns what people write, such as 1.5G or 4GiB, into sbatch's form.

@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 var (
-	gpuCountForm = lazy.Regexp(`^(\d{1,6}(\.\d{1,18})?|\.\d{1,18})$`)
-	gpuTypeForm  = lazy.Regexp(`^[\w.+-]+$`)
+	gpuCountForm = lazyregexp.New(`^(\d{1,6}(\.\d{1,18})?|\.\d{1,18})$`)
+	gpuTypeForm  = lazyregexp.New(`^[\w.+-]+$`)
 )
 
 // isGPUGres reports whether one entry of a gres asks for GPUs.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/savedtext"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/charset"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 const maxText = 64 << 10
@@ -63,7 +63,7 @@ func readFile(path string) (string, error) {
 	if len(data) == 0 {
 		return "", fmt.Errorf("%s is empty: write options in it, as in mem=1G", path)
 	}
-	return savedtext.Whole(data), nil
+	return charset.Whole(data), nil
 }
 
 func (s Set) add(key, value string) error {
@@ -124,10 +124,10 @@ func (s Set) addLines(text string) error {
 
 // field matches what stands before the next comma or comment. Its groups are
 // the key, if there is one, and a value in double quotes, in single quotes or bare.
-var field = lazy.Regexp(`^(?:([^=,#]+)=)?(?:\s*("(?:[^"\\]|\\.)*")|\s*'([^']*)'|([^,]*?))(?:\s*,|\s+#.*|\s*$)`)
+var field = lazyregexp.New(`^(?:([^=,#]+)=)?(?:\s*("(?:[^"\\]|\\.)*")|\s*'([^']*)'|([^,]*?))(?:\s*,|\s+#.*|\s*$)`)
 
 // runOn matches a second pair inside a value: "1G time=5".
-var runOn = lazy.Regexp(`[\s;][\w-]+=`)
+var runOn = lazyregexp.New(`[\s;][\w-]+=`)
 
 // cutField returns the first field of a line, and the rest.
 func cutField(line string) (key, value, rest string, err error) {
@@ -202,7 +202,7 @@ func (s Set) String() string {
 	return strings.Join(pairs, ",")
 }
 
-var plainValue = lazy.Regexp(`^[\w.:/@%+*&|(){}\[\]-]+$`)
+var plainValue = lazyregexp.New(`^[\w.:/@%+*&|(){}\[\]-]+$`)
 
 func quoteIfNeeded(value string) string {
 	for i, part := range strings.Split(value, ",") {

@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 func TestParse(t *testing.T) {

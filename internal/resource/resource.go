@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // Set maps sbatch's long options, spelt with "-", to their values. An option
@@ -135,7 +135,7 @@ func (s Set) Exclusive() bool {
 	return ok && value == ""
 }
 
-var nodeCounts = lazy.Regexp(`^(\d+)(?:-(\d+)(?::[1-9]\d*)?)?$`)
+var nodeCounts = lazyregexp.New(`^(\d+)(?:-(\d+)(?::[1-9]\d*)?)?$`)
 
 // parseNodes reads the numbers of nodes that would do, such as "2", "2-4", "2,8"
 // or "2-8:2", and returns the least.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 
 var (
 	memoryUnits = map[string]int64{"K": 1 << 10, "": megabyte, "M": megabyte, "G": 1 << 30, "T": 1 << 40}
-	memoryForm  = lazy.Regexp(`^(\d+)(?:([KMGTkmgt])[Bb]?)?$`)
-	timeForm    = lazy.Regexp(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
+	memoryForm  = lazyregexp.New(`^(\d+)(?:([KMGTkmgt])[Bb]?)?$`)
+	timeForm    = lazyregexp.New(`^(?:(\d+)-)?(\d+(?::\d+){0,2})$`)
 )
 
 // parseMemory reads a size as Slurm does: a whole number of megabytes, or of

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/timerfile"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 var errTimeout = errors.New("the task's timeout has passed")

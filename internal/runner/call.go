@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/runner/warm"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // call makes an attempt at a function or a warm request.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/launch/roster"
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
 // forGang adapts a task's program, variables and grace if it is a gang. Its head divides
@@ -25,7 +25,7 @@ func (r *Runner) forGang(args, vars []string) (_, _ []string, grace time.Duratio
 		terms.Nodes = resource.Merge(nil, r.cfg.Resources).Nodes()
 	}
 	vars = slices.DeleteFunc(vars, func(pair string) bool { return strings.HasPrefix(pair, "OMP_NUM_THREADS=") })
-	return append([]string{entry.Self()}, args[1:]...), append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
+	return append([]string{reexec.Self()}, args[1:]...), append(vars, terms.Variable()), r.cfg.Grace + roster.StopMargin
 }
 
 // gangRanOutOfMemory reports whether the task is a gang, whose stderr ends by saying that.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 
-	"github.com/jobfan/jobfan/internal/machine"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/units"
+	"github.com/jobfan/jobfan/internal/sys/machine"
+	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // Room is what a machine has for tasks.

@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/clock"
-	"github.com/jobfan/jobfan/internal/machine"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/retry"
+	"github.com/jobfan/jobfan/internal/runner/retry"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/sys/machine"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 const defaultGrace = 10 * time.Second

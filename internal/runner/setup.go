@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/plain"
-	"github.com/jobfan/jobfan/internal/process"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // An environment is what tasks inherit.
@@ -29,7 +29,7 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	// Each line is tested by itself: under set -e, many an activation script fails.
 	var lines strings.Builder
 	for _, line := range cfg.Setup {
-		lines.WriteString("eval " + plain.ShellWord(line) + " || exit\n")
+		lines.WriteString("eval " + escape.ShellWord(line) + " || exit\n")
 	}
 	script := "{\n" + lines.String() + "} >&2\nexec /usr/bin/env -0"
 

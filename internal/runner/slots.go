@@ -5,18 +5,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/entry"
-	"github.com/jobfan/jobfan/internal/machine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/runner/warm"
+	"github.com/jobfan/jobfan/internal/sys/machine"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
 // A slot is room for one running task.
 type slot struct {
 	vars   []string
 	used   bool
-	caller entry.Caller
+	caller reexec.Caller
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task

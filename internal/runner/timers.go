@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/stats"
-	"github.com/jobfan/jobfan/internal/timerfile"
+	"github.com/jobfan/jobfan/internal/timers/stats"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 // These bound an attempt's entry, however many timers it stopped.

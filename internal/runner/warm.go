@@ -13,10 +13,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/jobfan/jobfan/internal/clock"
-	"github.com/jobfan/jobfan/internal/entry"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/runner/warm"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
 // Each slot keeps one warm worker. A task goes to a free slot, and so always to
@@ -118,7 +118,7 @@ func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error
 	s.serves = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}
 	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
 	if t.Func != "" {
-		t.Args, stdout = []string{entry.Self(), warm.FuncRole}, os.Stdout
+		t.Args, stdout = []string{reexec.Self(), warm.FuncRole}, os.Stdout
 	}
 	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slot, r.timersFile(slot, t), stdout, os.Stderr)
 	slow := time.AfterFunc(slowStart, func() {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/bearer"
+	"github.com/jobfan/jobfan/internal/sys/httpauth"
 )
 
 // A Handler makes a task of each request.
@@ -39,7 +39,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == healthPath && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		running := len(h.slots)
 		h.send(w, reply{http.StatusOK, fmt.Appendf(nil, `{"slots":%d,"running":%d,"waiting":%d}`, cap(h.slots), running, max(0, len(h.places)-running))})
-	case h.options.Token != "" && !bearer.Has(r, h.options.Token):
+	case h.options.Token != "" && !httpauth.HasToken(r, h.options.Token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		h.send(w, refusal(http.StatusUnauthorized, "send the server's token, as Authorization: Bearer TOKEN"))
 	case r.URL.Path != h.options.Path():

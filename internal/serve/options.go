@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Options say how requests are taken.
@@ -30,8 +30,8 @@ type Options struct {
 const healthPath = "/healthz"
 
 var (
-	routeForm = lazy.Regexp(`^(/[\pL\pN_~-][\pL\pN_.~-]*)+$`)
-	tokenForm = lazy.Regexp(`^[!-~]*$`)
+	routeForm = lazyregexp.New(`^(/[\pL\pN_~-][\pL\pN_.~-]*)+$`)
+	tokenForm = lazyregexp.New(`^[!-~]*$`)
 )
 
 // Path returns the route as the path of a URL.

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/whole"
+	"github.com/jobfan/jobfan/internal/text/strictjson"
 )
 
 // maxDepth is far below the nesting at which Python's parser fails, which
@@ -79,7 +79,7 @@ func parseFields(body []byte) (fields map[string]json.RawMessage, bad *fault) {
 }
 
 func tooDeep(text []byte) bool {
-	for _, depth := range whole.Outline(text) {
+	for _, depth := range strictjson.Outline(text) {
 		if depth > maxDepth {
 			return true
 		}

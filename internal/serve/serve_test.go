@@ -18,9 +18,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/serve"
-	"github.com/jobfan/jobfan/internal/slurmtest"
-	"github.com/jobfan/jobfan/internal/warm"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 func TestRequests(t *testing.T) {

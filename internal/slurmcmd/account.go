@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // The name comes last, as sacct does not escape a "|" in it.
@@ -26,7 +26,7 @@ func Account(ctx context.Context, cluster string, arrays []string) ([]Job, error
 }
 
 // accountID matches "41_2", "41_2.batch" and "41_[3-9%2]".
-var accountID = lazy.Regexp(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
+var accountID = lazyregexp.New(`^(\d+)_(?:(\d+)(\..+)?|\[([^%\]]*).*)$`)
 
 // An accountRow is one of the rows that sacct may give for a job's id.
 type accountRow struct {

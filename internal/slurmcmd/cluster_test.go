@@ -15,7 +15,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
-	"github.com/jobfan/jobfan/internal/slurmtest"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 // must unwraps the result of a call that is expected to work.

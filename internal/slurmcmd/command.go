@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 const (

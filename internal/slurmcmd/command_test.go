@@ -15,8 +15,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/slurmcmd"
-	"github.com/jobfan/jobfan/internal/slurmtest"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // standIn puts a script first in PATH, for what the test cluster cannot be made

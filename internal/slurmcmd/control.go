@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
-var alreadyOver = lazy.Regexp(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
+var alreadyOver = lazyregexp.New(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
 
 // Cancel cancels whole arrays ("41") or single jobs ("41_2") in one call. One
 // that has ended or is unknown is no error.

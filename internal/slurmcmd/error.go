@@ -4,7 +4,7 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // Kind says what can be done about a failed command.
@@ -48,16 +48,16 @@ var wordings = []struct {
 	kind Kind
 	text func() *regexp.Regexp
 }{
-	{Unclear, lazy.Regexp(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
+	{Unclear, lazyregexp.New(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
 		`Message (send|receive) failure|Communication shutdown failure|Unexpected message received|` +
 		`Connection reset by peer|Transport endpoint is not connected|Unexpected missing socket error`)},
-	{Unreachable, lazy.Regexp(`Unable to contact slurm controller|Communication connection failure|` +
+	{Unreachable, lazyregexp.New(`Unable to contact slurm controller|Communication connection failure|` +
 		`in standby mode|Problem talking to the database|persistent connection|Connection refused|Rate limit exceeded`)},
-	{Disabled, lazy.Regexp(`accounting storage is disabled`)},
-	{TooLarge, lazy.Regexp(`Invalid job array specification`)},
+	{Disabled, lazyregexp.New(`accounting storage is disabled`)},
+	{TooLarge, lazyregexp.New(`Invalid job array specification`)},
 	// "Job violates accounting/QOS policy (job submit limit, …)" is said of every
 	// limit. Only the reason before it tells those that pass as jobs end.
-	{Full, lazy.Regexp(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
+	{Full, lazyregexp.New(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
 		`MaxJobCount limit reached|Requested nodes are busy|Required (partition|node) not available`)},
 }
 

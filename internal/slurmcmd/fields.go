@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // rows cuts output into rows of n fields between "|", the last of which may
@@ -57,7 +57,7 @@ func unixTime(text string) time.Time {
 	return time.Time{}
 }
 
-var memoryForm = lazy.Regexp(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
+var memoryForm = lazyregexp.New(`^(\d{1,12}(?:\.\d+)?)([KMGT]?)$`)
 
 // memory reads a size from an answer, where it may have a fraction: "1.50G".
 func memory(text string) int64 {
@@ -73,7 +73,7 @@ func memory(text string) int64 {
 // maxIndex is the highest index that any Slurm allows.
 const maxIndex = 4_000_000
 
-var indexRange = lazy.Regexp(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
+var indexRange = lazyregexp.New(`^(\d{1,7})(?:-(\d{1,7})(?::(\d{1,7}))?)?$`)
 
 // expand returns the indices in a list such as "1,3-5,10-20:2".
 func expand(list string) []int {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Limits is what a cluster allows. A limit of 0 is none, or is not known.

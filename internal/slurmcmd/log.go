@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // LogFile returns the file that gets the stdout and stderr of a job, such as "41_2".
@@ -17,13 +17,13 @@ var logLines = []struct {
 	state State
 	text  func() *regexp.Regexp
 }{
-	{OutOfMemory, lazy.Regexp(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
-	{Timeout, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
-	{Preempted, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
-	{NodeFail, lazy.Regexp(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
-	{Cancelled, lazy.Regexp(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
-	{OutOfMemory, lazy.Regexp(`Detected \d+ oom[-_]kill event`)},
-	{Timeout, lazy.Regexp(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+	{OutOfMemory, lazyregexp.New(`(?m)Exceeded job memory limit\s*$|exceeded (virtual )?memory limit \(\d+ > \d+\)`)},
+	{Timeout, lazyregexp.New(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
+	{Preempted, lazyregexp.New(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
+	{NodeFail, lazyregexp.New(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
+	{Cancelled, lazyregexp.New(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
+	{OutOfMemory, lazyregexp.New(`Detected \d+ oom[-_]kill event`)},
+	{Timeout, lazyregexp.New(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
 }
 
 // StateInLog returns the cause of a job's end that Slurm wrote in its log, or "".

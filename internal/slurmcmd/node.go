@@ -4,13 +4,13 @@ import (
 	"context"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // A Node is a machine of the cluster. Its name need not be a host name.
 type Node struct{ Name, Address string }
 
-var nodeAddress = lazy.Regexp(`^NodeName=(\S+).*? NodeAddr=(\S+)`)
+var nodeAddress = lazyregexp.New(`^NodeName=(\S+).*? NodeAddr=(\S+)`)
 
 // Nodes returns the nodes in a list such as "n[1-3]".
 func Nodes(ctx context.Context, list string) (nodes []Node, err error) {

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/lazy"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // Request is one job array to submit.
@@ -51,7 +51,7 @@ func (r Request) logDir() string {
 	return r.LogDir
 }
 
-var comment = lazy.Regexp(`#.*`)
+var comment = lazyregexp.New(`#.*`)
 
 // nodeList returns the nodes in a value of --exclude. To sbatch, one that holds
 // a slash names a file of them.
@@ -71,7 +71,7 @@ type Submitted struct {
 	Cluster string // "" unless sbatch chose among clusters
 }
 
-var submittedLine = lazy.Regexp(`(?m)^\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$`)
+var submittedLine = lazyregexp.New(`(?m)^\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?\s*$`)
 
 // Submit creates r.LogDir and submits the array. After an error of kind
 // [Unclear] the array may exist, and may not yet show in [Queue].

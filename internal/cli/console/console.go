@@ -17,7 +17,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/jobfan/jobfan/internal/plain"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // A Console is safe for concurrent use.
@@ -93,7 +93,7 @@ func (c *Console) Warn(message string) { c.log.Warn().Msg(message) }
 func (c *Console) say(text string) {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
-		lines[i] = plain.Escape(strings.ReplaceAll(line, "\t", "    "))
+		lines[i] = escape.Terminal(strings.ReplaceAll(line, "\t", "    "))
 	}
 	c.writeLines("jobfan: " + strings.Join(lines, "\n  ") + "\n")
 }

@@ -3,7 +3,7 @@ package console
 import (
 	"os"
 
-	"github.com/jobfan/jobfan/internal/bulk"
+	"github.com/jobfan/jobfan/internal/sys/pipes"
 )
 
 // A turn takes the console at its first write to the screen. A reader of stdout
@@ -55,14 +55,14 @@ func (w turnWriter) Write(p []byte) (int, error) {
 	return w.file.Write(p)
 }
 
-// Send is [bulk.Send] where stdout is a pipe of its own. Of the screen, the
+// Send is [pipes.Send] where stdout is a pipe of its own. Of the screen, the
 // console must know whether it shows a whole line.
 func (w turnWriter) Send(from *os.File, offset, size int64) (sent int64) {
 	if w.onScreen() || !w.piped {
 		return 0
 	}
 	w.giveWay()
-	return bulk.Send(w.file, from, offset, size)
+	return pipes.Send(w.file, from, offset, size)
 }
 
 func (w turnWriter) onScreen() bool { return w.file == w.stderr || w.joined }

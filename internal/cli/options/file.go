@@ -13,7 +13,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 // FromFiles returns the settings in the site's file, then those in the user's.

@@ -14,8 +14,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 func fileTable() *Table {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/usage"
-	"github.com/jobfan/jobfan/internal/yamlfile"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
 // repeatable are the flags whose values add up, so that a file may list them.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/usage"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A Group is flags that help lists together.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/plain"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // Options choose what is printed. The zero value is each task's output, whole,
@@ -106,7 +106,7 @@ func (w *writer) tag(task int, labels []string) []byte {
 	case len(labels) == 0:
 		return []byte(strconv.Itoa(task) + "\t")
 	}
-	return []byte(plain.Escape(strings.Join(labels, " ")) + "\t")
+	return []byte(escape.Terminal(strings.Join(labels, " ")) + "\t")
 }
 
 func (w *writer) write(p page) error {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/lazy"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // minGap is the shortest idle time that the time axis may fold away.
@@ -68,7 +68,7 @@ func (d *data) layOut() {
 	}
 }
 
-var number = lazy.Regexp(`[0-9]+`)
+var number = lazyregexp.New(`[0-9]+`)
 
 // sortKey pads the numbers in a host's name, so that node2 comes before node10.
 // A collator would do that too, at a megabyte of tables and a slower start.

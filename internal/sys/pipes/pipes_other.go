@@ -1,0 +1,11 @@
+//go:build !linux
+
+package pipes
+
+import "os"
+
+// Widen reports false, as pipes have one size here.
+func Widen(int) bool { return false }
+
+// Send sends nothing, as only sockets can take a file here.
+func Send(_, _ *os.File, _, _ int64) int64 { return 0 }

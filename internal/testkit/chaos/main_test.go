@@ -1,0 +1,110 @@
+//go:build linux
+
+package chaos
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
+)
+
+var (
+	localRounds = flag.Int("local", len(localFaults), "number of rounds on this machine")
+	slurmRounds = flag.Int("slurm", len(slurmFaults), "number of rounds on Slurm")
+	firstSeed   = flag.Int("seed", 0, "seed of the first round of each kind")
+
+	binary string
+)
+
+// atOnce is how many rounds run together. They mostly wait, so it does not follow the CPUs.
+const atOnce = 4
+
+// A fault strikes a round's run, and returns once it has been cured.
+type fault struct {
+	name   string
+	strike func(*round)
+	// private is for a fault that stops daemons or nodes, and so has a cluster to itself.
+	private bool
+}
+
+func TestMain(m *testing.M) {
+	// Children would inherit the signals that nohup or a shell's & has us ignore.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+	dir, err := os.MkdirTemp("", "jobfan-chaos-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "jobfan")
+	if out, err := exec.Command("go", "build", "-race=false", "-o", binary, "../../..").CombinedOutput(); err != nil {
+		os.RemoveAll(dir)
+		fmt.Fprintf(os.Stderr, "cannot build jobfan: %v\n%s", err, out)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+func TestLocal(t *testing.T) {
+	var rounds sync.WaitGroup
+	room := make(chan struct{}, atOnce)
+	for seed := *firstSeed; seed < *firstSeed+*localRounds; seed++ {
+		room <- struct{}{}
+		rounds.Go(func() {
+			defer func() { <-room }()
+			play(t, localFaults[seed%len(localFaults)], seed, nil)
+		})
+	}
+	rounds.Wait()
+}
+
+func TestSlurm(t *testing.T) {
+	if *slurmRounds == 0 {
+		return
+	}
+	shared := slurmtest.Shared(t)
+	var onShared, onPrivate []int
+	for seed := *firstSeed; seed < *firstSeed+*slurmRounds; seed++ {
+		if slurmFaults[seed%len(slurmFaults)].private {
+			onPrivate = append(onPrivate, seed)
+		} else {
+			onShared = append(onShared, seed)
+		}
+	}
+	var rounds sync.WaitGroup
+	defer rounds.Wait()
+	room := make(chan struct{}, atOnce-1)
+	for _, seed := range onShared {
+		rounds.Go(func() {
+			room <- struct{}{}
+			defer func() { <-room }()
+			play(t, slurmFaults[seed%len(slurmFaults)], seed, shared)
+		})
+	}
+	if len(onPrivate) > 0 {
+		private := slurmtest.Private(t)
+		for _, seed := range onPrivate {
+			play(t, slurmFaults[seed%len(slurmFaults)], seed, private)
+		}
+	}
+}
+
+// play makes one round. With no cluster it is a local one.
+func play(t *testing.T, f fault, seed int, cluster *slurmtest.Cluster) {
+	t.Run(fmt.Sprintf("%s/%d", f.name, seed), func(t *testing.T) {
+		r := newRound(t, seed, cluster)
+		f.strike(r)
+		r.check(r.recover())
+	})
+}
