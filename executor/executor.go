@@ -74,8 +74,11 @@ func Register(name string, open func(context.Context, Config) (Executor, error))
 // New opens an executor with the strategy that cfg names. It logs to
 // zerolog.Ctx(ctx), and the end of ctx cancels all its tasks.
 func New(ctx context.Context, cfg Config) (Executor, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
 	open, err := lookUp(cfg.Strategy)
-	if err = cmp.Or(err, cfg.Validate()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return open(ctx, cfg)

@@ -1,9 +1,9 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/jobfan/jobfan/internal/sys/reexec"
@@ -44,7 +44,7 @@ func Define[In, Out any](name string, fn func(context.Context, In) (Out, error))
 		}
 		return value, nil
 	})
-	if err := cmp.Or(strictjson.Check[In](), strictjson.Check[Out]()); err != nil {
+	if err := errors.Join(strictjson.Check[In](), strictjson.Check[Out]()); err != nil {
 		return Func[In, Out]{name, func(In) any { return unfit{err} }}
 	}
 	return Func[In, Out]{name, func(in In) any { return in }}

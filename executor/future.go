@@ -149,8 +149,11 @@ func AsCompleted(ctx context.Context, futures []*Future) iter.Seq2[Result, error
 // running: to stop them, cancel the context that was given to Submit.
 func WaitAndEnsureSuccess(ctx context.Context, futures []*Future) error {
 	for r, err := range AsCompleted(ctx, futures) {
-		if err := cmp.Or(err, r.Err); err != nil {
+		if err != nil {
 			return err
+		}
+		if r.Err != nil {
+			return r.Err
 		}
 	}
 	return nil

@@ -7,30 +7,31 @@ import (
 	"context"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-func init() {
-	for _, name := range []string{"local", "sequential", "debug_sequential", "multiprocessing"} {
-		executor.Register(name, New)
-	}
-}
+var strategy = engine.Strategy{Name: "local", Settle: settle, Open: newPool}
+
+func init() { coordinator.Register(strategy, "sequential", "debug_sequential", "multiprocessing") }
 
 // New opens an executor on this machine. It is what [executor.New] calls for
 // this package's strategies, and cfg.Strategy must be one of them, or empty.
 func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
+	return coordinator.NewExecutor(ctx, strategy, cfg)
+}
+
+func settle(cfg executor.Config) (executor.Config, error) {
 	switch cfg.Strategy {
 	case "", "local":
 	case "multiprocessing":
-		if err := reexec.Require(cfg.Strategy); err != nil {
-			return nil, err
-		}
+		return cfg, reexec.Require(cfg.Strategy)
 	case "sequential", "debug_sequential":
 		cfg.Jobs = 1
 	default:
-		return nil, usage.Errorf("%q is not a local strategy: open it with executor.New", cfg.Strategy)
+		return cfg, usage.Errorf("%q is not a local strategy: open it with executor.New", cfg.Strategy)
 	}
-	return engine.New(ctx, cfg, newPool)
+	return cfg, nil
 }

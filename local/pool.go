@@ -34,20 +34,11 @@ func newPool(host engine.Host) (engine.Backend, error) {
 	for _, warning := range warnings {
 		log.Warn().Msg(warning)
 	}
-	place := runner.Place{Goroutines: host.Config.Strategy != "multiprocessing", Broke: host.Broke,
-		Slots: slots, Segment: host.Segment, Record: func(record.Entry) error { return nil }}
-	if lead := host.Lead; lead != nil {
-		if len(lead.Submissions()) > 0 {
-			return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)
-		}
-		place.RunID, place.Record = lead.ID(), func(e record.Entry) error { return lead.Append(e) }
-		place.Timers = lead.TimersPath()
+	if lead := host.Lead; lead != nil && len(lead.Submissions()) > 0 {
+		return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)
 	}
-	var run *record.Run
-	if host.Lead != nil {
-		run = host.Lead.Run
-	}
-	place.Checkpoints = run.Checkpoints(host.Config)
+	place := host.Place
+	place.Slots, place.Goroutines = slots, host.Config.Strategy != "multiprocessing"
 	r, err := runner.New(host.Context, host.Config, place)
 	if err != nil {
 		return nil, err

@@ -6,34 +6,34 @@ import (
 	"reflect"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
 )
 
 // adopt rebuilds the ledger for the arrays that earlier coordinators left in
 // the queue. From then on they are treated like our own.
-func (c *coordinator) adopt() error {
-	submissions := c.lead.Past.Submissions()
+func (d *dispatcher) adopt() error {
+	submissions := d.lead.Past.Submissions()
 	if len(submissions) == 0 {
 		return nil
 	}
-	a := adoption{coordinator: c, series: map[record.BatchID]*class{}, lastEntries: map[int]record.Entry{}}
+	a := adoption{dispatcher: d, series: map[record.BatchID]*class{}, lastEntries: map[int]record.Entry{}}
 	for _, s := range submissions {
 		first, err := a.batchesOf(s)
 		if err != nil {
 			return err
 		}
-		made := c.newArray(s, first)
+		made := d.newArray(s, first)
 		made.accepted, made.unsure = s.ID != "", s.ID == ""
 	}
 	a.replay()
-	c.log.Info().Msgf("Taking over %d Slurm jobs.", len(c.jobs))
+	d.log.Info().Msgf("Taking over %d Slurm jobs.", len(d.jobs))
 	return a.readErr
 }
 
 // An adoption is what adopt needs only while it works.
 type adoption struct {
-	*coordinator
+	*dispatcher
 	// series holds the classes of packed jobs, by their batch 0.
 	series map[record.BatchID]*class
 	// lastEntries holds the last word on each task that has started in a job.
@@ -128,37 +128,37 @@ func (a *adoption) replay() {
 
 // forgetPart empties a part that was claimed by a job which is long settled.
 // What that job left undone is in a later batch, or in none.
-func (c *coordinator) forgetPart(claim record.Claim) {
-	if p := c.claimed(claim); p != nil {
-		for id := range c.held(p) {
-			c.task(id).moveTo(nil)
+func (d *dispatcher) forgetPart(claim record.Claim) {
+	if p := d.claimed(claim); p != nil {
+		for id := range d.held(p) {
+			d.task(id).moveTo(nil)
 		}
 	}
 }
 
 // dropUnlisted cancels the adopted tasks that the run no longer wants, as when
 // its command was changed.
-func (c *coordinator) dropUnlisted() {
-	if !c.lead.OneList {
+func (d *dispatcher) dropUnlisted() {
+	if !d.lead.OneList {
 		return
 	}
 	dropped := 0
-	for _, own := range c.tasks() {
+	for _, own := range d.tasks() {
 		if own.part != nil && !own.given() && !own.dropped {
 			own.dropped = true
 			dropped++
 		}
 	}
 	if dropped > 0 {
-		c.log.Log().Msgf("Cancelling %s that Slurm jobs still had, and that the new list lacks.", units.Count(dropped, "task"))
-		c.requestSweep()
+		d.log.Log().Msgf("Cancelling %s that Slurm jobs still had, and that the new list lacks.", units.Count(dropped, "task"))
+		d.requestSweep()
 	}
 }
 
 // fits reports whether an adopted class runs its tasks as another would.
-func (c *coordinator) fits(adopted, own *class) bool {
+func (d *dispatcher) fits(adopted, own *class) bool {
 	if adopted.fitted != own {
-		had, want := adopted.worker, c.workerFor(own)
+		had, want := adopted.worker, d.workerFor(own)
 		had.Hold, had.Resources = want.Hold, want.Resources // the first is the cluster's, and the second is compared below
 		if !reflect.DeepEqual(had, want) || adopted.shape.Task.String() != own.shape.Task.String() {
 			return false

@@ -4,7 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // steps starts workers with srun, in a job that the user holds. To the
@@ -18,7 +19,7 @@ type steps struct {
 
 func (s *steps) start(o order) (slurmcmd.Submitted, error) {
 	ended, err := slurmcmd.Step{
-		Job: o.Allocation, Name: o.Name, Nodes: o.shape.Nodes, Args: append(o.workerArgs(), "0", o.Allocation),
+		Job: o.Allocation, Name: o.Name, Nodes: o.shape.Nodes, Args: append(worker.Command(o.binary, o.run, o.Submission), "0", o.Allocation),
 		Log: slurmcmd.LogFile(o.run.SlurmDir(), o.Name),
 	}.Start()
 	if err != nil {

@@ -16,38 +16,38 @@ const (
 	batchGap = 5 * time.Second
 )
 
-// ripe reports whether the class's queue should give a batch that is not full.
-func (c *coordinator) ripe(cl *class) bool {
+// gathered reports whether the class's queue should give a batch that is not full.
+func (d *dispatcher) gathered(cl *class) bool {
 	if len(cl.queue) == 0 {
 		return false
 	}
 	idle := time.Since(cl.newest) >= batchIdle || time.Since(cl.oldest) >= batchGap
-	leftOver := cl.cut.After(cl.newest) // they were ripe, and the last batch had no room for them
-	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(c.jobs) == 0))
+	leftOver := cl.cut.After(cl.newest) // they were due, and the last batch had no room for them
+	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(d.jobs) == 0))
 }
 
-// flush makes all queues ripe.
-func (c *coordinator) flush() {
-	for _, cl := range c.classes {
+// flush lets all queues give a batch at once.
+func (d *dispatcher) flush() {
+	for _, cl := range d.classes {
 		cl.newest, cl.cut = time.Time{}, time.Time{}
 	}
 }
 
 // cut makes a batch of the first tasks in the class's queue, at most n. It
 // returns nil if none of them is still wanted, or the batch cannot be written.
-func (c *coordinator) cut(cl *class, n int) *batch {
+func (d *dispatcher) cut(cl *class, n int) *batch {
 	var wanted spans
 	for id, try := range cl.queue.take(n).all() {
-		if c.task(id).given() { // or a success came in late
+		if d.task(id).given() { // or a success came in late
 			wanted.add(id, try)
 		}
 	}
 	cl.cut = time.Now()
-	b := record.Batch{ID: cl.next, Worker: c.workerFor(cl)}
+	b := record.Batch{ID: cl.next, Worker: d.workerFor(cl)}
 	for left := wanted.count(); left > 0; {
 		size := 1
 		if cl.shape.Packed {
-			size = partSize(left, c.cfg.Pack*cl.shape.Nodes)
+			size = partSize(left, d.cfg.Pack*cl.shape.Nodes)
 		}
 		b.Parts = append(b.Parts, wanted.take(size))
 		left -= size
@@ -56,8 +56,8 @@ func (c *coordinator) cut(cl *class, n int) *batch {
 		return nil
 	}
 	cl.next = cl.next.Next()
-	made := c.newBatch(cl, b, func(int, record.Try) bool { return true })
-	if !c.must(c.lead.WriteBatch(b)) {
+	made := d.newBatch(cl, b, func(int, record.Try) bool { return true })
+	if !d.must(d.lead.WriteBatch(b)) {
 		return nil
 	}
 	return made
@@ -68,12 +68,12 @@ func (c *coordinator) cut(cl *class, n int) *batch {
 func partSize(left, workers int) int { return (left + 4*workers - 1) / (4 * workers) }
 
 // dropClaimed forgets the packed batches that have no part left to claim.
-func (c *coordinator) dropClaimed(cl *class) {
+func (d *dispatcher) dropClaimed(cl *class) {
 	cl.batches = slices.DeleteFunc(cl.batches, func(b *batch) bool {
 		if slices.ContainsFunc(b.parts, (*part).unclaimed) {
 			return false
 		}
-		delete(c.batches, b.id)
+		delete(d.batches, b.id)
 		return true
 	})
 }

@@ -17,7 +17,7 @@ const (
 	giveUpTime = time.Minute
 )
 
-// canceller is the part of a coordinator that calls scancel, for the jobs that
+// canceller is the part of a dispatcher that calls scancel, for the jobs that
 // a sweep or a fence has marked.
 type canceller struct {
 	// strays are settled arrays that may have a twin in the queue. They get one
@@ -28,27 +28,27 @@ type canceller struct {
 }
 
 // cancelJobs calls scancel for the jobs whose time has come.
-func (c *coordinator) cancelJobs() {
-	if c.drain.Load() && len(c.jobs) == 0 {
-		c.cancelWaiting("") // the parts that a worker might still have claimed
+func (d *dispatcher) cancelJobs() {
+	if d.drain.Load() && len(d.jobs) == 0 {
+		d.cancelWaiting("") // the parts that a worker might still have claimed
 	}
-	if !c.endedAt.IsZero() {
-		if c.stopCall != nil && (c.sending == nil || time.Since(c.endedAt) > sendTime) {
-			c.stopCall()
+	if !d.endedAt.IsZero() {
+		if d.stopCall != nil && (d.sending == nil || time.Since(d.endedAt) > sendTime) {
+			d.stopCall()
 		}
-		if len(c.arrays) > 0 && time.Since(c.endedAt) > c.limits.KillWait+giveUpTime {
-			c.giveUp()
+		if len(d.arrays) > 0 && time.Since(d.endedAt) > d.limits.KillWait+giveUpTime {
+			d.giveUp()
 		}
 	}
-	if c.cancelling > 0 || !c.cancelRetry.due() {
+	if d.cancelling > 0 || !d.cancelRetry.due() {
 		return
 	}
-	requests := c.dueCancels()
-	if len(requests) == 0 || c.lead.Check() != nil {
+	requests := d.dueCancels()
+	if len(requests) == 0 || d.lead.Check() != nil {
 		return
 	}
 	for site, r := range requests {
-		c.sendCancel(site, r)
+		d.sendCancel(site, r)
 	}
 }
 
@@ -59,15 +59,15 @@ type cancelRequest struct {
 }
 
 // dueCancels returns what is to be cancelled now, naming whole arrays where it can.
-func (c *coordinator) dueCancels() map[record.Site]cancelRequest {
+func (d *dispatcher) dueCancels() map[record.Site]cancelRequest {
 	requests := map[record.Site]cancelRequest{}
-	for _, s := range c.strays {
+	for _, s := range d.strays {
 		r := requests[s.Site]
 		r.names = append(r.names, s.Name)
 		requests[s.Site] = r
 	}
-	c.strays = nil
-	for _, a := range c.arrays {
+	d.strays = nil
+	for _, a := range d.arrays {
 		due := slices.DeleteFunc(slices.Clone(a.jobs), func(j *job) bool {
 			return j.settled || j.cancelSent || !j.unwanted() || time.Now().Before(j.cancelAt)
 		})
@@ -94,21 +94,21 @@ func (c *coordinator) dueCancels() map[record.Site]cancelRequest {
 	return requests
 }
 
-func (c *coordinator) sendCancel(site record.Site, r cancelRequest) {
-	c.cancelling++
+func (d *dispatcher) sendCancel(site record.Site, r cancelRequest) {
+	d.cancelling++
 	for _, j := range r.jobs {
 		j.cancelSent = true
 	}
-	c.call(func(ctx context.Context) func() {
-		err := c.slurm.cancel(ctx, site, r.ids, r.names)
+	d.call(func(ctx context.Context) func() {
+		err := d.slurm.cancel(ctx, site, r.ids, r.names)
 		return func() {
-			c.cancelling--
-			c.noteOutage(err)
+			d.cancelling--
+			d.noteOutage(err)
 			if err == nil { // look at once whether they have gone
-				c.queueFails, c.poll = false, backOff{}
+				d.queueFails, d.poll = false, backOff{}
 				return
 			}
-			c.cancelRetry.postpone(time.Second, c.cfg.MaxPoll)
+			d.cancelRetry.postpone(time.Second, d.cfg.MaxPoll)
 			for _, j := range r.jobs {
 				j.cancelSent = false
 			}
@@ -117,23 +117,23 @@ func (c *coordinator) sendCancel(site record.Site, r cancelRequest) {
 }
 
 // giveUp stops waiting for jobs that will not go, and makes Close say so.
-func (c *coordinator) giveUp() {
+func (d *dispatcher) giveUp() {
 	var names []string
-	for _, a := range c.arrays {
+	for _, a := range d.arrays {
 		names = append(names, a.Name)
 	}
-	c.closeErr = fmt.Errorf("could not make sure that the jobs named %s have ended; try again with: jobfan cancel %s",
-		strings.Join(names, ", "), c.lead.ID())
-	c.abandon()
+	d.closeErr = fmt.Errorf("could not make sure that the jobs named %s have ended; try again with: jobfan cancel %s",
+		strings.Join(names, ", "), d.lead.ID())
+	d.abandon()
 }
 
 // abandon ends all tasks as cancelled, and leaves their jobs to another coordinator.
-func (c *coordinator) abandon() {
-	for id, own := range c.tasks() {
+func (d *dispatcher) abandon() {
+	for id, own := range d.tasks() {
 		if own.given() {
-			c.finish(id, nil)
+			d.finish(id, nil)
 		}
 	}
-	c.arrays, c.strays, c.sending = nil, nil, nil
-	clear(c.jobs)
+	d.arrays, d.strays, d.sending = nil, nil, nil
+	clear(d.jobs)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner/retry"
-	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
 )
 
 // A class is the tasks that need the same kind of job.
@@ -31,55 +31,55 @@ type class struct {
 }
 
 // classOf returns the class of an attempt, making it if need be.
-func (c *coordinator) classOf(t record.Task) *class {
+func (d *dispatcher) classOf(t record.Task) *class {
 	key := "" // the usual task asks for nothing of its own, and costs no merging
 	if len(t.Resources) > 0 || len(t.Try.Grown) > 0 || t.Try.Alone {
-		key = strconv.FormatBool(t.Try.Alone) + c.resourcesOf(t).String()
+		key = strconv.FormatBool(t.Try.Alone) + d.resourcesOf(t).String()
 	}
-	if cl := c.byKey[key]; cl != nil {
+	if cl := d.byKey[key]; cl != nil {
 		return cl
 	}
 	cl := &class{
-		shape: shape.Of(c.cfg, c.resourcesOf(t), t.Try.Alone),
-		label: c.label(t),
-		next:  record.BatchID{Coordinator: c.lead.Number, Series: len(c.byKey) + 1, Number: 1},
+		shape: shape.Of(d.cfg, d.resourcesOf(t), t.Try.Alone),
+		label: d.label(t),
+		next:  record.BatchID{Coordinator: d.lead.Number, Series: len(d.byKey) + 1, Number: 1},
 	}
 	if memory := cl.shape.Task.Share().Memory; 0 < memory && memory < 50<<20 {
-		c.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
+		d.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
 			resource.FormatMemory(memory))
 	}
-	c.byKey[key] = cl
-	c.classes = append(c.classes, cl)
+	d.byKey[key] = cl
+	d.classes = append(d.classes, cl)
 	return cl
 }
 
 // resourcesOf returns what an attempt asks for.
-func (c *coordinator) resourcesOf(t record.Task) resource.Set {
-	return retry.Resources(resource.Merge(c.cfg.Resources, t.Resources), t.Try.Grown)
+func (d *dispatcher) resourcesOf(t record.Task) resource.Set {
+	return retry.Resources(resource.Merge(d.cfg.Resources, t.Resources), t.Try.Grown)
 }
 
 // label returns what a user would know the task's jobs by in squeue.
-func (c *coordinator) label(t record.Task) string {
-	if c.lead.Name != "" {
-		return record.Slug(string(c.lead.Name))
+func (d *dispatcher) label(t record.Task) string {
+	if d.lead.Name != "" {
+		return record.Slug(string(d.lead.Name))
 	}
 	return record.Slug(filepath.Base(t.Program()))
 }
 
 // workerFor returns all that the class's workers are told. configFor is the way back.
-func (c *coordinator) workerFor(cl *class) record.Worker {
+func (d *dispatcher) workerFor(cl *class) record.Worker {
 	micros := func(d time.Duration) record.Micros { return record.Micros(d.Microseconds()) }
 	w := record.Worker{
 		Packed: cl.shape.Packed, Slots: cl.shape.Slots, Fill: cl.shape.Fill, Nodes: cl.shape.Nodes, Resources: cl.shape.Task,
 		// Slurm signals all the processes of a step, whatever it does with a batch script.
-		Hold:    c.limits.TermReachesTasks || cl.shape.Nodes > 1 || c.cfg.UseAllocation,
-		WorkDir: record.Text(c.workDir),
-		Timeout: micros(c.cfg.Timeout), Grace: micros(c.cfg.Grace), Delay: micros(c.cfg.Delay),
-		Retries: c.cfg.Retries, RetryDelay: micros(c.cfg.RetryDelay), MaxFailures: c.maxFailures(),
-		CheckpointSignal: int(c.cfg.CheckpointSignal), CheckpointLead: micros(c.cfg.CheckpointLead),
-		Checkpoints: record.Text(c.lead.Checkpoints(c.cfg)),
+		Hold:    d.limits.TermReachesTasks || cl.shape.Nodes > 1 || d.cfg.UseAllocation,
+		WorkDir: record.Text(d.workDir),
+		Timeout: micros(d.cfg.Timeout), Grace: micros(d.cfg.Grace), Delay: micros(d.cfg.Delay),
+		Retries: d.cfg.Retries, RetryDelay: micros(d.cfg.RetryDelay), MaxFailures: d.maxFailures(),
+		CheckpointSignal: int(d.cfg.CheckpointSignal), CheckpointLead: micros(d.cfg.CheckpointLead),
+		Checkpoints: record.Text(d.lead.Checkpoints(d.cfg)),
 	}
-	for _, line := range c.cfg.Setup {
+	for _, line := range d.cfg.Setup {
 		w.Setup = append(w.Setup, record.Text(line))
 	}
 	return w

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // A job's tasks must not go elsewhere while a worker may yet start in it, or has
@@ -13,17 +14,17 @@ import (
 // fence makes the journals of the job's workers, so that none can start any
 // more. It reports false if one has started. Making a file is the one question
 // that a shared file system never answers from its cache.
-func (c *coordinator) fence(j *job) bool {
+func (d *dispatcher) fence(j *job) bool {
 	for node := range j.array.class.shape.Nodes {
-		name := writerName(j.name(), node)
+		name := worker.JournalName(j.name(), node)
 		if _, seen := j.workers[name]; seen {
 			continue
 		}
-		journal, err := c.lead.NewJournal(name)
+		journal, err := d.lead.NewJournal(name)
 		if errors.Is(err, record.ErrTaken) {
 			j.hidden = true
-		} else if c.must(err) {
-			c.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
+		} else if d.must(err) {
+			d.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
 		}
 	}
 	j.fenced = !j.hidden && !j.entered()
@@ -31,9 +32,9 @@ func (c *coordinator) fence(j *job) bool {
 }
 
 // withdraw cancels a job and takes its tasks back, unless a worker has started in it.
-func (c *coordinator) withdraw(j *job) {
-	if !j.entered() && !j.hidden && (j.fenced || c.fence(j)) {
-		c.release(j.parts...)
+func (d *dispatcher) withdraw(j *job) {
+	if !j.entered() && !j.hidden && (j.fenced || d.fence(j)) {
+		d.release(j.parts...)
 		j.cancelAt = time.Now()
 	}
 }

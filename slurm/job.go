@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // An array is one submission.
@@ -84,7 +85,7 @@ func (j *job) entered() bool { return len(j.workers) > 0 }
 // unwanted reports whether we have cancelled the job, or are about to.
 func (j *job) unwanted() bool { return !j.cancelAt.IsZero() }
 
-func (j *job) name() string { return jobName(j.array.Name, j.index) }
+func (j *job) name() string { return worker.JobName(j.array.Name, j.index) }
 
 // id returns the job's id in Slurm, as far as it is known.
 func (j *job) id() string {
@@ -100,12 +101,6 @@ func (j *job) id() string {
 	}
 	return j.array.ID + "_" + strconv.Itoa(j.index)
 }
-
-func jobName(array string, index int) string { return array + "_" + strconv.Itoa(index) }
-
-// writerName names the journal of the worker on one node of a job. Making that
-// journal is the worker's claim to the job's work.
-func writerName(job string, node int) string { return job + "_" + strconv.Itoa(node) }
 
 // jobOf returns the unsettled job that a journal belongs to, or nil.
 func (l *ledger) jobOf(writer string) *job {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // idle shows the job as running for a time, with no worker. It reports false if it was cancelled.

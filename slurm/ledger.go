@@ -57,7 +57,7 @@ type task struct {
 func (t *task) given() bool { return t.ticket != engine.Ticket{} }
 
 func (t *task) cancelled() bool {
-	return (t.dropped && t.part != nil) || (t.given() && t.ticket.Context().Err() != nil)
+	return (t.dropped && t.part != nil) || (t.given() && cancelled(t.ticket.Context()))
 }
 
 func (l *ledger) task(id int) *task {

@@ -10,15 +10,15 @@ import (
 // An outbox delivers results, so that a caller who is slow to take them cannot
 // keep the coordinator from cancelling jobs.
 type outbox struct {
-	mu      sync.Mutex
-	changed sync.Cond
-	letters []letter
-	closed  bool
-	done    sync.WaitGroup
+	mu         sync.Mutex
+	changed    sync.Cond
+	deliveries []delivery
+	closed     bool
+	done       sync.WaitGroup
 }
 
-// A letter has no end if the task was cancelled before the attempt began.
-type letter struct {
+// A delivery has no end if the task was cancelled before the attempt began.
+type delivery struct {
 	ticket      engine.Ticket
 	id, attempt int32
 	end         *record.End
@@ -29,8 +29,8 @@ func newOutbox(host engine.Host) *outbox {
 	o.changed.L = &o.mu
 	o.done.Go(func() {
 		tasks := host.Lead.Past.Reader()
-		for letters := o.take(); len(letters) > 0; letters = o.take() {
-			for _, l := range letters {
+		for deliveries := o.take(); len(deliveries) > 0; deliveries = o.take() {
+			for _, l := range deliveries {
 				t, err := tasks.Task(int(l.id))
 				if err != nil {
 					host.Broke(err)
@@ -47,21 +47,21 @@ func newOutbox(host engine.Host) *outbox {
 	return o
 }
 
-// take waits for letters, and returns none once the outbox is closed and empty.
-func (o *outbox) take() (letters []letter) {
+// take waits for deliveries, and returns none once the outbox is closed and empty.
+func (o *outbox) take() (deliveries []delivery) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.letters) == 0 && !o.closed {
+	for len(o.deliveries) == 0 && !o.closed {
 		o.changed.Wait()
 	}
-	letters, o.letters = o.letters, nil
-	return letters
+	deliveries, o.deliveries = o.deliveries, nil
+	return deliveries
 }
 
-func (o *outbox) send(l letter) {
+func (o *outbox) send(l delivery) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.letters = append(o.letters, l)
+	o.deliveries = append(o.deliveries, l)
 	o.changed.Signal()
 }
 
@@ -69,7 +69,7 @@ func (o *outbox) send(l letter) {
 func (o *outbox) backedUp() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.letters) > 20_000
+	return len(o.deliveries) > 20_000
 }
 
 func (o *outbox) close() {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // This file decides which array comes next, within all limits. submit.go sends it.
@@ -19,18 +19,18 @@ import (
 const patience = 15 * time.Second
 
 // capacity returns the most jobs that may be live.
-func (c *coordinator) capacity() int {
-	most := min(c.cfg.MaxQueued, cmp.Or(c.limits.MaxSubmit, math.MaxInt))
-	if time.Now().Before(c.learntUntil) {
-		most = min(most, c.learnt)
+func (d *dispatcher) capacity() int {
+	most := min(d.cfg.MaxQueued, cmp.Or(d.limits.MaxSubmit, math.MaxInt))
+	if time.Now().Before(d.learntUntil) {
+		most = min(most, d.learnt)
 	}
 	return most
 }
 
 // freeSlots returns how many more unpacked jobs Config.Jobs lets run at once.
-func (c *coordinator) freeSlots() int {
-	free := cmp.Or(c.cfg.Jobs, math.MaxInt)
-	for _, a := range c.arrays {
+func (d *dispatcher) freeSlots() int {
+	free := cmp.Or(d.cfg.Jobs, math.MaxInt)
+	for _, a := range d.arrays {
 		if a.class.shape.Packed {
 			free -= a.live * max(1, a.class.shape.Slots) * a.class.shape.Nodes
 		} else {
@@ -42,22 +42,22 @@ func (c *coordinator) freeSlots() int {
 
 // raiseThrottle gives the slots that one array no longer needs to the oldest
 // that can use them. It reports whether it made a call.
-func (c *coordinator) raiseThrottle() bool {
-	for _, a := range c.arrays {
+func (d *dispatcher) raiseThrottle() bool {
+	for _, a := range d.arrays {
 		if a.Throttle == 0 || a.live <= a.throttled || a.ID == "" {
 			continue
 		}
-		if free := c.freeSlots(); free > 0 && a.live > a.Throttle {
+		if free := d.freeSlots(); free > 0 && a.live > a.Throttle {
 			a.Throttle += min(free, a.live-a.Throttle)
-			c.recordArray(a)
+			d.recordArray(a)
 		}
 		if a.Throttle > a.throttled {
 			s := a.Submission
-			c.callAlone(func(ctx context.Context) func() {
-				err := c.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle)
+			d.callAlone(func(ctx context.Context) func() {
+				err := d.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle)
 				return func() {
 					if kindOf(err) == slurmcmd.Unreachable {
-						c.retry.postpone(time.Second, c.cfg.MaxPoll)
+						d.retry.postpone(time.Second, d.cfg.MaxPoll)
 					} else { // a site that forbids it only makes the run slower
 						a.throttled = s.Throttle
 					}
@@ -70,22 +70,22 @@ func (c *coordinator) raiseThrottle() bool {
 }
 
 // nextArray records the next array to submit, if one is due.
-func (c *coordinator) nextArray() *array {
-	largest := min(cmp.Or(c.limits.MaxArray, math.MaxInt), c.capacity())
-	room := min(largest, c.capacity()-len(c.jobs))
+func (d *dispatcher) nextArray() *array {
+	largest := min(cmp.Or(d.limits.MaxArray, math.MaxInt), d.capacity())
+	room := min(largest, d.capacity()-len(d.jobs))
 	if room <= 0 {
 		return nil
 	}
-	for _, cl := range c.classes {
+	for _, cl := range d.classes {
 		switch {
 		case cl.adopted:
 		case cl.shape.Packed:
-			if jobs := min(room, c.packedJobsWanted(cl)); jobs > 0 {
-				return c.openArray(cl.batches[0], jobs)
+			if jobs := min(room, d.packedJobsWanted(cl)); jobs > 0 {
+				return d.openArray(cl.batches[0], jobs)
 			}
-		case c.unpackedDue(cl, largest, room):
-			if b := c.cut(cl, room); b != nil {
-				return c.openArray(b, len(b.parts))
+		case d.unpackedDue(cl, largest, room):
+			if b := d.cut(cl, room); b != nil {
+				return d.openArray(b, len(b.parts))
 			}
 		}
 	}
@@ -93,29 +93,29 @@ func (c *coordinator) nextArray() *array {
 }
 
 // unpackedDue reports whether the class's queue should now give an array.
-func (c *coordinator) unpackedDue(cl *class, largest, room int) bool {
+func (d *dispatcher) unpackedDue(cl *class, largest, room int) bool {
 	whole := min(cl.queue.count(), largest)
-	gathered := whole == largest || c.ripe(cl)
-	fits := whole <= room || time.Since(c.lastSent) >= patience
-	return gathered && fits && c.freeSlots() > 0
+	ready := whole == largest || d.gathered(cl)
+	fits := whole <= room || time.Since(d.lastSent) >= patience
+	return ready && fits && d.freeSlots() > 0
 }
 
 // openArray records an array whose workers start at b. The name is on disk
 // before sbatch runs, so whoever comes next can find the jobs.
-func (c *coordinator) openArray(b *batch, jobs int) *array {
+func (d *dispatcher) openArray(b *batch, jobs int) *array {
 	cl := b.class
-	c.arrayNo++
+	d.arrayNo++
 	s := record.Submission{
-		Name: fmt.Sprintf("%s.%s.%d", cl.label, c.tag, c.arrayNo), Batch: b.id, Jobs: jobs, At: record.Now(),
-		Site: record.Site{Cluster: cl.shape.Task["clusters"]}, Throttle: cl.shape.Throttle(jobs, c.freeSlots()),
+		Name: fmt.Sprintf("%s.%s.%d", cl.label, d.tag, d.arrayNo), Batch: b.id, Jobs: jobs, At: record.Now(),
+		Site: record.Site{Cluster: cl.shape.Task["clusters"]}, Throttle: cl.shape.Throttle(jobs, d.freeSlots()),
 	}
-	if c.cfg.UseAllocation {
+	if d.cfg.UseAllocation {
 		s.Site = record.Site{Allocation: os.Getenv("SLURM_JOB_ID")}
 	}
-	a := c.newArray(s, b)
-	c.recordArray(a)
-	if !c.must(c.lead.Sync()) {
-		c.takeBack(a)
+	a := d.newArray(s, b)
+	d.recordArray(a)
+	if !d.must(d.lead.Sync()) {
+		d.takeBack(a)
 		return nil
 	}
 	return a
@@ -123,10 +123,10 @@ func (c *coordinator) openArray(b *batch, jobs int) *array {
 
 // packedJobsWanted returns how many more jobs the class's unclaimed tasks call
 // for, counting those that have yet to begin, and within Config.Pack.
-func (c *coordinator) packedJobsWanted(cl *class) int {
+func (d *dispatcher) packedJobsWanted(cl *class) int {
 	_, tasks := cl.unclaimed()
-	wanted, allowed := cl.shape.Count(tasks), c.cfg.Pack-c.outsider.packed
-	for j := range c.liveJobs() {
+	wanted, allowed := cl.shape.Count(tasks), d.cfg.Pack-d.outsider.packed
+	for j := range d.liveJobs() {
 		if j.packed() {
 			allowed--
 		}

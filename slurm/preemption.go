@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // Tasks with a checkpoint signal are told when their job is about to end. The
@@ -14,25 +14,25 @@ import (
 
 // slowestPoll returns the longest pause between polls. While a job could be
 // preempted, that leaves its tasks most of the grace time.
-func (c *coordinator) slowestPoll() time.Duration {
-	if c.cfg.CheckpointSignal == 0 || c.limits.GraceTime == 0 {
-		return c.cfg.MaxPoll
+func (d *dispatcher) slowestPoll() time.Duration {
+	if d.cfg.CheckpointSignal == 0 || d.limits.GraceTime == 0 {
+		return d.cfg.MaxPoll
 	}
-	for j := range c.liveJobs() {
+	for j := range d.liveJobs() {
 		if j.entered() {
-			return min(c.cfg.MaxPoll, max(firstPoll, c.limits.GraceTime/5))
+			return min(d.cfg.MaxPoll, max(firstPoll, d.limits.GraceTime/5))
 		}
 	}
-	return c.cfg.MaxPoll
+	return d.cfg.MaxPoll
 }
 
 // passOnPreemption tells the workers of jobs whose grace time has begun.
-func (c *coordinator) passOnPreemption() {
+func (d *dispatcher) passOnPreemption() {
 	told := map[record.Site][]*job{}
-	for j := range c.liveJobs() {
+	for j := range d.liveJobs() {
 		// The workers of several nodes are a step, which Slurm tells by itself.
 		if cl := j.array.class; j.preempted && !j.told && j.queued.State == slurmcmd.Running && j.entered() &&
-			cl.shape.Nodes == 1 && c.cfg.CheckpointSignal != 0 {
+			cl.shape.Nodes == 1 && d.cfg.CheckpointSignal != 0 {
 			j.told = true
 			told[j.array.Site] = append(told[j.array.Site], j)
 		}
@@ -42,8 +42,8 @@ func (c *coordinator) passOnPreemption() {
 		for _, j := range jobs {
 			ids = append(ids, j.id())
 		}
-		c.call(func(ctx context.Context) func() {
-			err := c.slurm.notify(ctx, site.Cluster, ids)
+		d.call(func(ctx context.Context) func() {
+			err := d.slurm.notify(ctx, site.Cluster, ids)
 			return func() {
 				for _, j := range jobs {
 					j.told = err == nil

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -9,10 +8,11 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // A scheduler starts workers and tells their fate. Its calls may take long, so
@@ -40,11 +40,6 @@ type order struct {
 	avoid  []string // nodes
 }
 
-// workerArgs returns the worker's command, but for the job's index and id.
-func (o order) workerArgs() []string {
-	return []string{o.binary, workerRole, o.run.Path, o.Batch.String(), o.Name}
-}
-
 // cluster is the scheduler that Slurm's own commands make.
 type cluster struct{ steps steps }
 
@@ -58,7 +53,10 @@ func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource
 	snapshot.Go(func() { binary, copyErr = run.Snapshot() })
 	limits, err := slurmcmd.ReadLimits(ctx, resources)
 	snapshot.Wait()
-	return limits, binary, cmp.Or(copyErr, err)
+	if copyErr != nil {
+		return limits, "", copyErr
+	}
+	return limits, binary, err
 }
 
 var ownSubmitLimit = lazyregexp.New(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
@@ -97,7 +95,7 @@ func script(o order) string {
 		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
 		line = append(line, slurmcmd.StepOptions...)
 	}
-	for _, word := range o.workerArgs() {
+	for _, word := range worker.Command(o.binary, o.run, o.Submission) {
 		line = append(line, escape.ShellWord(word))
 	}
 	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)

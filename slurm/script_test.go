@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
 )
 
 // From Slurm 23.11 on, srun reads these variables as --cpus-per-task, which overrides --whole.

@@ -13,45 +13,45 @@ import (
 // This file closes the books on jobs that have ended. verdict.go has the rules.
 
 // settleJobs settles each job that has ended, once no more can be learnt of it.
-func (c *coordinator) settleJobs() {
-	for _, j := range slices.Collect(c.liveJobs()) {
-		if j.closed() && !j.signalled() && !c.awaitsCause(j) && !j.cancelSent {
-			c.settle(j, fate{}) // its records are complete, so Slurm need not be asked
+func (d *dispatcher) settleJobs() {
+	for _, j := range slices.Collect(d.liveJobs()) {
+		if j.closed() && !j.signalled() && !d.awaitsCause(j) && !j.cancelSent {
+			d.settle(j, fate{}) // its records are complete, so Slurm need not be asked
 			continue
 		}
 		if j.goneAt.IsZero() {
 			continue
 		}
-		f := c.fateOf(j)
+		f := d.fateOf(j)
 		if time.Since(j.goneAt) < f.wait() {
 			continue
 		}
 		if !j.closed() && !j.fenced && !j.hidden {
 			// Only a fence makes it certain that no journal is still to show.
-			if !c.fence(j) && !j.entered() {
+			if !d.fence(j) && !j.entered() {
 				continue // one is, and the job now waits for it
 			}
 		}
-		c.settle(j, f)
+		d.settle(j, f)
 	}
-	c.releaseOrphans()
+	d.releaseOrphans()
 }
 
 // releaseOrphans takes back the tasks of adopted batches that no job is left to claim.
-func (c *coordinator) releaseOrphans() {
-	for _, cl := range c.classes {
-		if cl.adopted && len(cl.batches) > 0 && !slices.ContainsFunc(c.arrays, func(a *array) bool { return a.class == cl }) {
+func (d *dispatcher) releaseOrphans() {
+	for _, cl := range d.classes {
+		if cl.adopted && len(cl.batches) > 0 && !slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class == cl }) {
 			parts, _ := cl.unclaimed()
-			c.release(parts...)
-			c.dropClaimed(cl)
+			d.release(parts...)
+			d.dropClaimed(cl)
 		}
 	}
 }
 
 // awaitsCause reports whether the job holds an attempt whose end only Slurm can explain.
-func (c *coordinator) awaitsCause(j *job) bool {
-	for id := range c.held(j.parts...) {
-		if last := c.latest[id]; last != nil && last.Next == nil {
+func (d *dispatcher) awaitsCause(j *job) bool {
+	for id := range d.held(j.parts...) {
+		if last := d.latest[id]; last != nil && last.Next == nil {
 			return true
 		}
 	}
@@ -59,18 +59,18 @@ func (c *coordinator) awaitsCause(j *job) bool {
 }
 
 // settle deals with all that an ended job has left.
-func (c *coordinator) settle(j *job, f fate) {
+func (d *dispatcher) settle(j *job, f fate) {
 	if !j.closed() && j.packed() {
-		c.findClaims(j)
+		d.findClaims(j)
 	}
-	c.checkStart(j, f)
-	c.settleTasks(j, f)
-	c.retire(j)
-	c.heedCancel(j, f)
+	d.checkStart(j, f)
+	d.settleTasks(j, f)
+	d.retire(j)
+	d.heedCancel(j, f)
 }
 
 // settleTasks finishes or requeues each task that an ended job still holds.
-func (c *coordinator) settleTasks(j *job, f fate) {
+func (d *dispatcher) settleTasks(j *job, f fate) {
 	byOthers := f.cancelledByOthers()
 
 	// An attempt that another followed in its slot had finished; only its result is lost.
@@ -79,45 +79,45 @@ func (c *coordinator) settleTasks(j *job, f fate) {
 		slot int
 	}
 	newest := map[place]record.Micros{}
-	for id := range c.held(j.parts...) {
-		if last := c.latest[id]; last != nil {
+	for id := range d.held(j.parts...) {
+		if last := d.latest[id]; last != nil {
 			newest[place{last.Host, last.Slot}] = max(newest[place{last.Host, last.Slot}], last.At)
 		}
 	}
-	for id, try := range c.held(j.parts...) {
-		switch last := c.latest[id]; {
+	for id, try := range d.held(j.parts...) {
+		switch last := d.latest[id]; {
 		case last == nil && byOthers && !j.packed():
 			// Whoever cancels the job of one task means the task.
-			c.decide(j, f.judge(record.End{Attempt: record.Attempt{Task: id, Try: try, Job: f.id}}))
+			d.decide(j, f.judge(record.End{Attempt: record.Attempt{Task: id, Try: try, Job: f.id}}))
 		case last == nil:
-			c.requeue(id, try)
+			d.requeue(id, try)
 		case last.Next != nil && !byOthers:
-			c.requeue(id, *last.Next)
+			d.requeue(id, *last.Next)
 		case last.At < newest[place{last.Host, last.Slot}] && !byOthers && !f.ours:
 			next := last.Try
 			next.Attempt++
-			c.requeue(id, next)
+			d.requeue(id, next)
 		default:
 			if last.State == record.Running && last.Checkpoint != "" { // its worker had no time to look
-				last.Saved = runner.Fingerprint(runner.CheckpointDir(c.lead.Checkpoints(c.cfg), id)) != last.Checkpoint
+				last.Saved = runner.Fingerprint(runner.CheckpointDir(d.lead.Checkpoints(d.cfg), id)) != last.Checkpoint
 			}
-			c.decide(j, f.judge(*last))
+			d.decide(j, f.judge(*last))
 		}
 	}
 }
 
 // findClaims looks for a claim that a killed worker had no time to put in its journal.
-func (c *coordinator) findClaims(j *job) {
+func (d *dispatcher) findClaims(j *job) {
 	for _, b := range j.array.class.batches {
 		for i, p := range b.parts {
 			if p.job != nil {
 				continue
 			}
-			writer, taken := c.lead.Claimed(record.Claim{Batch: b.id, Part: i})
+			writer, taken := d.lead.Claimed(record.Claim{Batch: b.id, Part: i})
 			if !taken { // parts are claimed in order
 				break
 			}
-			if writer == "" || c.jobOf(writer) == j {
+			if writer == "" || d.jobOf(writer) == j {
 				j.own(p)
 			}
 		}
@@ -125,55 +125,55 @@ func (c *coordinator) findClaims(j *job) {
 }
 
 // decide records the verdict on an attempt, and retries it if the rules allow.
-func (c *coordinator) decide(j *job, end record.End) {
+func (d *dispatcher) decide(j *job, end record.End) {
 	if end.State == record.Undecided {
 		end.State = record.Failed
 	}
-	own := c.task(end.Task)
+	own := d.task(end.Task)
 	var delay time.Duration
 	end.Next = nil
-	if !own.cancelled() && !c.drain.Load() {
+	if !own.cancelled() && !d.drain.Load() {
 		got := cmp.Or(j.accounted, j.queued)
-		end.Next, delay = retry.Next(c.cfg, end, &retry.Job{
+		end.Next, delay = retry.Next(d.cfg, end, &retry.Job{
 			Resources: j.array.class.shape.Task,
-			Memory:    got.Memory, MaxMemory: c.limits.MaxMemory, Time: got.TimeLimit, MaxTime: c.limits.MaxTime,
+			Memory:    got.Memory, MaxMemory: d.limits.MaxMemory, Time: got.TimeLimit, MaxTime: d.limits.MaxTime,
 		})
 	}
-	c.must(c.lead.Append(record.Entry{End: &end}))
+	d.must(d.lead.Append(record.Entry{End: &end}))
 	if end.Next == nil {
-		c.finish(end.Task, &end)
+		d.finish(end.Task, &end)
 		return
 	}
-	c.log.Info().Str("job", end.Job).Str("cause", string(end.Cause)).Msgf("Task %d runs again in a new job.", end.Task)
+	d.log.Info().Str("job", end.Job).Str("cause", string(end.Cause)).Msgf("Task %d runs again in a new job.", end.Task)
 	if delay == 0 || !own.given() {
-		c.requeue(end.Task, *end.Next)
+		d.requeue(end.Task, *end.Next)
 		return
 	}
 	own.moveTo(nil)
 	own.attempt = int32(end.Next.Attempt)
-	delete(c.latest, end.Task)
-	c.delays = append(c.delays, delayed{end.Task, *end.Next, time.Now().Add(delay)})
+	delete(d.latest, end.Task)
+	d.delays = append(d.delays, delayed{end.Task, *end.Next, time.Now().Add(delay)})
 }
 
 // retire forgets a job, and its array if it was the last.
-func (c *coordinator) retire(j *job) {
+func (d *dispatcher) retire(j *job) {
 	a := j.array
 	j.settled, j.parts = true, nil
-	delete(c.jobs, j.name())
-	c.lastSettled = time.Now()
+	delete(d.jobs, j.name())
+	d.lastSettled = time.Now()
 	a.live--
 	if a.live > 0 {
 		return
 	}
-	if c.sending == a {
-		c.sending, c.lookFirst = nil, false
+	if d.sending == a {
+		d.sending, d.lookFirst = nil, false
 	}
 	if a.unsure { // a twin may still be waiting
-		c.strays = append(c.strays, a.Submission)
+		d.strays = append(d.strays, a.Submission)
 	}
 	a.Settled = true
-	c.recordArray(a)
-	c.arrays = slices.DeleteFunc(c.arrays, func(other *array) bool { return other == a })
+	d.recordArray(a)
+	d.arrays = slices.DeleteFunc(d.arrays, func(other *array) bool { return other == a })
 }
 
 // outsideCancels is what is known of jobs that someone else has cancelled.
@@ -187,8 +187,8 @@ type outsideCancels struct {
 
 // heedCancel keeps jobs that someone cancels from simply coming back. If the
 // last jobs all went that way, the whole run was meant.
-func (c *coordinator) heedCancel(j *job, f fate) {
-	o := &c.outsider
+func (d *dispatcher) heedCancel(j *job, f fate) {
+	o := &d.outsider
 	if f.cancelledByOthers() {
 		o.inRow++
 		o.last = f.canceller()
@@ -198,8 +198,8 @@ func (c *coordinator) heedCancel(j *job, f fate) {
 	} else {
 		o.inRow = 0
 	}
-	if len(c.jobs) == 0 && (o.inRow > 1 || (c.cfg.Pack > 0 && o.packed >= c.cfg.Pack)) {
-		c.cancelWaiting(o.last + ", and no other job of the run was left")
+	if len(d.jobs) == 0 && (o.inRow > 1 || (d.cfg.Pack > 0 && o.packed >= d.cfg.Pack)) {
+		d.cancelWaiting(o.last + ", and no other job of the run was left")
 		*o = outsideCancels{}
 	}
 }

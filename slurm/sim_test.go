@@ -18,11 +18,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/shape"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // A sim is a scheduler on synctest's clock, for what a real cluster cannot be
@@ -91,13 +92,9 @@ func (s *sim) open(ctx context.Context, cfg executor.Config) executor.Executor {
 	if cfg.Resources == nil {
 		cfg.Resources = map[string]string{"mem": "1G"}
 	}
-	cfg, err := shape.Settle(cfg)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	ex, err := engine.New(zerolog.New(s).WithContext(ctx), cfg, func(host engine.Host) (engine.Backend, error) {
-		return newCoordinator(host, s)
-	})
+	simulated := strategy
+	simulated.Open = func(host engine.Host) (engine.Backend, error) { return newDispatcher(host, s) }
+	ex, err := coordinator.NewExecutor(zerolog.New(s).WithContext(ctx), simulated, cfg)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -276,7 +273,7 @@ func (j *simJob) check(err error) {
 // enter makes the job's journal. It reports false if another has.
 func (j *simJob) enter() bool {
 	j.set(func() { j.State = slurmcmd.Running })
-	journal, err := j.order.run.NewJournal(writerName(jobName(j.Name, j.Index), 0))
+	journal, err := j.order.run.NewJournal(worker.JournalName(worker.JobName(j.Name, j.Index), 0))
 	if !errors.Is(err, record.ErrTaken) {
 		j.check(err)
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
-	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
 )
 
-// The package is two programs: the worker, in worker*.go, and the coordinator.
+// The package is two programs: the worker, in internal/worker, and the dispatcher.
 // Between them they keep three promises.
 //
 // No attempt is made twice. A worker must create its journal before it does
@@ -27,46 +27,34 @@ import (
 // in doubt (submit.go), and tasks leave a job only once it has ended or is
 // fenced (fence.go).
 //
-// No result is lost. Workers record results themselves (worker_hold.go), a job
+// No result is lost. Workers record results themselves (worker/hold.go), a job
 // is judged only when no more of its record can turn up (verdict.go), and all
 // that the coordinator knows can be read back from the record (adopt.go).
 //
 // The cluster is spared. Tasks gather into few arrays (batch.go), which stay
 // within its limits (plan.go), and one ever slower poll covers all (watch.go).
 //
-// Start at coordinator.pass, and at the ledger that it works on.
+// Start at dispatcher.pass, and at the ledger that it works on.
 
-func init() {
-	executor.Register("slurm", New)
-	executor.Register("slurm+batching", New)
-}
+var strategy = engine.Strategy{Name: "slurm", Settle: settle, Open: open, Cluster: capabilities{}}
+
+func init() { coordinator.Register(strategy, "slurm+batching") }
 
 // New opens an executor that submits to Slurm. It is what [executor.New] calls
 // for this package's strategies.
 func New(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
+	return coordinator.NewExecutor(ctx, strategy, cfg)
+}
+
+func settle(cfg executor.Config) (executor.Config, error) {
 	cfg, err := shape.Settle(cfg)
 	if err != nil {
-		return nil, err
+		return cfg, err
 	}
-	if err := reexec.Require("slurm"); err != nil {
-		return nil, err
-	}
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
-	if cfg.RunDir == "" {
-		root, err := record.DefaultRoot()
-		if err != nil {
-			return nil, err
-		}
-		run, err := root.New()
-		if err != nil {
-			return nil, err
-		}
-		cfg.RunDir = run.Path
-	}
-	zerolog.Ctx(ctx).Info().Str("run", cfg.RunDir).Msg("Using slurm cluster.")
-	return engine.New(ctx, cfg, func(host engine.Host) (engine.Backend, error) {
-		return newCoordinator(host, &cluster{})
-	})
+	return cfg, reexec.Require("slurm")
+}
+
+func open(host engine.Host) (engine.Backend, error) {
+	zerolog.Ctx(host.Context).Info().Str("run", host.Lead.Path).Msg("Using slurm cluster.")
+	return newDispatcher(host, &cluster{})
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // maxStrikes is how many jobs in a row may fail to start a worker.
@@ -30,7 +30,7 @@ type startFailures struct {
 }
 
 // checkStart notes the nodes of an ended job on which no worker got as far as a task.
-func (c *coordinator) checkStart(j *job, f fate) {
+func (d *dispatcher) checkStart(j *job, f fate) {
 	if f.ours {
 		return
 	}
@@ -40,9 +40,9 @@ func (c *coordinator) checkStart(j *job, f fate) {
 		}
 		why := fmt.Sprintf("job %s on %s: %s", last.Job, last.Node, last.Error)
 		if last.Unwritable {
-			c.must(&record.WriteError{Dir: c.lead.Path, Err: errors.New(why)})
+			d.must(&record.WriteError{Dir: d.lead.Path, Err: errors.New(why)})
 		} else {
-			c.strike(last.Node, why)
+			d.strike(last.Node, why)
 		}
 		return
 	}
@@ -54,31 +54,31 @@ func (c *coordinator) checkStart(j *job, f fate) {
 	}
 	why := fmt.Sprintf("job %s on %s %s", f.id, cmp.Or(f.Nodes, "an unknown node"), f.describe())
 	if !j.entered() && f.cause() == "" {
-		c.starts.unshared = true
+		d.starts.unshared = true
 	}
-	c.strike(f.Nodes, why)
+	d.strike(f.Nodes, why)
 }
 
 // strike steers later jobs around the node, or ends the run if too many have failed.
-func (c *coordinator) strike(node, why string) {
+func (d *dispatcher) strike(node, why string) {
 	// Jobs that were submitted before the node was known to be bad tell nothing new.
-	if slices.Contains(c.starts.avoid, node) {
+	if slices.Contains(d.starts.avoid, node) {
 		return
 	}
-	c.starts.inRow = append(c.starts.inRow, why)
-	if len(c.starts.inRow) >= maxStrikes {
-		c.must(c.cannotStart())
-	} else if node != "" && !c.cfg.UseAllocation {
-		c.starts.avoid = append(c.starts.avoid, node)
-		c.sayOnce(zerolog.WarnLevel, "avoid "+node, "Avoiding %s, where a worker could not start: %s", node, why)
+	d.starts.inRow = append(d.starts.inRow, why)
+	if len(d.starts.inRow) >= maxStrikes {
+		d.must(d.cannotStart())
+	} else if node != "" && !d.cfg.UseAllocation {
+		d.starts.avoid = append(d.starts.avoid, node)
+		d.sayOnce(zerolog.WarnLevel, "avoid "+node, "Avoiding %s, where a worker could not start: %s", node, why)
 	}
 }
 
-func (c *coordinator) cannotStart() error {
-	text := "no worker could start in Slurm's jobs:\n" + strings.Join(c.starts.inRow, "\n")
-	if c.starts.unshared {
+func (d *dispatcher) cannotStart() error {
+	text := "no worker could start in Slurm's jobs:\n" + strings.Join(d.starts.inRow, "\n")
+	if d.starts.unshared {
 		text += fmt.Sprintf("\nthe usual reason is that the nodes cannot see or write the run directory, %s: "+
-			"choose a shared one with --dir or JOBFAN_DIR", c.lead.Path)
+			"choose a shared one with --dir or JOBFAN_DIR", d.lead.Path)
 	}
 	return errors.New(text)
 }

@@ -13,7 +13,7 @@ import (
 // its job does not go into the accounts as cancelled.
 const leaveTime = 3 * time.Second
 
-// sweeper is the part of a coordinator that finds what is no longer wanted. A
+// sweeper is the part of a dispatcher that finds what is no longer wanted. A
 // sweep walks the whole ledger, so it is made only on request.
 type sweeper struct {
 	contexts map[context.Context]*contextWatch
@@ -26,75 +26,75 @@ type sweeper struct {
 // sweep acts on contexts that have ended, on a drain, and on stale classes. It
 // ends the tasks that have not started, gives orders to packed workers, and
 // marks jobs for cancelJobs. A task that runs is ended by its record, or with its job.
-func (c *coordinator) sweep() {
-	all, drain := c.ending(), c.drain.Load()
-	if all && c.endedAt.IsZero() {
-		c.endedAt, c.eager = time.Now(), time.Now()
+func (d *dispatcher) sweep() {
+	all, drain := d.ending(), d.drain.Load()
+	if all && d.endedAt.IsZero() {
+		d.endedAt, d.eager = time.Now(), time.Now()
 	}
 	// These come first: once its tasks are cancelled, any job looks as if it were done.
-	waiting := c.classesWaiting()
+	waiting := d.classesWaiting()
 	leaving := map[*job]bool{}
-	for j := range c.liveJobs() {
+	for j := range d.liveJobs() {
 		holds := slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
 		leaving[j] = j.entered() && j.began && !holds && !waiting[j.array.class].any
 	}
 
-	told := c.cancelTasks()
+	told := d.cancelTasks()
 	if drain {
-		c.cancelWaiting("")
+		d.cancelWaiting("")
 	}
-	c.giveOrders(told, all, drain)
+	d.giveOrders(told, all, drain)
 
-	wanted := func(j *job) bool { return waiting[j.array.class].wanted || c.wantsAny(j.parts) }
-	if a := c.sending; a != nil && c.stopCall != nil {
-		c.sweptWhileSending = true
+	wanted := func(j *job) bool { return waiting[j.array.class].wanted || d.wantsAny(j.parts) }
+	if a := d.sending; a != nil && d.stopCall != nil {
+		d.sweptWhileSending = true
 	} else if a != nil && (all || drain || !slices.ContainsFunc(a.jobs, wanted)) {
-		c.takeBack(a)
+		d.takeBack(a)
 	}
-	for _, j := range slices.Collect(c.liveJobs()) {
+	for _, j := range slices.Collect(d.liveJobs()) {
 		switch {
-		case j.unwanted() || j.array == c.sending:
+		case j.unwanted() || j.array == d.sending:
 		case leaving[j] && all:
 			j.cancelAt = time.Now().Add(leaveTime)
 		case leaving[j]:
 		case all || !wanted(j):
 			j.cancelAt = time.Now()
 		case drain || j.array.class.stale:
-			c.withdraw(j)
+			d.withdraw(j)
 		}
 	}
 }
 
 // giveOrders tells packed workers what to leave undone, if any of it is news.
-func (c *coordinator) giveOrders(news, all, drain bool) {
-	for _, cl := range c.classes {
-		if cl.stale && cl.shape.Packed && !slices.Contains(c.orders.Retired, cl.next) {
-			c.orders.Retired = append(c.orders.Retired, cl.next)
+func (d *dispatcher) giveOrders(news, all, drain bool) {
+	for _, cl := range d.classes {
+		if cl.stale && cl.shape.Packed && !slices.Contains(d.orders.Retired, cl.next) {
+			d.orders.Retired = append(d.orders.Retired, cl.next)
 			news = true
 		}
 	}
 	if all {
-		c.orders.Cancel = record.Ranges{{1, math.MaxInt32}}
+		d.orders.Cancel = record.Ranges{{1, math.MaxInt32}}
 	}
-	if (news || drain != c.orders.Drain) && len(c.jobs) > 0 {
-		c.orders.Drain = drain
-		c.must(c.lead.WriteOrders(c.orders))
+	if (news || drain != d.orders.Drain) && len(d.jobs) > 0 {
+		d.orders.Drain = drain
+		d.must(d.lead.WriteOrders(d.orders))
 	}
 }
 
 // cancelTasks ends the cancelled tasks that have not started. It reports whether
 // a worker may have been given any cancelled task.
-func (c *coordinator) cancelTasks() (told bool) {
-	for id, own := range c.tasks() {
+func (d *dispatcher) cancelTasks() (told bool) {
+	for id, own := range d.tasks() {
 		if !own.cancelled() {
 			continue
 		}
 		if own.part != nil && own.part.batch.class.shape.Packed {
-			c.orders.Cancel.Add(id)
+			d.orders.Cancel.Add(id)
 			told = true
 		}
-		if c.latest[id] == nil {
-			c.finish(id, nil)
+		if d.latest[id] == nil {
+			d.finish(id, nil)
 		}
 	}
 	return told
@@ -102,29 +102,29 @@ func (c *coordinator) cancelTasks() (told bool) {
 
 // cancelWaiting ends the tasks that no job has taken. A reason is given to
 // each; without one the engine knows it.
-func (c *coordinator) cancelWaiting(reason string) {
+func (d *dispatcher) cancelWaiting(reason string) {
 	end := func(id int) {
-		if own := c.task(id); reason == "" || !own.given() {
-			c.finish(id, nil)
+		if own := d.task(id); reason == "" || !own.given() {
+			d.finish(id, nil)
 		} else {
-			c.finish(id, &record.End{
+			d.finish(id, &record.End{
 				Attempt: record.Attempt{Task: id, Try: record.Try{Attempt: int(own.attempt) - 1}}, State: record.Cancelled, Detail: reason,
 			})
 		}
 	}
-	for _, d := range c.delays {
-		end(d.id)
+	for _, late := range d.delays {
+		end(late.id)
 	}
-	c.delays = nil
-	for _, cl := range c.classes {
+	d.delays = nil
+	for _, cl := range d.classes {
 		for id := range cl.queue.all() {
 			end(id)
 		}
 		cl.queue = nil
 		// A live worker may have taken them, or started them, in a record that does not show yet.
-		if len(c.jobs) == 0 {
+		if len(d.jobs) == 0 {
 			parts, _ := cl.unclaimed()
-			for id := range c.held(parts...) {
+			for id := range d.held(parts...) {
 				end(id)
 			}
 		}
@@ -134,19 +134,19 @@ func (c *coordinator) cancelWaiting(reason string) {
 // A backlog says whether a class has tasks that no worker has claimed, and whether one of them is not cancelled.
 type backlog struct{ any, wanted bool }
 
-func (c *coordinator) classesWaiting() map[*class]backlog {
+func (d *dispatcher) classesWaiting() map[*class]backlog {
 	waiting := map[*class]backlog{}
-	for _, cl := range c.classes {
+	for _, cl := range d.classes {
 		parts, tasks := cl.unclaimed()
-		waiting[cl] = backlog{tasks > 0, c.wantsAny(parts)}
+		waiting[cl] = backlog{tasks > 0, d.wantsAny(parts)}
 	}
 	return waiting
 }
 
 // wantsAny reports whether the parts hold a task that is not cancelled.
-func (c *coordinator) wantsAny(parts []*part) bool {
-	for id := range c.held(parts...) {
-		if !c.task(id).cancelled() {
+func (d *dispatcher) wantsAny(parts []*part) bool {
+	for id := range d.held(parts...) {
+		if !d.task(id).cancelled() {
 			return true
 		}
 	}
@@ -159,22 +159,22 @@ type contextWatch struct {
 	stop  func() bool
 }
 
-func (c *coordinator) watchContext(ctx context.Context) {
-	if c.contexts == nil {
-		c.contexts = map[context.Context]*contextWatch{}
+func (d *dispatcher) watchContext(ctx context.Context) {
+	if d.contexts == nil {
+		d.contexts = map[context.Context]*contextWatch{}
 	}
-	if c.contexts[ctx] == nil {
-		c.contexts[ctx] = &contextWatch{stop: context.AfterFunc(ctx, c.requestSweep)}
+	if d.contexts[ctx] == nil {
+		d.contexts[ctx] = &contextWatch{stop: context.AfterFunc(ctx, d.requestSweep)}
 	} else if ctx.Err() != nil { // its sweep may have come before this task
-		c.requestSweep()
+		d.requestSweep()
 	}
-	c.contexts[ctx].tasks++
+	d.contexts[ctx].tasks++
 }
 
-func (c *coordinator) unwatchContext(ctx context.Context) {
-	w := c.contexts[ctx]
+func (d *dispatcher) unwatchContext(ctx context.Context) {
+	w := d.contexts[ctx]
 	if w.tasks--; w.tasks == 0 {
 		w.stop()
-		delete(c.contexts, ctx)
+		delete(d.contexts, ctx)
 	}
 }

@@ -12,44 +12,44 @@ import (
 // queue, and out to their callers.
 
 // arrive takes a task from the engine.
-func (c *coordinator) arrive(ticket engine.Ticket, t record.Task) {
-	own := c.task(t.ID)
+func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
+	own := d.task(t.ID)
 	own.ticket = ticket
-	c.open++
-	c.watchContext(ticket.Context())
+	d.open++
+	d.watchContext(ticket.Context())
 
-	end := c.early[t.ID]
-	delete(c.early, t.ID)
+	end := d.early[t.ID]
+	delete(d.early, t.ID)
 	switch {
 	case own.part != nil: // an adopted job has it
-		if had := own.part.batch.class; !had.stale && !c.fits(had, c.classOf(t)) {
+		if had := own.part.batch.class; !had.stale && !d.fits(had, d.classOf(t)) {
 			had.stale = true
-			c.requestSweep()
+			d.requestSweep()
 		}
 	case end == nil:
-		c.enqueue(t)
+		d.enqueue(t)
 	case end.Next != nil:
 		t.Try = *end.Next
-		c.enqueue(t)
-	case end.State != record.Succeeded && !c.lead.KeepFailures:
+		d.enqueue(t)
+	case end.State != record.Succeeded && !d.lead.KeepFailures:
 		// It failed while the run had no coordinator, and is now asked for again.
 		t.Try = record.Try{Attempt: end.Try.Attempt + 1, Grown: end.Grown}
-		c.must(c.lead.Append(record.Entry{Queue: &record.Attempt{Task: t.ID, Try: t.Try}}))
-		c.enqueue(t)
+		d.must(d.lead.Append(record.Entry{Queue: &record.Attempt{Task: t.ID, Try: t.Try}}))
+		d.enqueue(t)
 	default:
-		c.finish(t.ID, end)
+		d.finish(t.ID, end)
 	}
 }
 
 // enqueue makes a task wait for a job.
-func (c *coordinator) enqueue(t record.Task) {
-	own := c.task(t.ID)
+func (d *dispatcher) enqueue(t record.Task) {
+	own := d.task(t.ID)
 	own.attempt = int32(t.Try.Attempt)
-	if own.cancelled() || c.drain.Load() {
-		c.finish(t.ID, nil)
+	if own.cancelled() || d.drain.Load() {
+		d.finish(t.ID, nil)
 		return
 	}
-	cl := c.classOf(t)
+	cl := d.classOf(t)
 	cl.newest = time.Now()
 	if len(cl.queue) == 0 {
 		cl.oldest = cl.newest
@@ -58,44 +58,44 @@ func (c *coordinator) enqueue(t record.Task) {
 }
 
 // requeue takes a task out of its part, for another job to make the attempt.
-func (c *coordinator) requeue(id int, try record.Try) {
-	own := c.task(id)
+func (d *dispatcher) requeue(id int, try record.Try) {
+	own := d.task(id)
 	own.moveTo(nil)
-	delete(c.latest, id)
+	delete(d.latest, id)
 	if !own.given() {
-		c.early[id] = &record.End{Next: &try}
+		d.early[id] = &record.End{Next: &try}
 		return
 	}
-	t, err := c.stored.Task(id)
-	c.must(err) // the sweep that follows ends the task
+	t, err := d.stored.Task(id)
+	d.must(err) // the sweep that follows ends the task
 	t.Try = try
-	c.enqueue(t)
+	d.enqueue(t)
 }
 
 // release requeues all that the parts still hold, at no cost in attempts.
-func (c *coordinator) release(parts ...*part) {
-	for id, try := range c.held(parts...) {
-		c.requeue(id, try)
+func (d *dispatcher) release(parts ...*part) {
+	for id, try := range d.held(parts...) {
+		d.requeue(id, try)
 	}
 }
 
 // finish gives a task its result. With a nil end it is cancelled before its attempt.
-func (c *coordinator) finish(id int, end *record.End) {
-	own := c.task(id)
+func (d *dispatcher) finish(id int, end *record.End) {
+	own := d.task(id)
 	own.moveTo(nil)
-	delete(c.latest, id)
+	delete(d.latest, id)
 	if !own.given() {
 		if end != nil {
-			c.early[id] = end
+			d.early[id] = end
 		}
 		return
 	}
-	c.unwatchContext(own.ticket.Context())
-	c.outbox.send(letter{own.ticket, int32(id), own.attempt, end})
+	d.unwatchContext(own.ticket.Context())
+	d.outbox.send(delivery{own.ticket, int32(id), own.attempt, end})
 	own.ticket = engine.Ticket{}
-	c.open--
+	d.open--
 	if end != nil && end.State == record.Failed {
-		c.failures++
+		d.failures++
 	}
 }
 
@@ -107,12 +107,12 @@ type delayed struct {
 }
 
 // requeueDue queues the attempts whose delay is over.
-func (c *coordinator) requeueDue() {
-	slices.SortFunc(c.delays, func(a, b delayed) int { return a.at.Compare(b.at) })
-	for len(c.delays) > 0 && !time.Now().Before(c.delays[0].at) {
-		if d := c.delays[0]; c.task(d.id).given() {
-			c.requeue(d.id, d.try)
+func (d *dispatcher) requeueDue() {
+	slices.SortFunc(d.delays, func(a, b delayed) int { return a.at.Compare(b.at) })
+	for len(d.delays) > 0 && !time.Now().Before(d.delays[0].at) {
+		if due := d.delays[0]; d.task(due.id).given() {
+			d.requeue(due.id, due.try)
 		}
-		c.delays = c.delays[1:]
+		d.delays = d.delays[1:]
 	}
 }

@@ -11,13 +11,11 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // How long after a job has left the queue the missing facts are waited for.
 const (
-	// recordLag covers the minute for which NFS may hide a file.
-	recordLag = 90 * time.Second
 	// accountingLag is for sacct to name the cause, where nothing else does.
 	accountingLag = 30 * time.Second
 	// briefLag is for the last writes of a killed worker, and for the uid that
@@ -64,7 +62,7 @@ func (f fate) wait() time.Duration {
 	case f.ours:
 		return 0
 	case f.hidden, !f.complete && (f.State == slurmcmd.Completed || f.State == ""):
-		return recordLag
+		return record.VisibilityLag
 	case f.State == "" && f.accountable:
 		return accountingLag
 	case !f.complete, f.State == slurmcmd.Cancelled && f.accountable:
@@ -144,10 +142,10 @@ func byWhom(uid, own int) string {
 }
 
 // fateOf gathers the facts on a job that has left the queue.
-func (c *coordinator) fateOf(j *job) fate {
+func (d *dispatcher) fateOf(j *job) fate {
 	f := fate{
 		ours: j.unwanted(), complete: j.closed(), seen: j.entered(), hidden: j.hidden && !j.entered(),
-		signalled: j.signalled(), accountable: !c.noAccounting && j.array.Allocation == "",
+		signalled: j.signalled(), accountable: !d.noAccounting && j.array.Allocation == "",
 	}
 	f.CancelledBy = -1
 	if j.accounted.State.Ended() {
@@ -168,7 +166,7 @@ func (c *coordinator) fateOf(j *job) fate {
 		if j.array.Allocation != "" { // its steps share one id
 			name = j.array.Name
 		}
-		j.log, j.logRead = tail(slurmcmd.LogFile(c.lead.SlurmDir(), name)), time.Now()
+		j.log, j.logRead = tail(slurmcmd.LogFile(d.lead.SlurmDir(), name)), time.Now()
 	}
 	return f.withLog(j.log)
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // The pause between polls starts at firstPoll, and grows to Config.MaxPoll.
@@ -20,7 +21,7 @@ const (
 	defaultMaxPoll = 30 * time.Second
 )
 
-// watcher is the part of a coordinator that asks Slurm about its jobs. A poll
+// watcher is the part of a dispatcher that asks Slurm about its jobs. A poll
 // is one sacct and one squeue for all of them. Neither waits for the other, as
 // the database and the controller fail apart.
 type watcher struct {
@@ -32,49 +33,49 @@ type watcher struct {
 }
 
 // hurry brings the next poll forward, as something waits for Slurm's word.
-func (c *coordinator) hurry() {
-	if c.queueFails { // a controller in trouble is not pressed
+func (d *dispatcher) hurry() {
+	if d.queueFails { // a controller in trouble is not pressed
 		return
 	}
 	soon := time.Now().Add(300 * time.Millisecond)
-	c.poll.step = 0
-	if c.poll.at.After(soon) {
-		c.poll.at = soon
+	d.poll.step = 0
+	if d.poll.at.After(soon) {
+		d.poll.at = soon
 	}
-	c.eager = time.Now()
+	d.eager = time.Now()
 }
 
-func (c *coordinator) pollSlurm() {
-	if !c.poll.due() {
+func (d *dispatcher) pollSlurm() {
+	if !d.poll.due() {
 		return
 	}
 	sites := map[record.Site][]*array{}
-	for _, a := range c.arrays {
+	for _, a := range d.arrays {
 		// The array being sent is asked for only between an unclear sbatch and the next.
-		if a.accepted || (a.unsure && (a != c.sending || c.lookFirst)) {
+		if a.accepted || (a.unsure && (a != d.sending || d.lookFirst)) {
 			sites[a.Site] = append(sites[a.Site], a)
 		}
 	}
 	if len(sites) == 0 {
 		return
 	}
-	if c.ending() { // the user is waiting for the jobs to go
-		c.poll.postpone(100*time.Millisecond, min(c.cfg.MaxPoll, 2*time.Second))
+	if d.ending() { // the user is waiting for the jobs to go
+		d.poll.postpone(100*time.Millisecond, min(d.cfg.MaxPoll, 2*time.Second))
 	} else {
-		c.poll.postpone(firstPoll, c.slowestPoll())
+		d.poll.postpone(firstPoll, d.slowestPoll())
 	}
-	askQueue, askAccounts := c.queuing == 0, c.accounting == 0 && !c.noAccounting && !c.ending()
+	askQueue, askAccounts := d.queuing == 0, d.accounting == 0 && !d.noAccounting && !d.ending()
 	for site, arrays := range sites {
 		if askQueue {
-			c.askQueue(site, arrays)
+			d.askQueue(site, arrays)
 		}
 		if askAccounts && site.Allocation == "" {
-			c.askAccounts(site, arrays)
+			d.askAccounts(site, arrays)
 		}
 	}
 }
 
-func (c *coordinator) askAccounts(site record.Site, arrays []*array) {
+func (d *dispatcher) askAccounts(site record.Site, arrays []*array) {
 	var ids []string
 	for _, a := range arrays {
 		if a.ID != "" {
@@ -84,18 +85,18 @@ func (c *coordinator) askAccounts(site record.Site, arrays []*array) {
 	if len(ids) == 0 {
 		return
 	}
-	c.accounting++
-	c.call(func(ctx context.Context) func() {
-		rows, err := c.slurm.account(ctx, site, ids)
+	d.accounting++
+	d.call(func(ctx context.Context) func() {
+		rows, err := d.slurm.account(ctx, site, ids)
 		return func() {
-			c.accounting--
-			c.noAccounting = kindOf(err) == slurmcmd.Disabled
+			d.accounting--
+			d.noAccounting = kindOf(err) == slurmcmd.Disabled
 			if err != nil {
-				c.log.Debug().Err(err).Msg("sacct failed; squeue stands in.")
+				d.log.Debug().Err(err).Msg("sacct failed; squeue stands in.")
 			}
 			for _, row := range rows {
 				// Going by name passes over old jobs that had the same id.
-				if j := c.jobs[jobName(row.Name, row.Index)]; j != nil && row.ID() == j.id() {
+				if j := d.jobs[worker.JobName(row.Name, row.Index)]; j != nil && row.ID() == j.id() {
 					j.accounted = row
 				}
 			}
@@ -103,47 +104,47 @@ func (c *coordinator) askAccounts(site record.Site, arrays []*array) {
 	})
 }
 
-func (c *coordinator) askQueue(site record.Site, arrays []*array) {
+func (d *dispatcher) askQueue(site record.Site, arrays []*array) {
 	names := make([]string, len(arrays))
 	// An array that is accepted while squeue runs may be missing from its answer.
 	wasAccepted := make([]bool, len(arrays))
 	for i, a := range arrays {
 		names[i], wasAccepted[i] = a.Name, a.accepted
 	}
-	c.queuing++
-	c.call(func(ctx context.Context) func() {
-		rows, err := c.slurm.queue(ctx, site, names)
+	d.queuing++
+	d.call(func(ctx context.Context) func() {
+		rows, err := d.slurm.queue(ctx, site, names)
 		return func() {
-			c.queuing--
-			c.noteOutage(err)
-			c.queueFails = err != nil
+			d.queuing--
+			d.noteOutage(err)
+			d.queueFails = err != nil
 			if err != nil {
 				return
 			}
-			listed := c.observe(rows)
+			listed := d.observe(rows)
 			for i, a := range arrays {
 				if wasAccepted[i] {
-					c.markGone(a, listed)
+					d.markGone(a, listed)
 				} else if !a.accepted {
-					c.notFound(a)
+					d.notFound(a)
 				}
 			}
-			c.explainWaiting()
-			c.passOnPreemption()
+			d.explainWaiting()
+			d.passOnPreemption()
 		}
 	})
 }
 
 // observe takes in squeue's rows, and returns the jobs that are in the queue.
-func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
+func (d *dispatcher) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 	listed = map[*job]bool{}
 	for _, row := range rows {
-		j := c.jobs[jobName(row.Name, row.Index)]
+		j := d.jobs[worker.JobName(row.Name, row.Index)]
 		if j == nil {
 			continue
 		}
 		if j.array.ID == "" {
-			c.accept(j.array, row.Array, j.array.Cluster)
+			d.accept(j.array, row.Array, j.array.Cluster)
 		}
 		// Of twins, the one that did the work counts, or else one that is still alive.
 		switch {
@@ -159,48 +160,48 @@ func (c *coordinator) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 }
 
 // markGone notes which of the array's jobs have left the queue.
-func (c *coordinator) markGone(a *array, listed map[*job]bool) {
+func (d *dispatcher) markGone(a *array, listed map[*job]bool) {
 	for _, j := range a.jobs {
 		if listed[j] {
 			j.goneAt = time.Time{}
 		} else if !j.settled && j.goneAt.IsZero() {
 			j.goneAt = time.Now()
 			if !j.accounted.State.Ended() && !j.queued.State.Ended() {
-				c.hurry()
+				d.hurry()
 			}
 		}
 	}
 }
 
 // notFound acts on an array of which Slurm shows no sign after an unclear sbatch.
-func (c *coordinator) notFound(a *array) {
-	if a == c.sending {
-		c.lookFirst = false
+func (d *dispatcher) notFound(a *array) {
+	if a == d.sending {
+		d.lookFirst = false
 	} else { // an earlier coordinator's
-		c.takeBack(a)
+		d.takeBack(a)
 	}
 }
 
 // explainWaiting tells the user each of Slurm's reasons for waiting, once.
-func (c *coordinator) explainWaiting() {
+func (d *dispatcher) explainWaiting() {
 	waiting := map[string][]*job{}
-	for j := range c.liveJobs() {
+	for j := range d.liveJobs() {
 		reason := j.queued.Reason
 		if j.queued.State == slurmcmd.Pending && !j.unwanted() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
 			waiting[reason] = append(waiting[reason], j)
 		}
 	}
-	if reasons := slices.Sorted(maps.Keys(waiting)); !slices.Equal(reasons, c.reasons) {
-		c.reasons = reasons // status and wait show them too
-		c.must(c.lead.Append(record.Entry{Waiting: &record.Waiting{Coordinator: c.lead.Number, Reasons: reasons}}))
+	if reasons := slices.Sorted(maps.Keys(waiting)); !slices.Equal(reasons, d.reasons) {
+		d.reasons = reasons // status and wait show them too
+		d.must(d.lead.Append(record.Entry{Waiting: &record.Waiting{Coordinator: d.lead.Number, Reasons: reasons}}))
 	}
-	for _, reason := range c.reasons {
+	for _, reason := range d.reasons {
 		level, advice := zerolog.NoLevel, ""
 		if hopeless(reason) {
 			level, advice = zerolog.WarnLevel, " With these --job-resources they will not start unless the cluster's limits change."
 		}
 		jobs := waiting[reason]
-		c.sayOnce(level, "reason "+reason, "Waiting in Slurm's queue: %s of array %s, for the reason %s.%s",
+		d.sayOnce(level, "reason "+reason, "Waiting in Slurm's queue: %s of array %s, for the reason %s.%s",
 			units.Count(len(jobs), "job"), jobs[0].array.ID, reason, advice)
 	}
 }

@@ -1,13 +1,14 @@
 // Package cli is the jobfan command. [Main] is the way in.
 //
-// It is a user of package executor like any other, and imports no strategy.
-// The library returns facts; this package puts them into words, names what to
+// It parses flags into a coordinator.Spec, and decides nothing about a run. The
+// coordinator returns facts; this package puts them into words, names what to
 // type next, and turns them into an exit status.
 package cli
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"os"
 	"os/signal"
@@ -101,7 +102,7 @@ func dispatch(con *console.Console, args []string) (err error) {
 				return unknownCommand(c.App, c.Args().First())
 			}
 			c.App.Writer = os.Stderr
-			return cmp.Or(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
+			return errors.Join(cli.ShowAppHelp(c), usage.Errorf("name one of the commands"))
 		},
 	}
 	if app.Commands, args, err = commandsFor(con, args); err != nil {
@@ -109,8 +110,10 @@ func dispatch(con *console.Console, args []string) (err error) {
 	}
 	var unknownTopic error
 	app.CommandNotFound = func(_ *cli.Context, name string) { unknownTopic = unknownCommand(app, name) }
-	err = app.RunContext(context.Background(), args)
-	return cmp.Or(err, unknownTopic)
+	if err := app.RunContext(context.Background(), args); err != nil {
+		return err
+	}
+	return unknownTopic
 }
 
 func unknownCommand(app *cli.App, name string) error {

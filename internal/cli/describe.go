@@ -19,7 +19,7 @@ import (
 )
 
 // describe returns a headline for the group, its first task, and any advice.
-func (c *coordinator) describe(g *group, fatal error) string {
+func (c *reporter) describe(g *group, fatal error) string {
 	first := g.examples[0]
 	text := fmt.Sprintf("%d of %s %s (%s)", g.count, units.Count(c.tally.total(), "task"), c.predicate(g), g.members())
 	failure, ok := errors.AsType[*executor.TaskError](first.Err)
@@ -47,7 +47,7 @@ func (c *coordinator) describe(g *group, fatal error) string {
 
 // justPrinted reports whether a failure's detail is still before the user's
 // eyes: it is the end of a stderr that was printed, in a run of few tasks.
-func (c *coordinator) justPrinted(r executor.Result, detail string) bool {
+func (c *reporter) justPrinted(r executor.Result, detail string) bool {
 	const few = 20
 	if c.print.Quiet || c.print.JSON || c.tally.succeeded+c.tally.failed > few {
 		return false
@@ -57,7 +57,7 @@ func (c *coordinator) justPrinted(r executor.Result, detail string) bool {
 }
 
 // predicate says what happened to the group's tasks.
-func (c *coordinator) predicate(g *group) string {
+func (c *reporter) predicate(g *group) string {
 	were := "were "
 	if g.count == 1 {
 		were = "was "

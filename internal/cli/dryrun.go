@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,15 +10,16 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/shape"
 )
 
 // dryRun prints a bash script that does the tasks one by one. The calls of
 // sbatch come last, as comments, once the tasks are counted.
-func (f *runFlags) dryRun(tasks taskSeq) error {
+func (f *runFlags) dryRun(tasks coordinator.Tasks) error {
 	return f.con.Text(func(out io.Writer) error {
 		for _, line := range f.cfg.Setup {
 			fmt.Fprintln(out, line)
@@ -33,7 +34,7 @@ func (f *runFlags) dryRun(tasks taskSeq) error {
 			if _, err := fmt.Fprintln(out, scriptLine(task, number)); err != nil {
 				return err
 			}
-			if shape.OnSlurm(f.cfg) {
+			if f.onCluster() {
 				resources := resource.Merge(f.cfg.Resources, task.Resources)
 				key := resources.String()
 				arrays[key] = array{resources, arrays[key].tasks + 1}
@@ -43,7 +44,7 @@ func (f *runFlags) dryRun(tasks taskSeq) error {
 			f.con.Warn(emptyInput)
 		}
 		for _, key := range slices.Sorted(maps.Keys(arrays)) {
-			call, err := f.sbatchCall(arrays[key])
+			call, err := f.submitCall(arrays[key])
 			if err != nil {
 				return err
 			}
@@ -59,20 +60,18 @@ type array struct {
 	tasks     int
 }
 
-func (f *runFlags) sbatchCall(a array) (string, error) {
-	cfg, settleErr := shape.Settle(f.cfg)
+func (f *runFlags) submitCall(a array) (string, error) {
+	strategy := engine.StrategyOf(f.cfg)
+	cfg, settleErr := strategy.Check(f.cfg)
 	root, rootErr := f.root()
-	if err := cmp.Or(settleErr, rootErr, a.resources.Check()); err != nil {
+	if err := errors.Join(settleErr, rootErr, a.resources.Check()); err != nil {
 		return "", err
 	}
-	if cfg.UseAllocation {
+	call := strategy.Cluster.Preview(cfg, a.resources, a.tasks, &record.Run{Path: filepath.Join(string(root), "RUN")})
+	if call == nil {
 		return "no sbatch: the tasks run in this job", nil
 	}
-	job := shape.Of(cfg, a.resources, false)
-	jobs := job.Count(a.tasks)
-	request := job.Request("jobfan-RUN", jobs, job.Throttle(jobs, cfg.Jobs))
-	request.LogDir = (&record.Run{Path: filepath.Join(string(root), "RUN")}).SlurmDir()
-	return input.CommandLine(request.Command()), nil
+	return input.CommandLine(call), nil
 }
 
 // scriptLine writes a task as bash would run it, in the first slot.

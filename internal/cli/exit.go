@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -18,7 +19,7 @@ const (
 )
 
 // errTasksFailed ends a command that has said all there is to say about them.
-var errTasksFailed = errors.New("not every task succeeded")
+var errTasksFailed = coordinator.ErrTasksFailed
 
 // exitStatus says what is left to say of the error that a command ended with.
 func exitStatus(con *console.Console, err error) int {

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"slices"
 	"strings"
@@ -11,11 +11,11 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/gang/supervisor"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -90,16 +90,13 @@ the total for a node, so that is what resume --job-resources changes.`,
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(how.fitGang(gang, flags), naming.check(&how)); err != nil {
+			if err := errors.Join(how.fitGang(gang, flags), naming.check(&how)); err != nil {
 				return err
 			}
 			if what.dryRun {
 				return how.dryRun(only(member))
 			}
-			c := &coordinator{runFlags: &how, command: how.saved(words)}
-			return how.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (keep bool, err error) {
-				return c.runNew(ctx, lead, only(supervisor.Task(gang, member)))
-			})
+			return how.leadNew(ctx, naming, words, only(supervisor.Task(gang, member)), false)
 		},
 	}
 }
@@ -127,21 +124,24 @@ func (f *gangFlags) task(words []string) (task executor.Task, err error) {
 func (f *runFlags) fitGang(gang roster.Gang, flags *options.Table) (err error) {
 	// They are settings, so that resume and --detach get them too.
 	var implied []options.Setting
-	if shape.OnSlurm(f.cfg) {
-		implied = append(implied, options.Setting{Name: "distribution-strategy", Text: "slurm"})
+	if f.onCluster() { // its other names would pack the gang
+		implied = append(implied, options.Setting{Name: "distribution-strategy", Text: engine.StrategyOf(f.cfg).Name})
 	}
 	chosen := slices.ContainsFunc(f.settings, func(s options.Setting) bool { return s.Name == "stream" })
 	if !chosen && !f.print.JSON && !f.print.Quiet {
 		implied = append(implied, options.Setting{Name: "stream", Text: "true"})
 	}
 	f.settings = append(f.settings, implied...)
-	if err := cmp.Or(flags.Apply(implied), f.check()); err != nil {
+	if err := flags.Apply(implied); err != nil {
 		return err
 	}
-	f.cfg.Resources, err = supervisor.Resources(gang, f.cfg.Resources, shape.OnSlurm(f.cfg))
+	if err := f.check(); err != nil {
+		return err
+	}
+	f.cfg.Resources, err = supervisor.Resources(gang, f.cfg.Resources, f.onCluster())
 	return err
 }
 
-func only(task executor.Task) taskSeq {
+func only(task executor.Task) coordinator.Tasks {
 	return func(yield func(executor.Task, error) bool) { yield(task, nil) }
 }

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/internal/text/yamlfile"
@@ -38,50 +38,37 @@ func pipelineCommand(con *console.Console) *command {
 			if err != nil {
 				return err
 			}
-			command := f.saved(operands)
-			stages, err := f.readStages(operands[0], text, settingsOf(command.Flags), nil)
-			if err = cmp.Or(err, f.checkOutput(), naming.check(f)); err != nil {
+			l := &leader{runFlags: f, spec: coordinator.Spec{Target: naming.target(f), Command: f.saved(operands)}}
+			stages, err := l.addPipeline(text, *l.spec.Command)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(f.checkOutput(), naming.check(f)); err != nil {
 				return err
 			}
 			if *dryRun {
 				return f.dryRunStages(stages)
 			}
-			c := &conductor{runFlags: f, stages: stages}
-			f.anySlurm = c.anySlurm()
-			return f.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (bool, error) {
-				if lead.Past.Counts().Total() > 0 {
-					return true, cmp.Or(otherKind(lead), lead.Restore())
-				}
-				if err := cmp.Or(lead.SavePipeline(text), lead.SaveCommand(*command)); err != nil {
-					return false, cmp.Or(err, lead.Leave())
-				}
-				return true, c.lead(ctx, lead)
-			})
+			return l.lead(ctx)
 		},
 	}
 }
 
-// otherKind is the error for a name that a run and a pipeline both want.
-func otherKind(lead *record.Lead) error {
-	return usage.Errorf("a run and a pipeline cannot share the name %q: choose another, or add --force", lead.Name)
-}
-
-// conductorFor returns the conductor of a stored pipeline, or nil for another run.
-func (f *runFlags) conductorFor(run *record.Run, command record.Command) (*conductor, error) {
-	text, err := run.Pipeline()
-	if text == nil || err != nil {
-		return nil, err
-	}
+// addPipeline adds the stages in a pipeline file's text, as the command that names the file sets them.
+func (l *leader) addPipeline(text []byte, command record.Command) ([]*stage, error) {
 	file := "the pipeline"
 	if len(command.Words) > 0 {
 		file = string(command.Words[0])
 	}
-	stages, err := f.readStages(file, text, settingsOf(command.Flags), settingsOf(command.Overrides))
-	return &conductor{runFlags: f, stages: stages}, err
-}
-
-func (c *conductor) anySlurm() bool {
-	return slices.ContainsFunc(c.stages, func(s *stage) bool { return shape.OnSlurm(s.how.cfg) })
+	stages, err := l.readStages(file, text, settingsOf(command.Flags), settingsOf(command.Overrides))
+	l.spec.Pipeline = text
+	for _, s := range stages {
+		l.addStage(coordinator.Stage{
+			Name: s.Name, Needs: s.Needs, AllowFailures: s.AllowFailures, Warm: s.what.spec.Warm,
+			Command: s.how.saved(s.Command), List: s.tasks,
+		}, s.how)
+	}
+	return stages, err
 }
 
 func (c *common) dryRunStages(stages []*stage) error {

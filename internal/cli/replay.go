@@ -1,27 +1,22 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"time"
 
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
 // replay prints and sums up the results of a run that has ended.
 func (f *runFlags) replay(run *record.Run) error {
-	stored, _, err := f.flagsOf(run, f.typed)
+	status, err := run.Status()
 	if err != nil {
 		return err
 	}
-	stored.print.KeepOrder = false // they come in order
 	parts, err := run.Parts()
 	if err != nil {
 		return err
-	}
-	if parts[0].Run == run {
-		return (&coordinator{runFlags: stored}).replay(run)
 	}
 	for _, p := range parts {
 		if p.Run == nil || p.Stage.Error != "" {
@@ -31,19 +26,19 @@ func (f *runFlags) replay(run *record.Run) error {
 		if err != nil {
 			return err
 		}
-		own.print.KeepOrder, own.print.Stage = false, p.Stage.Name
-		if err := (&coordinator{runFlags: own, top: run}).replay(p.Run); err != nil && !errors.Is(err, errTasksFailed) {
+		own.print.KeepOrder, own.print.Stage = false, p.Stage.Name // they come in order
+		if err := (&reporter{runFlags: own, run: run}).replay(p.Run); err != nil {
 			return err
 		}
 	}
-	status, err := run.Status()
-	if err != nil {
+	f.explainStages(run.Stages())
+	if err := fatalIn(status); err != nil || overviewOf(run, status).State == record.Succeeded {
 		return err
 	}
-	return cmp.Or(fatalIn(status), f.concludeStages(run.Stages(), time.Time{}))
+	return errTasksFailed
 }
 
-func (c *coordinator) replay(run *record.Run) error {
+func (c *reporter) replay(run *record.Run) error {
 	history, err := run.History()
 	if err != nil {
 		return err
@@ -60,7 +55,8 @@ func (c *coordinator) replay(run *record.Run) error {
 			}
 		}
 	}
-	return c.conclude(run, cmp.Or(fatalIn(history.Status), out.Close()), !history.Complete(), time.Time{})
+	c.summarise(coordinator.Outcome{Err: fatalIn(history.Status), Cut: !history.Complete()})
+	return out.Close()
 }
 
 // fatalIn returns the error that ended a run, if one did.

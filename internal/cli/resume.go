@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"os"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -37,63 +35,53 @@ func resumeCommand(con *console.Console) *command {
 }
 
 func (c *common) resume(ctx context.Context, run *record.Run) error {
-	f, stored, err := c.flagsOf(run, c.typed)
+	resize, err := typedResources(c.typed)
 	if err != nil {
 		return err
 	}
-	changed, err := typedResources(c.typed)
+	l, command, err := c.leaderOf(run, c.typed)
 	if err != nil {
 		return err
+	}
+	if l.spec.Command = &command; l.spec.Pipeline == nil {
+		l.spec.Resize = resize
+	}
+	return l.lead(ctx)
+}
+
+// leaderOf goes to a stored run's directory, and returns the leader that its
+// saved flags make, changed by the typed ones. The command has the changes too.
+func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, record.Command, error) {
+	f, command, err := c.flagsOf(run, typed)
+	if err != nil {
+		return nil, command, err
 	}
 	if f.noRecord {
-		return usage.Errorf("the run %s was started with --no-record, so it has not kept its output: run its command again", run.ID())
+		return nil, command, usage.Errorf("the run %s was started with --no-record, so it has not kept its output: run its command again", run.ID())
 	}
-	if err := cmp.Or(f.checkOutput(), enter(run)); err != nil {
-		return err
+	if err := f.checkOutput(); err != nil {
+		return nil, command, err
 	}
-	stored.Overrides, err = c.overrides(stored)
+	if err := coordinator.Enter(run); err != nil {
+		return nil, command, err
+	}
+	l := &leader{runFlags: f, spec: coordinator.Spec{Run: run}}
+	text, err := run.Pipeline()
 	if err != nil {
-		return err
+		return nil, command, err
 	}
-	stages, err := f.conductorFor(run, stored)
-	if err == nil && stages == nil {
-		err = f.check()
+	if text == nil {
+		command.Flags, command.Overrides = f.savedFlags(), nil
+		l.addStage(coordinator.Stage{}, f)
+		return l, command, f.check()
 	}
+	changes, err := c.flagsFrom(typed)
 	if err != nil {
-		return err
+		return nil, command, err
 	}
-	ctx = handleSignals(ctx, c.con)
-	lead, err := c.takeLead(ctx, run)
-	if err != nil {
-		return err
-	}
-	if stages != nil {
-		if err := lead.SaveCommand(stored); err != nil {
-			return cmp.Or(err, lead.Leave())
-		}
-		return stages.lead(ctx, lead)
-	}
-	if !lead.Past.Complete() {
-		return cmp.Or(incomplete(run), lead.Restore())
-	}
-	stored.Flags, stored.Overrides, lead.Resize = f.savedFlags(), nil, changed
-	return (&coordinator{runFlags: f, command: &stored}).lead(ctx, lead, nil)
-}
-
-func incomplete(run *record.Run) error {
-	cure := "run its command again; with --name, that skips what has succeeded"
-	if run.Name != "" {
-		cure = "run its command again, with --name " + input.CommandLine([]string{string(run.Name)})
-	}
-	return usage.Errorf("the end of the input of the run %s was never recorded, so some of its tasks are not known: %s", run.ID(), cure)
-}
-
-// enter goes to the directory that the run's tasks mean their paths in.
-func enter(run *record.Run) error {
-	if err := os.Chdir(string(run.WorkDir)); err != nil {
-		return fmt.Errorf("cannot go to the directory that the run was started from: %w", err)
-	}
-	return os.Setenv("PWD", string(run.WorkDir))
+	command.Overrides = append(command.Overrides, changes.savedFlags()...)
+	_, err = l.addPipeline(text, command)
+	return l, command, err
 }
 
 // typedResources returns the resources among the settings.

@@ -1,22 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"iter"
+	"errors"
 	"slices"
 
 	"golang.org/x/term"
 
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/shape"
 )
-
-type taskSeq = iter.Seq2[executor.Task, error]
 
 const (
 	// keptOutput is how much of its printed output a local run keeps if all went well.
@@ -55,7 +49,7 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			if err != nil {
 				return err
 			}
-			if err := cmp.Or(how.check(), naming.check(&how)); err != nil {
+			if err := errors.Join(how.check(), naming.check(&how)); err != nil {
 				return err
 			}
 			spec := what.specFor(words, lists, how.cfg.Resources)
@@ -67,31 +61,9 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 				return how.dryRun(tasks)
 			}
 			typing := len(spec.Sources) == 0 && term.IsTerminal(int(spec.Stdin.Fd()))
-			c := &coordinator{runFlags: &how, command: how.saved(words), typing: typing}
-			return how.withRun(ctx, naming, func(ctx context.Context, lead *record.Lead) (keep bool, err error) {
-				return c.runNew(ctx, lead, tasks)
-			})
+			return how.leadNew(ctx, naming, words, tasks, typing)
 		},
 	}
-}
-
-// runNew leads a run with tasks from the command line. It reports whether the
-// record holds anything of use.
-func (c *coordinator) runNew(ctx context.Context, lead *record.Lead, tasks taskSeq) (keep bool, err error) {
-	if len(lead.Stages()) > 0 {
-		return true, cmp.Or(otherKind(lead), lead.Restore())
-	}
-	err = c.lead(ctx, lead, tasks)
-	counts, _ := lead.Counts()
-	if err == nil && counts.Total() == 0 {
-		c.con.Warn(emptyInput)
-	}
-	if err == nil && lead.Name == "" && !c.print.Quiet && !c.detach && !shape.OnSlurm(c.cfg) {
-		if err := lead.TrimOutput(keptOutput); err != nil {
-			c.con.Warn("cannot trim the run's output: " + err.Error())
-		}
-	}
-	return counts.Total() > 0 || (c.detach && err == nil), err
 }
 
 // foreignFlags are those of GNU parallel and xargs that people bring along.

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"flag"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
-	"github.com/jobfan/jobfan/internal/shape"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -18,9 +17,7 @@ type runFlags struct {
 	cfg              executor.Config
 	print            printer.Options
 	stream, noRecord bool
-	// anySlurm says that some stage of a pipeline runs on Slurm.
-	anySlurm bool
-	detach   bool
+	detach           bool
 }
 
 var runGroups = []options.Group{
@@ -61,12 +58,15 @@ const tagHelp = "start each line with the task's input and a tab"
 
 // check finds the flags that cannot work, alone or together.
 func (f *runFlags) check() error {
-	if err := cmp.Or(f.checkOutput(), f.cfg.Validate()); err != nil || !shape.OnSlurm(f.cfg) {
+	if err := f.checkOutput(); err != nil {
 		return err
 	}
-	_, err := shape.Settle(f.cfg)
+	_, err := engine.StrategyOf(f.cfg).Check(f.cfg)
 	return err
 }
+
+// onCluster reports whether the tasks run in jobs on other hosts.
+func (f *runFlags) onCluster() bool { return engine.StrategyOf(f.cfg).Cluster != nil }
 
 func (f *runFlags) checkOutput() error {
 	switch {

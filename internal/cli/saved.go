@@ -7,7 +7,6 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/shape"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -60,7 +59,7 @@ func (c *common) flagsOf(run *record.Run, more []options.Setting) (*runFlags, re
 	}
 	settings = slices.DeleteFunc(settings, func(s options.Setting) bool {
 		// What suits a cluster would swamp this machine, and the other way round.
-		moved := s.Name == "jobs" && shape.OnSlurm(before.cfg) != shape.OnSlurm(after.cfg)
+		moved := s.Name == "jobs" && before.onCluster() != after.onCluster()
 		return moved || (s.Name == "setup" && slices.ContainsFunc(more, func(m options.Setting) bool { return m.Name == s.Name }))
 	})
 	f, err := c.flagsFrom(append(settings, more...))
@@ -72,10 +71,4 @@ func (c *common) flagsFrom(settings []options.Setting) (*runFlags, error) {
 	err := flags.Apply(settings)
 	f.common, f.settings = *c, settings
 	return f, err
-}
-
-// overrides returns a stored pipeline's overrides, with the typed flags added.
-func (c *common) overrides(stored record.Command) ([][2]record.Text, error) {
-	typed, err := c.flagsFrom(c.typed)
-	return append(stored.Overrides, typed.savedFlags()...), err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -16,6 +15,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/runner/warm"
@@ -93,7 +93,7 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 	if f.cfg.Warm, err = input.Worker(words, f.shell); err != nil {
 		return err
 	}
-	if err := cmp.Or(f.http.Check(f.address), f.cfg.Validate()); err != nil {
+	if err := errors.Join(f.http.Check(f.address), f.cfg.Validate()); err != nil {
 		return err
 	}
 	if f.cfg.Jobs < 0 {
@@ -108,17 +108,22 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	defer listener.Close()
-	ctx = handleSignals(ctx, f.con)
+	ctx, _ = handleSignals(ctx, f.con)
 
 	// A signal stops workers that are loading, but not those that have requests to finish.
 	poolCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	loaded := context.AfterFunc(ctx, cancel)
-	ex, err := executor.New(runner.KeepWarm(poolCtx), f.cfg)
-	if loaded(); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	ex, err := coordinator.NewWarmPool(poolCtx, f.cfg)
+	if loaded(); err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		return err
 	}
 	f.con.Sayf("listening on http://%s%s", listener.Addr(), f.http.Path())
 	err = serve.New(ex, f.http).Serve(ctx, listener)
-	return cmp.Or(ex.Close(), err)
+	if closeErr := ex.Close(); closeErr != nil { // why the pool broke, of which err is only the effect
+		return closeErr
+	}
+	return err
 }

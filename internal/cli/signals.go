@@ -4,19 +4,25 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // An interruption is the signal that ended a run.
-type interruption struct{ signal syscall.Signal }
+type interruption struct {
+	signal syscall.Signal
+	// leave says that the run's jobs go on.
+	leave bool
+}
+
+func (i interruption) Is(target error) bool { return i.leave && target == record.ErrLeaving }
 
 func (i interruption) Error() string {
 	if i.signal == syscall.SIGINT {
@@ -32,8 +38,8 @@ const echoTime = 100 * time.Millisecond
 // handleSignals returns a context that INT, TERM and HUP end, with an
 // interruption as its cause. A second INT or TERM exits at once. Ctrl-Z stops
 // the tasks too, which the terminal cannot reach. This lasts until jobfan exits.
-func handleSignals(parent context.Context, con *console.Console) context.Context {
-	ctx, cancel := context.WithCancelCause(context.WithValue(parent, hangUpKey{}, new(atomic.Pointer[func()])))
+func handleSignals(parent context.Context, con *console.Console, leaveOn ...syscall.Signal) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGTSTP, syscall.SIGCONT} {
 		if !signal.Ignored(sig) { // as under nohup
@@ -51,10 +57,8 @@ func handleSignals(parent context.Context, con *console.Console) context.Context
 			case sig == syscall.SIGCONT:
 				process.Continue()
 			case first.IsZero():
-				if first = time.Now(); sig == syscall.SIGHUP {
-					hangUp(ctx)
-				}
-				cancel(interruption{sig})
+				first = time.Now()
+				cancel(interruption{sig, slices.Contains(leaveOn, sig)})
 				time.AfterFunc(time.Second, func() {
 					con.Sayf("waiting for the run to end; press Ctrl-C again to leave at once")
 				})
@@ -64,22 +68,5 @@ func handleSignals(parent context.Context, con *console.Console) context.Context
 			}
 		}
 	}()
-	return ctx
-}
-
-type hangUpKey struct{}
-
-// onHangUp has a hang-up call exit, which must not return, in place of ending
-// ctx. The context is one from handleSignals.
-func onHangUp(ctx context.Context, exit func()) (undo func()) {
-	once := sync.OnceFunc(exit)
-	hook := ctx.Value(hangUpKey{}).(*atomic.Pointer[func()])
-	hook.Store(&once)
-	return func() { hook.Store(nil) }
-}
-
-func hangUp(ctx context.Context) {
-	if exit := ctx.Value(hangUpKey{}).(*atomic.Pointer[func()]).Load(); exit != nil && ctx.Err() == nil {
-		(*exit)()
-	}
+	return ctx, cancel
 }

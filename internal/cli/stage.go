@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/pipeline"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -59,7 +60,7 @@ func (c *common) readStages(file string, text []byte, defaults, overrides []opti
 		settings := s.how.settings
 		s.how.common, s.how.settings, s.how.print.Stage = *c, settings, s.Name
 		s.what.spec.Warn, s.what.spec.Shell = c.con.Warn, s.Shell
-		if err := cmp.Or(s.how.check(), s.checkTemplates()); err != nil {
+		if err := errors.Join(s.how.check(), s.checkTemplates()); err != nil {
 			return nil, yamlfile.Errorf(file, s.Line, "in the stage %s: %v", s.Name, err)
 		}
 		stages[i] = s
@@ -134,7 +135,7 @@ func (s *stage) checkTemplates() error {
 }
 
 // tasks lists the stage's inputs as they are now.
-func (s *stage) tasks() (taskSeq, error) {
+func (s *stage) tasks() (coordinator.Tasks, error) {
 	spec := s.spec()
 	for i, patterns := range s.globs {
 		var paths []string

@@ -130,15 +130,15 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 	return err
 }
 
-func writeOverview(out io.Writer, o overview, coordinator record.Coordinator) {
+func writeOverview(out io.Writer, o overview, leader record.Coordinator) {
 	state, counts := string(o.State), countsText(o.Counts)
 	switch {
 	case o.State == abandoned:
 		state += ": it has no coordinator"
-	case o.State == record.Running && coordinator.Unchecked:
-		state += fmt.Sprintf(", if its coordinator on %s still is (not checked from this host)", coordinator.Process.Host)
+	case o.State == record.Running && leader.Unchecked:
+		state += fmt.Sprintf(", if its coordinator on %s still is (not checked from this host)", leader.Process.Host)
 	case o.State == record.Running:
-		state += fmt.Sprintf(", led by process %d", coordinator.Process.PID)
+		state += fmt.Sprintf(", led by process %d", leader.Process.PID)
 	}
 	if !o.Complete {
 		counts += " (the end of the input is not recorded)"

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner/retry"
 	"github.com/jobfan/jobfan/internal/text/units"
@@ -19,10 +17,10 @@ const (
 	briefLength = 200 // of a command, or a line of stderr
 )
 
-// summarise says which tasks did not succeed, and why. fatal is the error that
-// ended the run, which is reported after this, and cut says that it ended
-// before its input did.
-func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
+// summarise says which tasks did not succeed, and why. An error that ended the
+// run is reported after this.
+func (c *reporter) summarise(outcome coordinator.Outcome) {
+	fatal, cut := outcome.Err, outcome.Cut
 	failed, cancelled := c.tally.sorted()
 	if fatal != nil && len(failed) == 0 && c.tally.succeeded == 0 {
 		return // the error says it all
@@ -44,7 +42,7 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 	if c.unprinted {
 		text := "the run was ended before all its output was printed"
 		if !c.noRecord {
-			text += "\nsee all of it:      " + c.commandFor(cmp.Or(c.top, run), "logs")
+			text += "\nsee all of it:      " + c.commandFor(c.run, "logs")
 		}
 		paragraphs = append(paragraphs, text)
 	}
@@ -52,29 +50,14 @@ func (c *coordinator) summarise(run *record.Run, fatal error, cut bool) {
 		paragraphs = append(paragraphs, "the run ended before its input did, so there may be more tasks")
 	}
 	if len(failed)+len(cancelled) > 0 && !c.noRecord && fatal == nil {
-		paragraphs[len(paragraphs)-1] += c.nextSteps(run, failed, cut)
+		paragraphs[len(paragraphs)-1] += c.nextSteps(failed, cut)
 	}
 	for _, text := range paragraphs {
-		if c.top != nil {
-			text = "stage " + string(run.Name) + ": " + text
+		if c.print.Stage != "" {
+			text = "stage " + c.print.Stage + ": " + text
 		}
 		c.con.Sayf("%s", text)
 	}
-}
-
-// conclude sums a run up, and returns nil if every task succeeded. With a time
-// at which it began, it also says so.
-func (c *coordinator) conclude(run *record.Run, fatal error, cut bool, began time.Time) error {
-	c.summarise(run, fatal, cut)
-	switch ran := c.tally.succeeded - c.tally.skipped; {
-	case fatal != nil:
-		return fatal
-	case cut || c.unprinted || c.tally.succeeded < c.tally.total():
-		return errTasksFailed
-	case !began.IsZero() && ran > 0:
-		c.con.Sayf("%s succeeded in %s", units.Count(ran, "task"), roughly(time.Since(began)))
-	}
-	return nil
 }
 
 // remarks returns what is worth saying of the tasks that succeeded.
@@ -90,10 +73,10 @@ func (t *tally) remarks() (paragraphs []string) {
 }
 
 // nextSteps returns the commands to type after a run that did not succeed, each on a new line.
-func (c *coordinator) nextSteps(run *record.Run, failed []*group, cut bool) (text string) {
-	resume, logs := []string{"resume"}, []string{"logs"}
-	if c.top != nil {
-		logs, run = append(logs, "--stage", string(run.Name)), c.top
+func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
+	run, resume, logs := c.run, []string{"resume"}, []string{"logs"}
+	if c.print.Stage != "" {
+		logs = append(logs, "--stage", c.print.Stage)
 	}
 	if len(failed) > 0 {
 		task := strconv.Itoa(failed[0].examples[0].Number)
@@ -110,7 +93,7 @@ func (c *coordinator) nextSteps(run *record.Run, failed []*group, cut bool) (tex
 }
 
 // moreFor returns twice the resources that tasks ran short of on Slurm.
-func (c *coordinator) moreFor(failed []*group) (all resource.Set) {
+func (c *reporter) moreFor(failed []*group) (all resource.Set) {
 	for _, g := range failed {
 		for _, r := range g.examples {
 			var more resource.Set

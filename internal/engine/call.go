@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -14,7 +13,7 @@ import (
 
 // A call is one Submit or Stream.
 type call struct {
-	e        *engine
+	e        *Engine
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	windDown func()
@@ -35,12 +34,12 @@ type call struct {
 	inputDone     chan struct{}
 }
 
-// insideKey marks the contexts of an engine's tasks.
-type insideKey struct{ e *engine }
+// insideKey marks the contexts of an engine's tasks, to know a call that one of them makes.
+type insideKey struct{ e *Engine }
 
 func (c *call) streams() bool { return c.resolvers == nil }
 
-func (e *engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
+func (e *Engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
 	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
 	c.changed.L, c.room.L = &c.mu, &c.mu
 	if ctx.Value(insideKey{e}) != nil {
@@ -177,9 +176,8 @@ func (c *call) take(tasks *record.TaskReader) (Ticket, record.Task, bool) {
 	if next.task != nil {
 		return ticket, *next.task, true
 	}
-	flushErr := c.e.Lead.Flush()
-	t, readErr := c.e.Lead.Task(tasks, next.id)
-	if err := cmp.Or(flushErr, readErr); err != nil {
+	t, err := c.e.Lead.Task(tasks, next.id)
+	if err != nil {
 		c.e.broke(err)
 	}
 	return ticket, t, true

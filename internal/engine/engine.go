@@ -1,11 +1,10 @@
 // Package engine is the Executor that every strategy shares. It checks,
 // numbers and records tasks, skips those that succeeded before, enforces the
 // limits on failures, and routes each result to its caller. A strategy supplies
-// only a [Backend], and calls [New].
+// only a [Backend]. The coordinator calls [New].
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
 
@@ -35,8 +35,9 @@ type Host struct {
 	Context context.Context
 	Config  executor.Config
 	// Lead is nil in a run that keeps no record.
-	Lead    *record.Lead
-	Segment *record.Segment
+	Lead *record.Lead
+	// Place is this process, for a backend that runs tasks in it.
+	Place runner.Place
 	// Next waits for a task, and reports false once the executor is closed. The
 	// backend calls it whenever it has room, but never twice at a time, and ends
 	// each ticket exactly once.
@@ -45,13 +46,13 @@ type Host struct {
 	Broke func(error)
 }
 
-type engine struct {
+// An Engine is an executor.Executor.
+type Engine struct {
 	Host
-	backend  Backend
-	ownsLead bool
-	unwatch  func() bool // stops following the lead's context
-	cancel   context.CancelCauseFunc
-	close    func() error
+	backend Backend
+	unwatch func() bool // stops following the lead's context
+	cancel  context.CancelCauseFunc
+	close   func() error
 
 	lastID  atomic.Int64 // of a run that keeps no record
 	drained atomic.Pointer[halt]
@@ -76,61 +77,34 @@ type halt struct{ reason string }
 
 func (h *halt) Error() string { return h.reason }
 
-// New returns an executor that runs its tasks on the backend that open returns.
-func New(ctx context.Context, cfg executor.Config, open func(Host) (Backend, error)) (executor.Executor, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
-	e := &engine{calls: map[*call]bool{}}
+// New returns an engine that runs its tasks on a backend from open. cfg is
+// settled. The lead, which may be nil, stays the caller's to give up.
+func New(ctx context.Context, cfg executor.Config, lead *record.Lead, sharing runner.Sharing, open func(Host) (Backend, error)) (*Engine, error) {
+	e := &Engine{calls: map[*call]bool{}, unwatch: func() bool { return false }}
 	e.wake.L = &e.mu
-	e.Config, e.Broke, e.close = cfg, e.broke, sync.OnceValue(e.shutDown)
-	if err := e.openRecord(ctx); err != nil {
-		return nil, err
-	}
+	e.Config, e.Lead, e.Broke, e.close = cfg, lead, e.broke, sync.OnceValue(e.shutDown)
 	e.Next = (&feed{e: e, tasks: e.reader()}).next
 	e.Context, e.cancel = context.WithCancelCause(context.WithValue(ctx, insideKey{e}, true))
-	if e.Lead != nil {
-		e.unwatch = context.AfterFunc(e.Lead.Context(), e.leadEnded)
+	e.Place = runner.Place{Sharing: sharing, Broke: e.broke}
+	if lead == nil {
+		e.Place.Segment, e.Place.Checkpoints = record.TempSegment(), (*record.Run)(nil).Checkpoints(cfg)
+		e.Place.Record = func(record.Entry) error { return nil }
+	} else {
+		e.Place.Segment, e.Place.Checkpoints = lead.Segment(), lead.Checkpoints(cfg)
+		e.Place.Record = func(entry record.Entry) error { return lead.Append(entry) }
+		e.Place.RunID, e.Place.Timers = lead.ID(), lead.TimersPath()
+		e.unwatch = context.AfterFunc(lead.Context(), e.leadEnded)
 	}
 	var err error
 	if e.backend, err = open(e.Host); err != nil {
 		e.cancel(err)
-		_ = e.closeRecord((*record.Lead).Leave) // the first error says more
+		e.unwatch()
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *engine) openRecord(ctx context.Context) error {
-	if e.Config.RunDir == "" {
-		e.Segment = record.TempSegment()
-		return nil
-	}
-	if e.Lead = record.LeadFrom(ctx, e.Config.RunDir); e.Lead == nil {
-		run, err := record.Create(e.Config.RunDir, "")
-		if err != nil {
-			return err
-		}
-		if e.Lead, err = run.Lead(ctx); err != nil {
-			return err
-		}
-		e.ownsLead = true
-	}
-	e.Segment = e.Lead.Segment()
-	return nil
-}
-
-func (e *engine) closeRecord(release func(*record.Lead) error) error {
-	if e.Lead == nil {
-		return e.Segment.Close()
-	}
-	if e.unwatch(); e.ownsLead {
-		return release(e.Lead)
-	}
-	return e.Lead.Flush()
-}
-
-func (e *engine) leadEnded() {
+func (e *Engine) leadEnded() {
 	if cause := context.Cause(e.Lead.Context()); errors.Is(cause, record.ErrCancelRequested) {
 		e.cancel(cause)
 	} else {
@@ -138,12 +112,12 @@ func (e *engine) leadEnded() {
 	}
 }
 
-func (e *engine) broke(err error) {
+func (e *Engine) broke(err error) {
 	e.broken.CompareAndSwap(nil, &err)
 	e.cancel(err)
 }
 
-func (e *engine) brokenBy() error {
+func (e *Engine) brokenBy() error {
 	if err := e.broken.Load(); err != nil {
 		return *err
 	}
@@ -153,7 +127,7 @@ func (e *engine) brokenBy() error {
 // fail delivers a failure, and then applies the limits on failures, so that it
 // comes before the cancellations that it causes. The task's slot is still taken
 // and new calls wait, so nothing starts in between.
-func (e *engine) fail(c *call, r executor.Result) {
+func (e *Engine) fail(c *call, r executor.Result) {
 	e.failing.Lock()
 	defer e.failing.Unlock()
 	c.deliver(r)
@@ -167,7 +141,7 @@ func (e *engine) fail(c *call, r executor.Result) {
 	}
 }
 
-func (e *engine) eachCall(fn func(*call)) {
+func (e *Engine) eachCall(fn func(*call)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for c := range e.calls {
@@ -175,7 +149,7 @@ func (e *engine) eachCall(fn func(*call)) {
 	}
 }
 
-func (e *engine) reader() *record.TaskReader {
+func (e *Engine) reader() *record.TaskReader {
 	if e.Lead == nil {
 		return nil
 	}
@@ -183,9 +157,9 @@ func (e *engine) reader() *record.TaskReader {
 }
 
 // Close implements executor.Executor.
-func (e *engine) Close() error { return e.close() }
+func (e *Engine) Close() error { return e.close() }
 
-func (e *engine) shutDown() error {
+func (e *Engine) shutDown() error {
 	e.mu.Lock()
 	e.closing.Store(true)
 	e.mu.Unlock()
@@ -198,5 +172,13 @@ func (e *engine) shutDown() error {
 	e.wake.Signal()
 	e.mu.Unlock()
 	err := e.backend.Close()
-	return cmp.Or(e.brokenBy(), err, e.closeRecord((*record.Lead).Close))
+	if e.unwatch(); e.Lead == nil {
+		err = errors.Join(err, e.Place.Segment.Close())
+	} else if e.Lead.Context().Err() != nil {
+		e.leadEnded() // its own goroutine may come too late
+	}
+	if broken := e.brokenBy(); broken != nil {
+		return broken
+	}
+	return err
 }

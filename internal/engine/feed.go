@@ -5,7 +5,7 @@ import (
 )
 
 // schedule gives a call that has tasks to start its turn.
-func (e *engine) schedule(c *call) {
+func (e *Engine) schedule(c *call) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.turns.push(c)
@@ -13,7 +13,7 @@ func (e *engine) schedule(c *call) {
 }
 
 // nextTurn waits for a call that has tasks to start. It returns nil once the engine has finished.
-func (e *engine) nextTurn() *call {
+func (e *Engine) nextTurn() *call {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for e.turns.empty() && !e.finished {
@@ -27,7 +27,7 @@ func (e *engine) nextTurn() *call {
 // calls keep their order, and those of a Stream in turn with others, as it may
 // never end. It has no goroutine, as waking one for each task would slow short ones.
 type feed struct {
-	e     *engine
+	e     *Engine
 	tasks *record.TaskReader
 	turn  *call // whose turn goes on
 }

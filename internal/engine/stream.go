@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -23,15 +22,13 @@ const (
 var errLoopLeft = errors.New("the loop over the results was left")
 
 // Stream implements executor.Executor.
-func (e *engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
+func (e *Engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
 	return e.stream(ctx, Checked(e.Config, tasks))
 }
 
-// Resume is Stream for the stored list of tasks, on an executor from New that
-// has a RunDir. It starts on a large run at once, as it need not read the tasks
-// that are done to know them.
-func Resume(ctx context.Context, ex executor.Executor) iter.Seq2[executor.Result, error] {
-	e := ex.(*engine)
+// Resume is Stream for the stored list of tasks of a recorded run. It starts on a
+// large run at once, as it need not read the tasks that are done to know them.
+func (e *Engine) Resume(ctx context.Context) iter.Seq2[executor.Result, error] {
 	return e.stream(ctx, e.Lead.Past.Stored())
 }
 
@@ -51,7 +48,7 @@ func Checked(cfg executor.Config, tasks iter.Seq2[executor.Task, error]) iter.Se
 	}
 }
 
-func (e *engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]) iter.Seq2[executor.Result, error] {
+func (e *Engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]) iter.Seq2[executor.Result, error] {
 	return func(yield func(executor.Result, error) bool) {
 		noResult := executor.Result{Stdout: record.Output{}, Stderr: record.Output{}}
 		c, err := e.newCall(ctx, nil)
@@ -172,8 +169,11 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 func (c *call) outcome(cancelled bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := cmp.Or(c.e.brokenBy(), c.inputErr); err != nil {
+	if err := c.e.brokenBy(); err != nil {
 		return err
+	}
+	if c.inputErr != nil {
+		return c.inputErr
 	}
 	cause := context.Cause(c.ctx)
 	if _, halted := errors.AsType[*halt](cause); cause == nil || halted || !cancelled {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,7 +20,7 @@ import (
 )
 
 // Submit implements executor.Executor.
-func (e *engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executor.Future, error) {
+func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executor.Future, error) {
 	checked := make([]record.Task, len(tasks))
 	futures := make([]*executor.Future, len(tasks))
 	resolvers := make([]func(executor.Result), len(tasks))
@@ -72,7 +73,7 @@ func check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 	}
 	err := encodeInput(t, &checked)
 	if err == nil {
-		err = cmp.Or(checkKind(t), checkText(t))
+		err = errors.Join(checkKind(t), checkText(t))
 	}
 	if err == nil && len(t.Resources) > 0 {
 		err = resource.Merge(cfg.Resources, t.Resources).Check()

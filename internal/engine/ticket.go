@@ -26,7 +26,7 @@ func (tk Ticket) End(t record.Task, end record.End) {
 	r := end.Result(t, reason)
 	r.Index = tk.index
 	if c.e.Lead == nil {
-		r.Stdout, r.Stderr = c.e.Segment.Outputs(end.Printed)
+		r.Stdout, r.Stderr = c.e.Place.Segment.Outputs(end.Printed)
 	} else if err := c.e.Lead.Attach(&r, &end); err != nil {
 		c.e.broke(err)
 		r.Err = record.Cancellation(err)

@@ -1,6 +1,5 @@
-// Package pipeline reads a pipeline file with [Parse], and runs its stages in
-// order with [Run]. What a stage does is its caller's business. Every mistake in
-// the file is a usage error with its line.
+// Package pipeline reads a pipeline file with [Parse]. What a stage does is its
+// caller's business. Every mistake in the file is a usage error with its line.
 package pipeline
 
 import (

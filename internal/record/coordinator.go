@@ -22,9 +22,12 @@ const (
 	cancelPrefix      = "cancel."
 
 	beatEvery = 10 * time.Second
+	// VisibilityLag is how long a write may take to show on another host. It
+	// exceeds the 60 s that NFS may cache.
+	VisibilityLag = 90 * time.Second
 	// silenceLimit is how long a coordinator on another host may go without a
-	// beat, on the observer's clock. It exceeds the 60 s that NFS may cache.
-	silenceLimit = 90 * time.Second
+	// beat, on the observer's clock.
+	silenceLimit = VisibilityLag
 )
 
 // A beat is a line of a coordinator's file. The first names its process, and

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -55,7 +54,7 @@ func (r *Run) History() (*History, error) {
 		}
 	})
 	wg.Wait()
-	if err := cmp.Or(err, tasksErr); err != nil {
+	if err := errors.Join(err, tasksErr); err != nil {
 		return nil, err
 	}
 	// A listed task has no line if a crash cut the file, or if it was added a moment ago.
@@ -163,7 +162,7 @@ func (h *History) Result(tasks *TaskReader, id int) (executor.Result, error) {
 	r := end.Result(t, nil)
 	// Output that is gone shows when it is read, and so does a value, as an empty one.
 	if attachErr := h.run.Attach(&r, &end); !errors.Is(attachErr, ErrOutputGone) {
-		err = cmp.Or(err, attachErr)
+		err = errors.Join(err, attachErr)
 	}
 	return r, err
 }

@@ -30,7 +30,7 @@ type intake struct {
 
 // Add puts a task on the run's list and returns its id: the one it had before,
 // if the run knows it. done says that its recorded result stands, so that it
-// must not run. A task with an id is the stored one. Call Flush before starting it.
+// must not run. A task with an id is the stored one.
 func (l *Lead) Add(t Task) (id int, done bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,8 +128,11 @@ func (l *Lead) NextTry(id int) (Try, error) {
 	return try, err
 }
 
-// Task returns a task that was added and flushed, ready for its next attempt.
+// Task returns a task that was added, ready for its next attempt.
 func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
+	if err := l.Flush(); err != nil {
+		return Task{ID: id}, err
+	}
 	t, err := tasks.Task(id)
 	if err != nil {
 		return t, err
@@ -186,4 +189,11 @@ func (l *Lead) flushTasks() (err error) {
 	_, err = l.tasksFile.Write(l.tasksBuf)
 	l.tasksBuf, l.tasksDirty = l.tasksBuf[:0], true
 	return writeError(l.Path, err)
+}
+
+func (l *Lead) closeTasks() error {
+	if l.tasksFile == nil {
+		return nil
+	}
+	return writeError(l.Path, l.tasksFile.Close())
 }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -57,7 +56,8 @@ func (r *Run) Lead(ctx context.Context) (*Lead, error) {
 		l.journal, err = r.NewJournal(coordinatorName(number))
 	}
 	if err != nil {
-		return nil, cmp.Or(err, r.writeBeat(number, true))
+		_ = r.writeBeat(number, true) // it would mostly fail for the same reason
+		return nil, err
 	}
 	past := l.Past.state
 	l.state = &state{
@@ -74,20 +74,13 @@ func (r *Run) Lead(ctx context.Context) (*Lead, error) {
 	return l, nil
 }
 
-type leadKey struct{}
+// ErrLeaving, as the cause of a coordinator's context, says that the run goes on
+// without it. Its jobs are left running, and its own attempts are as if it had died.
+var ErrLeaving = errors.New("the coordinator is leaving the run to another")
 
-// WithLead hands a lead to the executor that is opened with the returned
-// context and the same RunDir. The lead stays the caller's to close.
-func WithLead(ctx context.Context, l *Lead) context.Context {
-	return context.WithValue(ctx, leadKey{}, l)
-}
-
-// LeadFrom returns the lead for runDir that ctx carries, or nil.
-func LeadFrom(ctx context.Context, runDir string) *Lead {
-	if l, ok := ctx.Value(leadKey{}).(*Lead); ok && l.Path == runDir {
-		return l
-	}
-	return nil
+// Leaving reports whether ctx has ended with ErrLeaving.
+func Leaving(ctx context.Context) bool {
+	return ctx.Err() != nil && errors.Is(context.Cause(ctx), ErrLeaving)
 }
 
 // Context ends when the coordinator must stop: on ErrCancelRequested, on
@@ -140,7 +133,7 @@ func (l *Lead) Poll(fn func(Entry)) error {
 		l.mu.Lock()
 		l.state.Read[name] = at
 		l.mu.Unlock()
-		err = cmp.Or(err, readErr)
+		err = errors.Join(err, readErr)
 	}
 	return err
 }
@@ -195,11 +188,19 @@ func (l *Lead) Refresh() error {
 	return nil
 }
 
-// FollowNew returns a follower that starts at the entries which the lead has not seen yet.
-func (l *Lead) FollowNew() *Follower {
+// A View lets a reader keep up with a run that this process leads.
+type View struct {
+	Run *Run
+	// Entries starts at those which the lead had not seen yet.
+	Entries *Follower
+	Tasks   *TaskReader
+}
+
+// View returns a new view of the run.
+func (l *Lead) View() View {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return &Follower{l.Run, maps.Clone(l.state.Read), decodeEntry}
+	return View{l.Run, &Follower{l.Run, maps.Clone(l.state.Read), decodeEntry}, l.Past.Reader()}
 }
 
 // Restore gives up the lead, and leaves the run ended or not as it found it.
@@ -220,14 +221,18 @@ func (l *Lead) release(last ...Entry) error {
 		l.mu.Unlock()
 		return nil
 	}
-	err := cmp.Or(l.flush(), l.append(last))
+	err := l.flush()
+	if err == nil {
+		err = l.append(last)
+	}
 	l.released = true
 	l.mu.Unlock()
-	if l.tasksFile != nil {
-		err = cmp.Or(err, writeError(l.Path, l.tasksFile.Close()))
-	}
 	l.end(os.ErrClosed)
-	return cmp.Or(err, l.saveSummary(), l.journal.Close(), l.writeBeat(l.Number, true))
+	closeErr := errors.Join(l.closeTasks(), l.saveSummary(), l.journal.Close(), l.writeBeat(l.Number, true))
+	if err != nil {
+		return err // on a full disk the others only repeat it
+	}
+	return closeErr
 }
 
 // Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.

@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -193,8 +192,8 @@ func (r *Run) EachTask(s Span, fn func(Task) bool) error {
 		}
 		return !stopped && next < s.First+s.Count
 	})
-	if !stopped && next < s.First+s.Count {
-		return cmp.Or(err, fmt.Errorf("task %d %w", next, errTaskGone))
+	if err == nil && !stopped && next < s.First+s.Count {
+		return fmt.Errorf("task %d %w", next, errTaskGone)
 	}
-	return nil
+	return err
 }

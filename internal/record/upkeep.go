@@ -1,35 +1,47 @@
 package record
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strconv"
 	"time"
 )
 
+const (
+	upkeepTick   = 500 * time.Millisecond
+	summaryEvery = 2 * time.Second
+)
+
 // keepUp shows that the coordinator lives, and keeps the disk from lagging far behind it.
 func (l *Lead) keepUp(quit <-chan struct{}) {
-	const tick = 500 * time.Millisecond
-	ticker := time.NewTicker(tick)
+	ticker := time.NewTicker(upkeepTick)
 	defer ticker.Stop()
-	for n := 1; ; n++ {
+	for age := upkeepTick; ; age += upkeepTick {
 		select {
 		case <-quit:
 			return
 		case <-ticker.C:
 		}
-		err := cmp.Or(l.Check(), l.Flush())
-		if n%4 == 0 {
-			err = cmp.Or(err, l.saveSummary())
-		}
-		if n%int(beatEvery/tick) == 0 {
-			err = cmp.Or(err, l.writeBeat(l.Number, false), l.Sync())
-		}
-		if err != nil {
+		if err := l.keepUpOnce(age); err != nil {
 			l.end(err)
 		}
 	}
+}
+
+func (l *Lead) keepUpOnce(age time.Duration) error {
+	if err := l.Check(); err != nil {
+		return err
+	}
+	if age%beatEvery == 0 {
+		if err := l.writeBeat(l.Number, false); err != nil {
+			return err
+		}
+		return l.Sync()
+	}
+	if err := l.Flush(); err != nil || age%summaryEvery != 0 {
+		return err
+	}
+	return l.saveSummary()
 }
 
 // Check returns ErrReplaced if the lead has passed to another coordinator.
@@ -55,7 +67,10 @@ func (l *Lead) Sync() error {
 	if err == nil && dirty {
 		err = writeError(l.Path, tasks.Sync())
 	}
-	return cmp.Or(err, l.journal.Sync())
+	if err != nil {
+		return err
+	}
+	return l.journal.Sync()
 }
 
 func (l *Lead) saveSummary() error {

@@ -30,6 +30,7 @@ var ErrInterrupted = errors.New("the job was told to end")
 
 // A Place is where a runner works.
 type Place struct {
+	Sharing
 	// RunID and Job are empty outside a recorded run and a Slurm job.
 	RunID, Job string
 	Host       string
@@ -47,6 +48,19 @@ type Place struct {
 	Segment *record.Segment
 	// Timers begins the paths of attempts' timer files. It is empty outside a recorded run.
 	Timers string
+}
+
+// Sharing says how a runner uses the machine.
+type Sharing struct {
+	// Machine is set if other runners take their room from it too.
+	Machine *Machine
+	// Resident takes room for all slots at once, and holds it until Close. Warm
+	// workers need that, as they keep their memory and their GPU between tasks.
+	Resident bool
+	// KeepWarm starts Config.Warm in all slots before New returns, and replaces a
+	// worker that dies, whether or not a task comes. A server wants that; a run
+	// starts only the workers that it comes to need.
+	KeepWarm bool
 }
 
 // A Runner is safe for concurrent use.
@@ -88,19 +102,19 @@ func New(ctx context.Context, cfg executor.Config, place Place) (*Runner, error)
 	}
 	r := &Runner{cfg: cfg, place: place, base: base, unguard: unguard, free: make(chan int, place.Slots)}
 	r.share = resource.Merge(nil, cfg.Resources).Share()
-	r.machine, _ = ctx.Value(machineKey{}).(*Machine)
+	r.machine = place.Machine
 	r.slots = newSlots(place.Slots, r.share, base.vars)
 	for i := range r.slots {
 		r.free <- i + 1
 	}
 	r.kills, r.counted = machine.MemoryKills()
-	if r.machine != nil && ctx.Value(residentKey{}) != nil {
+	if r.machine != nil && place.Resident {
 		if err := r.settle(ctx); err != nil {
 			r.Close()
 			return nil, record.Cancellation(err)
 		}
 	}
-	if ctx.Value(keepWarmKey{}) != nil && len(cfg.Warm) > 0 {
+	if place.KeepWarm && len(cfg.Warm) > 0 {
 		r.keepWarm = ctx
 		if err := r.warmAll(ctx); err != nil {
 			r.Close()
@@ -196,6 +210,9 @@ func (r *Runner) Run(ctx context.Context, slot int, t record.Task) (record.End, 
 			Task: t.ID, Try: t.Try, At: record.Now(), Host: r.place.Host, Job: r.place.Job, Slot: slot,
 			Shared: r.place.Packed && r.place.Slots > 1, Late: late,
 		})
+		if end.State == record.Cancelled && record.Leaving(ctx) {
+			return end, err // with no end in the record, the next coordinator runs it again
+		}
 		var delay time.Duration
 		if r.place.Job != "" && end.State == record.Failed && retry.NeedsNewJob(end.Cause) {
 			end.State = record.Undecided

@@ -25,23 +25,12 @@ type Machine struct {
 	gpuLoad  []int // by device, in thousandths
 }
 
-type machineKey struct{}
-
-// WithMachine makes the runners that are made with the returned context share one room.
-func WithMachine(ctx context.Context, room Room) context.Context {
-	return context.WithValue(ctx, machineKey{}, &Machine{
+// NewMachine returns a machine with all of its room free.
+func NewMachine(room Room) *Machine {
+	return &Machine{
 		room: room, cpus: semaphore.NewWeighted(int64(room.CPUs)), memory: semaphore.NewWeighted(room.Memory),
 		settling: semaphore.NewWeighted(1), turn: semaphore.NewWeighted(1), freed: make(chan struct{}, 1), gpuLoad: make([]int, room.GPUs),
-	})
-}
-
-type residentKey struct{}
-
-// Resident makes a runner on a shared Machine take room for all its slots
-// before New returns, and hold it until Close. Warm workers need that, as they
-// keep their memory and their GPU between tasks.
-func Resident(ctx context.Context) context.Context {
-	return context.WithValue(ctx, residentKey{}, true)
+	}
 }
 
 // settle leases every slot. Two runners that did so at once could each wait for the other's.

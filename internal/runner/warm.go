@@ -29,15 +29,6 @@ const (
 	slowStart = time.Minute
 )
 
-type keepWarmKey struct{}
-
-// KeepWarm makes a runner start Config.Warm in all its slots before New
-// returns, and replace a worker that dies, whether or not a task comes. A server
-// wants that; a run starts only the workers that it comes to need.
-func KeepWarm(ctx context.Context) context.Context {
-	return context.WithValue(ctx, keepWarmKey{}, true)
-}
-
 func (r *Runner) warmAll(ctx context.Context) error {
 	errs := make([]error, len(r.slots))
 	var wg sync.WaitGroup

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/serve"
 	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 	_ "github.com/jobfan/jobfan/local"
@@ -102,7 +102,7 @@ func start(t *testing.T, o serve.Options, cfg executor.Config) *server {
 		o.MaxBody = 1000
 	}
 	cfg.Jobs, cfg.Warm = o.Slots, []string{self, "worker", s.dir}
-	ex, err := executor.New(runner.KeepWarm(t.Context()), cfg)
+	ex, err := coordinator.NewWarmPool(t.Context(), cfg)
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

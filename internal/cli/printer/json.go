@@ -2,7 +2,6 @@ package printer
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -92,10 +91,13 @@ func (w *writer) writeJSON(to io.Writer, object []byte, stdout, stderr record.Ou
 	w.buf.Reset(to)
 	_, _ = w.buf.Write(object[:len(object)-1])
 	if !w.Quiet {
-		err = cmp.Or(writeField(w.buf, "stdout", stdout), writeField(w.buf, "stderr", stderr))
+		err = errors.Join(writeField(w.buf, "stdout", stdout), writeField(w.buf, "stderr", stderr))
 	}
 	_, _ = w.buf.WriteString("}\n")
-	return cmp.Or(err, w.buf.Flush())
+	if flushErr := w.buf.Flush(); flushErr != nil { // err may only repeat it
+		return flushErr
+	}
+	return err
 }
 
 // writeField leaves errors of writing to the caller's Flush.

@@ -1,7 +1,7 @@
 package printer
 
 import (
-	"cmp"
+	"errors"
 
 	"github.com/jobfan/jobfan/executor"
 )
@@ -56,5 +56,5 @@ func (o *ordered) Close() (err error) {
 	for err == nil && len(o.waiting) > 0 {
 		err = o.advance()
 	}
-	return cmp.Or(err, o.held.close())
+	return errors.Join(err, o.held.close())
 }

@@ -8,7 +8,6 @@ package printer
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -118,10 +117,7 @@ func (w *writer) write(p page) error {
 		if w.JSON {
 			return w.writeJSON(toStdout, p.Lead, stdout, stderr)
 		}
-		if err := w.copy(toStdout, stdout, p.Lead); err != nil {
-			return err
-		}
-		return w.copy(toStderr, stderr, p.Lead)
+		return w.copyBoth(toStdout, toStderr, stdout, stderr, p.Lead)
 	})
 	if p.Skipped && !w.JSON && errors.Is(err, record.ErrOutputGone) {
 		// Failing here would make the run fail for good, as a success is never run again.
@@ -142,6 +138,13 @@ func printError(task int, err error) error {
 	return fmt.Errorf("cannot print task %d: %w", task, err)
 }
 
+func (w *writer) copyBoth(toStdout, toStderr io.Writer, stdout, stderr record.Output, tag []byte) error {
+	if err := w.copy(toStdout, stdout, tag); err != nil {
+		return err
+	}
+	return w.copy(toStderr, stderr, tag)
+}
+
 func (w *writer) copy(to io.Writer, from record.Output, tag []byte) error {
 	if !w.byLine {
 		if w.Free {
@@ -152,8 +155,10 @@ func (w *writer) copy(to io.Writer, from record.Output, tag []byte) error {
 	}
 	w.buf.Reset(to)
 	lines := lineWriter{to: w.buf, tag: tag}
-	_, err := from.WriteTo(&lines)
-	return cmp.Or(err, lines.Close())
+	if _, err := from.WriteTo(&lines); err != nil {
+		return err
+	}
+	return lines.Close()
 }
 
 func (w *writer) free(p record.Printed) {

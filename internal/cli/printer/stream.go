@@ -43,9 +43,9 @@ type cursor struct {
 // NewStream returns a printer of lines as they come, which looks for them at
 // the given interval. Of the options, Tag and Free apply. If a write fails
 // between two results, it calls broke.
-func NewStream(con *console.Console, lead *record.Lead, opts Options, every time.Duration, broke func(error)) Printer {
+func NewStream(con *console.Console, view record.View, opts Options, every time.Duration, broke func(error)) Printer {
 	s := &stream{
-		writer: newWriter(con, lead.Run, opts), follower: lead.FollowNew(), tasks: lead.Past.Reader(),
+		writer: newWriter(con, view.Run, opts), follower: view.Entries, tasks: view.Tasks,
 		quit: make(chan struct{}), open: map[int]*attempt{},
 	}
 	s.byLine = true
@@ -130,7 +130,7 @@ func (s *stream) flush(a *attempt, over bool) {
 		a.Lead = s.tag(a.Task, task.Labels)
 	}
 	s.err = printError(a.Task, s.con.Print(func(toStdout, toStderr io.Writer) error {
-		return cmp.Or(s.copy(toStdout, stdout, a.Lead), s.copy(toStderr, stderr, a.Lead))
+		return s.copyBoth(toStdout, toStderr, stdout, stderr, a.Lead)
 	}))
 }
 
@@ -152,8 +152,11 @@ func (c *cursor) advance(o record.Output, over bool) record.Output {
 func (s *stream) Print(r executor.Result) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.err != nil {
+		return s.err
+	}
 	if r.Skipped {
-		return cmp.Or(s.err, s.writer.Print(r))
+		return s.writer.Print(r)
 	}
 	if r.Attempts > 1 {
 		s.poll() // for the attempts before the last

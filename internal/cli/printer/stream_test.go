@@ -29,7 +29,7 @@ func TestStreamPrintsEveryAttemptWhole(t *testing.T) {
 		check(err)
 		out, err := os.Create(filepath.Join(dir, "out"))
 		check(err)
-		p := NewStream(console.New(out, os.Stderr), lead, Options{}, time.Hour, nil)
+		p := NewStream(console.New(out, os.Stderr), lead.View(), Options{}, time.Hour, nil)
 
 		journals := map[string]*record.Journal{}
 		for _, name := range []string{"a", "b", "c"} {

@@ -18,9 +18,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/kv"
 	"github.com/jobfan/jobfan/internal/gang/roster"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
@@ -35,7 +35,7 @@ const (
 // A head leads one attempt at a gang.
 type head struct {
 	attempt
-	nodes   []slurmcmd.Node // its own first
+	nodes   []engine.Node // its own first
 	members []roster.Member
 	server  *kv.Store
 	store   *kv.Client

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/roster"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
@@ -25,19 +25,19 @@ const (
 )
 
 // findNodes returns the nodes that get members, this one first.
-func findNodes(ctx context.Context, a attempt) ([]slurmcmd.Node, error) {
+func findNodes(ctx context.Context, a attempt) ([]engine.Node, error) {
 	own := os.Getenv("SLURMD_NODENAME")
 	if !a.OwnJob || a.Size() == 1 || os.Getenv("SLURM_JOB_NUM_NODES") == "1" {
 		if own == "" {
 			own, _ = os.Hostname() // it is only shown
 		}
-		return []slurmcmd.Node{{Name: own, Address: "127.0.0.1"}}, nil
+		return []engine.Node{{Name: own, Address: "127.0.0.1"}}, nil
 	}
-	nodes, err := slurmcmd.Nodes(ctx, os.Getenv("SLURM_JOB_NODELIST"))
+	nodes, err := engine.ClusterStrategy().Cluster.Nodes(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot learn the addresses of the job's nodes: %w", err)
 	}
-	here := slices.IndexFunc(nodes, func(n slurmcmd.Node) bool { return n.Name == own })
+	here := slices.IndexFunc(nodes, func(n engine.Node) bool { return n.Name == own })
 	if here < 0 {
 		return nil, fmt.Errorf("this node, %q, is not among those that Slurm lists for the job", own)
 	}
@@ -78,8 +78,7 @@ func (h *head) runSupervisor(ctx context.Context, index int) error {
 		if c.Args[0], err = os.Executable(); err != nil { // the run's snapshot, which every node sees
 			return err
 		}
-		step := slurmcmd.Step{Job: os.Getenv("SLURM_JOB_ID"), Name: "gang", Nodes: 1, On: name, Args: c.Args}
-		c.Args, c.Env = step.Command(), slurmcmd.Environ(c.Env)
+		c = engine.ClusterStrategy().Cluster.OnNode(name, c)
 	}
 	p, err := process.Start(c)
 	if err != nil {

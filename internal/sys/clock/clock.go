@@ -21,3 +21,11 @@ func Sleep(ctx context.Context, d time.Duration) error {
 func Pause(began time.Time, longest time.Duration) time.Duration {
 	return min(30*time.Millisecond+time.Since(began)/50, longest)
 }
+
+// Wake wakes the receiver of a channel that has room for one. It never waits.
+func Wake(waiter chan<- struct{}) {
+	select {
+	case waiter <- struct{}{}:
+	default:
+	}
+}

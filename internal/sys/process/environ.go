@@ -1,6 +1,7 @@
 package process
 
 import (
+	"os"
 	"slices"
 	"strings"
 )
@@ -18,4 +19,12 @@ func Environ(base []string, over ...string) []string {
 
 func hasKey(pair, key string) bool {
 	return len(pair) > len(key) && pair[len(key)] == '=' && pair[:len(key)] == key
+}
+
+// Chdir changes this process's directory, and PWD with it, as a shell does.
+func Chdir(dir string) error {
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
+	return os.Setenv("PWD", dir)
 }

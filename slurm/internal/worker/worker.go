@@ -1,4 +1,7 @@
-package slurm
+// Package worker is the side of the slurm strategy that runs inside a job. It
+// takes tasks from the batches in the run directory, and records what they do.
+// The job's script starts it with [Command].
+package worker
 
 import (
 	"cmp"
@@ -17,11 +20,24 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
-var workerRole = reexec.Role("slurm", work)
+var role = reexec.Role("slurm", work)
+
+// Command returns the command of an array's workers. The job's index and id must follow it.
+func Command(binary string, run *record.Run, s record.Submission) []string {
+	return []string{binary, role, run.Path, s.Batch.String(), s.Name}
+}
+
+// JobName names one job of an array, before Slurm has given it an id.
+func JobName(array string, index int) string { return array + "_" + strconv.Itoa(index) }
+
+// JournalName names the journal of the worker on one node of a job. Making that
+// journal is the worker's claim to the job's work.
+func JournalName(job string, node int) string { return job + "_" + strconv.Itoa(node) }
 
 // A worker runs tasks on one node of a job, and records all that they do.
 type worker struct {
@@ -46,7 +62,7 @@ type worker struct {
 }
 
 // work is the main function of a worker process. Its arguments are those of
-// order.workerArgs, then the job's index and id.
+// Command, then the job's index and id.
 func work(args []string) error {
 	if len(args) != 5 {
 		return errors.New("a worker is started only by the slurm strategy")
@@ -55,7 +71,7 @@ func work(args []string) error {
 	batchID, idErr := record.ParseBatchID(args[1])
 	index, indexErr := strconv.Atoi(args[3])
 	run, runErr := record.Open(runDir)
-	if err := cmp.Or(idErr, indexErr, runErr); err != nil {
+	if err := errors.Join(idErr, indexErr, runErr); err != nil {
 		return err
 	}
 	w := &worker{run: run, running: map[int]context.CancelFunc{}, taskEnded: make(chan struct{}, 1)}
@@ -68,7 +84,7 @@ func work(args []string) error {
 	}()
 
 	nodeIndex, _ := strconv.Atoi(os.Getenv("SLURM_NODEID"))
-	journal, err := run.NewJournal(writerName(jobName(array, index), nodeIndex))
+	journal, err := run.NewJournal(JournalName(JobName(array, index), nodeIndex))
 	if errors.Is(err, record.ErrTaken) {
 		return nil // a twin has this job's work, or the coordinator has taken it back
 	} else if err != nil {
@@ -91,15 +107,15 @@ func (w *worker) leave(last record.Close, err error) error {
 		last.Signalled, err = true, nil
 	case errors.Is(cause, runner.ErrOutOfTime) && w.longest > 0:
 		err = nil // but a job whose time is up before any task has run would only be repeated
-	default:
-		err = cmp.Or(err, cause)
+	case err == nil:
+		err = cause
 	}
 	if failure, ok := errors.AsType[*record.WriteError](err); ok {
 		last.Error, last.Unwritable = failure.Err.Error(), true
 	} else if err != nil {
 		last.Error = err.Error()
 	}
-	return cmp.Or(err, w.journal.Append(record.Entry{Close: &last}), w.journal.Sync(), w.journal.Close())
+	return errors.Join(err, w.journal.Append(record.Entry{Close: &last}), w.journal.Sync(), w.journal.Close())
 }
 
 // serve runs the job's tasks, and returns when all are recorded.
@@ -108,11 +124,8 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 		return err
 	}
 	spec := w.batch.Worker
-	if err := os.Chdir(string(spec.WorkDir)); err != nil {
+	if err := process.Chdir(string(spec.WorkDir)); err != nil {
 		return fmt.Errorf("the run's working directory is not on this node: %w", err)
-	}
-	if err := os.Setenv("PWD", string(spec.WorkDir)); err != nil {
-		return err
 	}
 	writer := newHoldingWriter(w.ctx, w.journal, spec.Hold, w.stop)
 	defer writer.close()
@@ -143,7 +156,7 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 func (w *worker) readFirstBatch(id record.BatchID) (record.Batch, error) {
 	for began := time.Now(); ; time.Sleep(time.Second) {
 		b, err := w.run.Batch(id)
-		if !errors.Is(err, fs.ErrNotExist) || time.Since(began) > recordLag || w.ctx.Err() != nil {
+		if !errors.Is(err, fs.ErrNotExist) || time.Since(began) > record.VisibilityLag || w.ctx.Err() != nil {
 			return b, err
 		}
 	}

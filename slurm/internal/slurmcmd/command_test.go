@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // standIn puts a script first in PATH, for what the test cluster cannot be made

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // must unwraps the result of a call that is expected to work.

@@ -39,7 +39,7 @@ type Limits struct {
 func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
 	maxArray, arrayErr := override("SLURM_MAX_ARRAY_SIZE")
 	maxSubmit, submitErr := override("SLURM_MAX_SUBMIT_JOBS")
-	if err := cmp.Or(arrayErr, submitErr); err != nil {
+	if err := errors.Join(arrayErr, submitErr); err != nil {
 		return Limits{}, err
 	}
 	resources = resource.Merge(nil, resources)
@@ -104,12 +104,16 @@ func readSite(ctx context.Context, resources resource.Set) (site, error) {
 	}
 	wg.Wait()
 	// Some sites keep partitions and nodes from users. That is no reason not to submit.
-	err := cmp.Or(configErr, unlessRefused(partitionsErr), unlessRefused(nodesErr))
-	if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == Unclear {
-		failure.Kind = Unreachable // a question leaves nothing in doubt
+	for _, err := range []error{configErr, unlessRefused(partitionsErr), unlessRefused(nodesErr)} {
+		if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == Unclear {
+			failure.Kind = Unreachable // a question leaves nothing in doubt
+		}
+		if err != nil {
+			return s, err
+		}
 	}
 	s.config = settings(strings.Split(config, "\n"))
-	return s, err
+	return s, nil
 }
 
 // accounts returns what sacctmgr shows, or nothing if it fails.

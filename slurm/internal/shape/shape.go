@@ -8,14 +8,9 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
 	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
-
-// OnSlurm reports whether the strategy is one that runs tasks in Slurm jobs.
-func OnSlurm(cfg executor.Config) bool {
-	return cfg.Strategy == "slurm" || cfg.Strategy == "slurm+batching"
-}
 
 // Settle returns cfg with its Slurm fields in their one spelling and their
 // defaults filled in, or a usage error if they cannot work.

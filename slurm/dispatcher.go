@@ -15,16 +15,18 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
-// A coordinator is the backend that runs tasks in Slurm jobs.
+// A dispatcher is the backend that runs tasks in Slurm jobs: the coordinator's
+// side of the strategy.
 //
 // One goroutine owns its state, and makes passes over it. A pass reads the
 // workers' new records and then does what the facts call for, whichever way
 // they came about: so adopting the jobs of a dead coordinator is only a first
 // pass. Slurm's commands run beside the loop, and hand their answers back to it.
-type coordinator struct {
+type dispatcher struct {
 	host  engine.Host
 	cfg   executor.Config
 	lead  *record.Lead
@@ -71,105 +73,97 @@ type arrival struct {
 	task   record.Task
 }
 
-func newCoordinator(host engine.Host, slurm scheduler) (*coordinator, error) {
+func newDispatcher(host engine.Host, slurm scheduler) (*dispatcher, error) {
 	workDir, err := record.WorkDir()
 	if err != nil {
 		return nil, err
 	}
-	c := &coordinator{
+	d := &dispatcher{
 		host: host, cfg: host.Config, lead: host.Lead, slurm: slurm, log: zerolog.Ctx(host.Context),
 		tag: fmt.Sprintf("%08x", rand.Uint32()), workDir: workDir,
 		arrivals: make(chan arrival, 1024), answers: make(chan func(), 16), poke: make(chan struct{}, 1),
 		closing: make(chan struct{}), ledger: newLedger(host.Lead), said: map[string]bool{}, eager: time.Now(),
 	}
-	c.cfg.MaxPoll = cmp.Or(c.cfg.MaxPoll, defaultMaxPoll)
-	if err := c.adopt(); err != nil {
+	d.cfg.MaxPoll = cmp.Or(d.cfg.MaxPoll, defaultMaxPoll)
+	if err := d.adopt(); err != nil {
 		return nil, err
 	}
-	c.callCtx, c.endCalls = context.WithCancel(context.WithoutCancel(host.Context))
-	c.outbox = newOutbox(host)
-	context.AfterFunc(host.Context, c.requestSweep)
-	c.running.Go(c.loop)
-	c.feeding.Go(c.feed)
-	return c, nil
+	d.callCtx, d.endCalls = context.WithCancel(context.WithoutCancel(host.Context))
+	d.outbox = newOutbox(host)
+	context.AfterFunc(host.Context, d.requestSweep)
+	d.running.Go(d.loop)
+	d.feeding.Go(d.feed)
+	return d, nil
 }
 
 // feed passes the engine's tasks to the goroutine that owns the ledger.
-func (c *coordinator) feed() {
+func (d *dispatcher) feed() {
 	for {
-		ticket, t, ok := c.host.Next()
+		ticket, t, ok := d.host.Next()
 		if !ok {
 			return
 		}
-		c.arrivals <- arrival{ticket, t}
+		d.arrivals <- arrival{ticket, t}
 	}
 }
 
-func (c *coordinator) Flush() {
+func (d *dispatcher) Flush() {
 	select {
-	case c.arrivals <- arrival{}:
-	case <-c.closing:
+	case d.arrivals <- arrival{}:
+	case <-d.closing:
 	}
 }
 
-func (c *coordinator) Drain() {
-	c.drain.Store(true)
-	c.requestSweep()
+func (d *dispatcher) Drain() {
+	d.drain.Store(true)
+	d.requestSweep()
 }
 
-func (c *coordinator) Close() error {
-	c.feeding.Wait()
-	close(c.closing)
-	c.running.Wait()
-	c.outbox.close()
-	return c.closeErr
+func (d *dispatcher) Close() error {
+	d.feeding.Wait()
+	close(d.closing)
+	d.running.Wait()
+	d.outbox.close()
+	return d.closeErr
 }
 
-func (c *coordinator) requestSweep() {
-	c.sweepDue.Store(true)
-	nudge(c.poke)
+func (d *dispatcher) requestSweep() {
+	d.sweepDue.Store(true)
+	clock.Wake(d.poke)
 }
 
-// nudge wakes the receiver of a channel with room for one, and never waits.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-func (c *coordinator) loop() {
-	defer c.endCalls()
+func (d *dispatcher) loop() {
+	defer d.endCalls()
 	timer := time.NewTimer(0)
-	closing, closed := c.closing, false
+	closing, closed := d.closing, false
 	for {
 		select {
-		case a := <-c.arrivals:
+		case a := <-d.arrivals:
 			if a.ticket != (engine.Ticket{}) {
-				c.arrive(a.ticket, a.task)
-				if c.open == 1 { // the timer of an idle run may be seconds away
-					c.eager = time.Now()
+				d.arrive(a.ticket, a.task)
+				if d.open == 1 { // the timer of an idle run may be seconds away
+					d.eager = time.Now()
 					timer.Reset(batchIdle)
 				}
 				continue // tasks come by the million, and get no pass each
 			}
-			c.flush()
-			c.dropUnlisted()
-		case answer := <-c.answers:
+			d.flush()
+			d.dropUnlisted()
+		case answer := <-d.answers:
 			answer()
 		case <-closing:
 			closing, closed = nil, true
-			c.sweepDue.Store(true)
-		case <-c.poke:
+			d.sweepDue.Store(true)
+		case <-d.poke:
 		case <-timer.C:
 		}
 		began := time.Now()
-		c.pass()
-		if closed && len(c.arrivals) == 0 && c.over() {
+		d.pass()
+		if closed && len(d.arrivals) == 0 && d.over() {
 			return
 		}
 		// A young run is watched closely. An old one, or a slow file system, is left in peace.
-		pause := min(max(time.Since(c.eager)/50, 20*time.Millisecond), 2*time.Second)
+		pause := min(max(time.Since(d.eager)/50, 20*time.Millisecond), 2*time.Second)
 		timer.Reset(max(pause, min(4*time.Since(began), 30*time.Second)))
 	}
 }
@@ -177,65 +171,68 @@ func (c *coordinator) loop() {
 // pass does all that is due, and waits for nothing but the file system. The
 // order matters: records come first, as any of them may spare a job from being
 // judged, cancelled or replaced.
-func (c *coordinator) pass() {
-	if errors.Is(context.Cause(c.lead.Context()), record.ErrReplaced) {
-		c.abandon()
+func (d *dispatcher) pass() {
+	if errors.Is(context.Cause(d.lead.Context()), record.ErrReplaced) || record.Leaving(d.host.Context) {
+		d.abandon()
 		return
 	}
-	if c.outbox.backedUp() && !c.ending() {
+	if d.outbox.backedUp() && !d.ending() {
 		return
 	}
-	if err := c.lead.Poll(c.apply); err != nil {
-		c.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
-		if !c.ending() {
+	if err := d.lead.Poll(d.apply); err != nil {
+		d.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
+		if !d.ending() {
 			return // no job can be judged without them
 		}
 	}
-	if c.sweepDue.Swap(false) {
-		c.sweep()
+	if d.sweepDue.Swap(false) {
+		d.sweep()
 	}
-	c.settleJobs()
-	c.cancelJobs()
-	c.submitJobs()
-	c.pollSlurm()
+	d.settleJobs()
+	d.cancelJobs()
+	d.submitJobs()
+	d.pollSlurm()
 }
 
 // ending reports whether all tasks are to be cancelled.
-func (c *coordinator) ending() bool { return c.host.Context.Err() != nil }
+func (d *dispatcher) ending() bool { return cancelled(d.host.Context) }
+
+// cancelled reports whether ctx has ended, unless that is to leave the jobs running.
+func cancelled(ctx context.Context) bool { return ctx.Err() != nil && !record.Leaving(ctx) }
 
 // call runs a Slurm command beside the loop, and then its answer in the loop.
-func (c *coordinator) call(command func(context.Context) (answer func())) {
-	c.running.Go(func() {
+func (d *dispatcher) call(command func(context.Context) (answer func())) {
+	d.running.Go(func() {
 		select {
-		case c.answers <- command(c.callCtx):
-		case <-c.callCtx.Done():
+		case d.answers <- command(d.callCtx):
+		case <-d.callCtx.Done():
 		}
 	})
 }
 
 // must ends the run if err is not nil, and reports whether all is well.
-func (c *coordinator) must(err error) bool {
+func (d *dispatcher) must(err error) bool {
 	if err != nil {
-		c.host.Broke(err)
+		d.host.Broke(err)
 	}
 	return err == nil
 }
 
 // sayOnce logs a message unless one with the same key was logged before.
-func (c *coordinator) sayOnce(level zerolog.Level, key, format string, args ...any) {
-	if !c.said[key] {
-		c.said[key] = true
-		c.log.WithLevel(level).Msgf(format, args...)
+func (d *dispatcher) sayOnce(level zerolog.Level, key, format string, args ...any) {
+	if !d.said[key] {
+		d.said[key] = true
+		d.log.WithLevel(level).Msgf(format, args...)
 	}
 }
 
 // noteOutage warns once that the controller does not answer, until it does again.
-func (c *coordinator) noteOutage(err error) {
+func (d *dispatcher) noteOutage(err error) {
 	switch {
 	case err == nil:
-		delete(c.said, "outage")
+		delete(d.said, "outage")
 	case kindOf(err) != slurmcmd.Disabled:
-		c.sayOnce(zerolog.WarnLevel, "outage", "Slurm does not answer; waiting for it. Running jobs go on. It said: %v", err)
+		d.sayOnce(zerolog.WarnLevel, "outage", "Slurm does not answer; waiting for it. Running jobs go on. It said: %v", err)
 	}
 }
 
@@ -254,6 +251,6 @@ func (b *backOff) postpone(first, most time.Duration) {
 }
 
 // over reports whether nothing is left to wait for.
-func (c *coordinator) over() bool {
-	return c.open == 0 && len(c.arrays) == 0 && len(c.strays) == 0 && c.cancelling == 0
+func (d *dispatcher) over() bool {
+	return d.open == 0 && len(d.arrays) == 0 && len(d.strays) == 0 && d.cancelling == 0
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 const forever = 1000 * time.Hour
@@ -207,7 +208,7 @@ func TestRecordThatShowsAMinuteLate(t *testing.T) {
 			j.sleep(time.Second + time.Microsecond) // between two passes
 			state := j.succeed()
 			// The name stays taken, as on NFS, while its content does not show.
-			path := filepath.Join(s.dir, "journals", writerName(jobName(j.Name, 0), 0)+".jsonl")
+			path := filepath.Join(s.dir, "journals", worker.JournalName(worker.JobName(j.Name, 0), 0)+".jsonl")
 			content, err := os.ReadFile(path)
 			j.check(errors.Join(err, os.Truncate(path, 0)))
 			time.AfterFunc(time.Minute, func() { j.check(os.WriteFile(path, content, 0o600)) })

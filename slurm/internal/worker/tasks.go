@@ -1,4 +1,4 @@
-package slurm
+package worker
 
 import (
 	"context"
@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/slurmcmd"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // How often a worker asks the shared file system, which all workers do.
@@ -118,7 +119,7 @@ func (w *worker) noteEnd(id int, end record.End) {
 	if end.State == record.Failed {
 		w.failures++
 	}
-	nudge(w.taskEnded)
+	clock.Wake(w.taskEnded)
 }
 
 // takesMore reports whether another task should start in this job.

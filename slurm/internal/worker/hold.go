@@ -1,4 +1,4 @@
-package slurm
+package worker
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 const (
@@ -51,7 +52,7 @@ func newHoldingWriter(ctx context.Context, journal *record.Journal, hold bool, f
 }
 
 func (h *holdingWriter) record(e record.Entry) error {
-	defer nudge(h.wake)
+	defer clock.Wake(h.wake)
 	if e.Start != nil { // no task may start before this is written
 		return h.journal.Append(e)
 	}

@@ -1,15 +1,16 @@
-package cli
+package coordinator
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
@@ -19,17 +20,17 @@ import (
 // A detached coordinator is jobfan in a session of its own, which goes on with
 // a run from its record. --detach, a hang-up and wait all start one.
 
+// SuccessorCommand is the hidden command of jobfan that a detached coordinator
+// runs, with the run's path. It opens the run with Spec.Succeed.
+const SuccessorCommand = "coordinate"
+
 // maxDetached bounds an input that must be read whole, so that an endless one cannot fill the disk.
 const maxDetached = 10_000_000
 
-// handOver records all the tasks, and leaves them to a detached coordinator.
-func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks taskSeq) error {
+// Detach records all the tasks, and returns once a detached coordinator has the lead.
+func (c *Coordinator) Detach(ctx context.Context) error {
 	stored := make(chan error, 1)
-	checked := engine.Checked(c.cfg, tasks)
-	if tasks == nil {
-		checked = lead.Past.Stored()
-	}
-	go func() { stored <- store(lead, checked) }()
+	go func() { stored <- c.storeTasks(ctx) }() // it may be left blocked in the input
 	var err error
 	select {
 	case err = <-stored:
@@ -37,27 +38,42 @@ func (c *coordinator) handOver(ctx context.Context, lead *record.Lead, tasks tas
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return cmp.Or(err, lead.Close())
+		_ = c.lead.Close() // the first error says more
+		return err
 	}
-	return c.leaveToBackground(ctx, lead)
+	if err := c.lead.Leave(); err != nil {
+		return err
+	}
+	c.detached = true
+	return passLead(ctx, c.run)
 }
 
-// leaveToBackground passes the lead to a detached coordinator, and prints the run's id.
-func (c *common) leaveToBackground(ctx context.Context, lead *record.Lead) error {
-	if err := lead.Leave(); err != nil {
-		return err
+// storeTasks records the list, and marks the tasks that failed before as to be
+// run again: the next coordinator would let their failures stand.
+func (c *Coordinator) storeTasks(ctx context.Context) error {
+	if !c.isPipeline() {
+		s := c.stages[0]
+		if tasks, err := s.list(); err != nil {
+			return err
+		} else if tasks != nil {
+			return store(c.lead, engine.Checked(s.Config, tasks))
+		}
+		return store(c.lead, c.lead.Past.Stored())
 	}
-	if err := c.takeOver(ctx, lead.Run); err != nil {
-		return err
+	parts, err := c.run.Parts()
+	for _, p := range parts {
+		if p.Run == nil {
+			continue
+		}
+		lead, err := p.Run.Lead(ctx)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(store(lead, lead.Past.Stored()), lead.Leave()); err != nil {
+			return err
+		}
 	}
-	if c.con.Width() > 0 {
-		c.con.Sayf("the run goes on in the background\nsee how it goes:  %s\nwait for it:      %s",
-			c.commandFor(lead.Run, "status"), c.commandFor(lead.Run, "wait"))
-	}
-	return c.con.Text(func(out io.Writer) error {
-		_, err := fmt.Fprintln(out, lead.ID())
-		return err
-	})
+	return err
 }
 
 func store(lead *record.Lead, tasks iter.Seq2[record.Task, error]) error {
@@ -78,24 +94,9 @@ func store(lead *record.Lead, tasks iter.Seq2[record.Task, error]) error {
 	return lead.Sync()
 }
 
-// leaveRunning ends this process on a hang-up, and lets the run's jobs go on.
-func (c *common) leaveRunning(lead *record.Lead) {
-	err, next := lead.Flush(), "wait for them: "+c.commandFor(lead.Run, "wait")
-	if _, complete := lead.Counts(); !complete {
-		next = incomplete(lead.Run).Error()
-	} else if err == nil {
-		_, err = c.startDetached(lead.Run)
-	}
-	if err != nil {
-		c.con.Warn(err.Error())
-	}
-	c.con.Sayf("hung up; the run's jobs go on\n%s", next)
-	c.con.Release()
-	os.Exit(exitSignal + int(syscall.SIGHUP)) // ending in good order would cancel the jobs
-}
-
-// startDetached returns a channel that is closed when the new coordinator has exited.
-func (c *common) startDetached(run *record.Run) (exited <-chan struct{}, err error) {
+// StartSuccessor starts a detached coordinator for a run that this process has
+// left. It returns a channel that is closed when that one has exited.
+func StartSuccessor(ctx context.Context, run *record.Run) (exited <-chan struct{}, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -105,7 +106,8 @@ func (c *common) startDetached(run *record.Run) (exited <-chan struct{}, err err
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(self, "coordinate", fmt.Sprintf("--verbose=%t", c.verbose), run.Path)
+	verbose := zerolog.Ctx(ctx).GetLevel() < zerolog.WarnLevel
+	cmd := exec.Command(self, SuccessorCommand, fmt.Sprintf("--verbose=%t", verbose), run.Path)
 	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start a coordinator in the background: %w", err)
@@ -118,13 +120,13 @@ func (c *common) startDetached(run *record.Run) (exited <-chan struct{}, err err
 	return done, nil
 }
 
-// takeOver starts a detached coordinator, and waits until it has the lead.
-func (c *common) takeOver(ctx context.Context, run *record.Run) error {
+// passLead starts a detached coordinator, and waits until it has the lead.
+func passLead(ctx context.Context, run *record.Run) error {
 	last, err := run.Coordinator()
 	if err != nil {
 		return err
 	}
-	exited, err := c.startDetached(run)
+	exited, err := StartSuccessor(ctx, run)
 	for gone := false; err == nil; {
 		var now record.Coordinator
 		if now, err = run.Coordinator(); now.Number > last.Number && now.Process.PID != 0 {

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A reporter prints the results of one stage, or of a run that is no pipeline,
+// and sums them up. It is a coordinator.Watcher.
+type reporter struct {
+	*runFlags
+	leader *leader
+	// run is the one that the user knows: for a stage, its pipeline.
+	run   *record.Run
+	out   printer.Printer
+	tally tally
+	// printErr ended the printing. unprinted says that the run was told to end
+	// before all its output was taken, and readerLeft that nobody reads it any more.
+	printErr              error
+	unprinted, readerLeft bool
+	unhurry               func() bool
+}
+
+func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)) coordinator.Watcher {
+	r.unhurry = context.AfterFunc(ctx, r.con.Hurry)
+	opts, every := r.print, 50*time.Millisecond
+	opts.Free = r.noRecord
+	if r.onCluster() { // each look reads a shared file system
+		every = time.Second
+	}
+	if r.stream {
+		r.out = printer.NewStream(r.con, view, opts, every, func(err error) { stop(r.leader.heed(err)) })
+	} else {
+		r.out = printer.New(r.con, view.Run, opts)
+	}
+	return r
+}
+
+func (r *reporter) Result(result executor.Result) error {
+	r.tally.add(result)
+	if r.printErr != nil {
+		return nil
+	}
+	return r.noteError(r.out.Print(result))
+}
+
+func (r *reporter) Flush() error {
+	defer r.unhurry()
+	return r.noteError(r.out.Close())
+}
+
+func (r *reporter) noteError(err error) error {
+	if err == nil {
+		return nil
+	}
+	r.printErr = err
+	r.unprinted = r.unprinted || errors.Is(err, console.ErrGivenUp)
+	r.readerLeft = r.readerLeft || errors.Is(err, syscall.EPIPE)
+	return r.leader.heed(err)
+}
+
+func (r *reporter) Ended(outcome coordinator.Outcome) {
+	if !r.readerLeft {
+		r.summarise(outcome)
+	}
+}
+
+// heed acts on an error of printing, and returns it as the coordinator is to take it.
+func (l *leader) heed(err error) error {
+	switch {
+	case errors.Is(err, syscall.EIO): // the terminal is gone, and its HUP may not have come yet
+		l.hangUp()
+	case errors.Is(err, syscall.EPIPE):
+		l.cancel(err)
+		return record.Cancellation(err)
+	case errors.Is(err, console.ErrGivenUp):
+		return record.Cancellation(err)
+	}
+	return err
+}

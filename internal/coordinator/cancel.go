@@ -1,0 +1,104 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/runner"
+)
+
+// Cancel asks the run's coordinator to end it, or does so itself if there is
+// none. It returns once the run's tasks and jobs have ended.
+func Cancel(ctx context.Context, run *record.Run) error {
+	for tries := 0; ; tries++ {
+		time.Sleep(min(time.Duration(tries)*10*time.Millisecond, 500*time.Millisecond))
+		status, err := run.Status()
+		if err != nil || (status.Ended() && !status.Coordinator.Alive) {
+			return err
+		}
+		if status.Coordinator.MayLive() {
+			if err := run.RequestCancel(status.Coordinator); err != nil {
+				return err
+			}
+		}
+		if !status.Coordinator.Alive {
+			err := endAbandoned(ctx, run)
+			if _, led := errors.AsType[*record.LedError](err); !led {
+				return err
+			}
+		} else if tries == 20 {
+			zerolog.Ctx(ctx).Log().Msgf("waiting for its coordinator, %s, to end the tasks", status.Coordinator)
+			_ = status.Coordinator.Process.Signal(syscall.SIGCONT) // Ctrl-Z may have stopped it
+		}
+	}
+}
+
+// endAbandoned takes the lead of a run that has no coordinator, and ends it as cancelled.
+func endAbandoned(ctx context.Context, run *record.Run) error {
+	lead, err := run.Lead(ctx)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(cancelJobs(ctx, lead), endStageRuns(ctx, run, anyRun)); err != nil {
+		return errors.Join(err, lead.Leave())
+	}
+	stages := run.Stages()
+	for i, s := range stages {
+		if s.State == record.Pending || s.State == record.Running {
+			stages[i].State = record.Cancelled
+		}
+	}
+	if len(stages) > 0 {
+		err = lead.SaveStages(stages)
+	}
+	return errors.Join(err, lead.Close())
+}
+
+func anyRun(*record.Run) bool { return true }
+
+// endStageRuns ends the chosen runs of a pipeline's stages, where an earlier coordinator left them unfinished.
+func endStageRuns(ctx context.Context, pipeline *record.Run, chosen func(*record.Run) bool) (all error) {
+	for _, run := range pipeline.StageRuns() {
+		if !chosen(run) {
+			continue
+		}
+		status, err := run.Status()
+		if err == nil && !status.Ended() {
+			err = endAbandoned(ctx, run)
+		}
+		all = errors.Join(all, err)
+	}
+	return all
+}
+
+// cancelStrandedJobs ends the jobs of earlier coordinators, if the stage's strategy cannot adopt them.
+func (s *stage) cancelStrandedJobs(ctx context.Context) error {
+	if s.onCluster() {
+		return nil
+	}
+	return cancelJobs(ctx, s.lead)
+}
+
+// cancelJobs ends the jobs that earlier coordinators left, if there are any.
+func cancelJobs(ctx context.Context, lead *record.Lead) error {
+	if len(lead.Submissions()) == 0 {
+		return nil
+	}
+	zerolog.Ctx(ctx).Log().Msg("cancelling what is left of the run's Slurm jobs")
+	// An engine adopts them, and Close cancels what it has. It submits nothing, so it needs no Config.
+	e, err := engine.New(ctx, executor.Config{}, lead, runner.Sharing{}, engine.ClusterStrategy().Open)
+	if err != nil {
+		return err
+	}
+	if err := e.Close(); err != nil {
+		return err
+	}
+	return lead.Refresh()
+}

@@ -1,0 +1,172 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/text/usage"
+)
+
+// ErrTasksFailed says that jobfan did its part, and not every task succeeded.
+var ErrTasksFailed = errors.New("not every task succeeded")
+
+// A Coordinator leads one run.
+type Coordinator struct {
+	spec Spec
+	run  *record.Run
+	lead *record.Lead
+	// tempRoot was made for a run that is not kept.
+	tempRoot string
+	// before is how many tasks had succeeded when the lead was taken.
+	before  int
+	machine *runner.Machine
+
+	mu sync.Mutex
+	// changed says that a stage has ended.
+	changed sync.Cond
+	stages  []*stage
+	// fault is the first reason for which jobfan could not do its part.
+	fault               error
+	succeeded, detached bool
+}
+
+// Open takes the lead of a run, and saves what a later coordinator needs. The
+// error is a *record.LedError if another is at work.
+func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
+	c := newCoordinator(spec)
+	if err := c.takeLead(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	if err := c.begin(ctx); err != nil {
+		_ = c.lead.Restore() // the first error says more
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func newCoordinator(spec Spec) *Coordinator {
+	c := &Coordinator{spec: spec, run: spec.Run}
+	c.changed.L = &c.mu
+	for _, s := range spec.Stages {
+		c.stages = append(c.stages, &stage{Stage: s, saved: record.Stage{Name: s.Name, Needs: s.Needs, State: record.Pending}})
+	}
+	return c
+}
+
+// ErrEnded says that there is nothing to succeed to: the run has ended meanwhile.
+var ErrEnded = errors.New("the run has ended")
+
+// begin checks that the spec suits the run, and records it.
+func (c *Coordinator) begin(ctx context.Context) error {
+	lead := c.lead
+	switch past := lead.Past; {
+	case c.spec.Succeed && past.Ended():
+		return ErrEnded
+	case c.isPipeline() && past.Counts().Total() > 0, !c.isPipeline() && len(lead.Stages()) > 0:
+		return usage.Errorf("a run and a pipeline cannot share the name %q: choose another, or add --force", lead.Name)
+	case !c.isPipeline() && c.stages[0].List == nil && !past.Complete():
+		return Incomplete(c.run)
+	}
+	lead.KeepFailures, lead.Resize = c.spec.Succeed, c.spec.Resize
+	if c.spec.Command != nil {
+		if err := lead.SaveCommand(*c.spec.Command); err != nil {
+			return err
+		}
+	}
+	if c.isPipeline() {
+		return c.beginPipeline()
+	}
+	c.before, c.stages[0].lead = lead.Past.Counts().Succeeded, lead
+	return c.stages[0].cancelStrandedJobs(ctx)
+}
+
+// Incomplete is the error for going on from a stored list whose end is missing.
+func Incomplete(run *record.Run) error {
+	cure := "run its command again; with --name, that skips what has succeeded"
+	if run.Name != "" {
+		cure = "run its command again, with --name " + input.CommandLine([]string{string(run.Name)})
+	}
+	return usage.Errorf("the end of the input of the run %s was never recorded, so some of its tasks are not known: %s", run.ID(), cure)
+}
+
+func (c *Coordinator) isPipeline() bool { return c.spec.Pipeline != nil }
+
+// Record returns the run that c leads.
+func (c *Coordinator) Record() *record.Run { return c.run }
+
+// SucceededBefore returns how many tasks had succeeded when c took the lead.
+func (c *Coordinator) SucceededBefore() int { return c.before }
+
+// Counts counts the tasks that are known so far, and says whether that is all of
+// them. Any goroutine may call it.
+func (c *Coordinator) Counts() (all record.Counts, complete bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	complete = true
+	for _, s := range c.stages {
+		if s.lead == nil {
+			complete = false
+			continue
+		}
+		counts, whole := s.lead.Counts()
+		all, complete = all.Plus(counts), complete && whole
+	}
+	return all, complete
+}
+
+// Run runs the stages and gives up the lead. It returns nil if all succeeded,
+// and ErrTasksFailed if that was their tasks' doing. The end of ctx cancels the
+// run, unless its cause is record.ErrLeaving.
+func (c *Coordinator) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.lead.Context(), func() { cancel(context.Cause(c.lead.Context())) })()
+	c.runStages(ctx)
+	switch {
+	case record.Leaving(ctx):
+		return c.lead.Leave()
+	case c.isPipeline():
+		c.endPipeline(ctx)
+	}
+	if c.fault != nil {
+		return c.fault
+	}
+	if slices.ContainsFunc(c.stages, func(s *stage) bool { return s.saved.State != record.Succeeded }) {
+		return ErrTasksFailed
+	}
+	c.succeeded = true
+	return nil
+}
+
+// Close frees the disk space that is of no more use. Call it last, once the
+// run's output has been read. It returns what went wrong, which does no harm.
+func (c *Coordinator) Close() error {
+	if c.tempRoot != "" {
+		defer os.RemoveAll(c.tempRoot)
+	}
+	if c.lead == nil {
+		return nil
+	}
+	counts, _ := c.Counts()
+	useless := counts.Total() == 0 && !c.detached && len(c.run.Stages()) == 0
+	switch {
+	case c.lead.Number == 1 && (c.spec.Target.Discard || useless) && len(c.lead.Submissions()) == 0:
+		if err := c.run.Remove(); err != nil {
+			return fmt.Errorf("cannot remove the run's record: %w", err)
+		}
+	case c.succeeded && c.spec.KeepOutput > 0 && !c.spec.OnCluster():
+		if err := c.run.TrimOutput(c.spec.KeepOutput); err != nil {
+			return fmt.Errorf("cannot trim the run's output: %w", err)
+		}
+	}
+	return nil
+}

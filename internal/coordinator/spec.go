@@ -1,0 +1,94 @@
+// Package coordinator leads a run, for the command and the library alike. It
+// takes the run's lead, gives each stage an engine once the stages that it needs
+// have succeeded, and records how the run ended or passes it on.
+//
+// The command calls [Open], then [Coordinator.Run] or [Coordinator.Detach], and
+// [Coordinator.Close]. A Go program gets a coordinator from [NewExecutor].
+// [Await] and [Cancel] are for a run that another process leads.
+package coordinator
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// Tasks is a list of tasks, which may be endless, or end in an error.
+type Tasks = iter.Seq2[executor.Task, error]
+
+// A Spec is all that a coordinator needs to lead a run.
+type Spec struct {
+	// Run is the run to go on with. If it is nil, Target chooses one.
+	Run    *record.Run
+	Target Target
+	// Succeed takes over from a coordinator that left before the end: what has
+	// failed or was cancelled stands, and nothing is tried anew.
+	Succeed bool
+	// Command is saved in the run, unless it is nil.
+	Command *record.Command
+	// Pipeline is the text of the pipeline file. Without it, the run is one stage with no name.
+	Pipeline []byte
+	Stages   []Stage
+	// Resize is laid over the own resources of stored tasks.
+	Resize map[string]string
+	// KeepOutput, unless it is 0, is how many bytes of output a run on this
+	// machine keeps if it succeeds.
+	KeepOutput int64
+}
+
+// A Target says which run a new list of tasks goes into.
+type Target struct {
+	// Root is where runs are kept; "" is the default.
+	Root record.Root
+	// Name finds an earlier run of that name, unless Force is set.
+	Name  string
+	Force bool
+	// Discard removes the run once it has ended.
+	Discard bool
+}
+
+// A Stage is a group of tasks with settings of its own.
+type Stage struct {
+	Name          string
+	Needs         []string
+	AllowFailures bool
+	Config        executor.Config
+	// Warm says that its tasks are requests to warm workers.
+	Warm bool
+	// Command is saved in the run of a pipeline's stage.
+	Command *record.Command
+	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
+	List func() (Tasks, error)
+	// Watch is called before the stage's first task. ctx ends when the run is
+	// told to end, and stop ends the stage with an error.
+	Watch func(ctx context.Context, view record.View, stop func(error)) Watcher
+}
+
+// A Watcher takes the results of one stage. Its calls come one at a time.
+type Watcher interface {
+	// Result and Flush end the stage if they fail. An error that wraps
+	// executor.ErrCancelled is no fault.
+	Result(executor.Result) error
+	// Flush follows the last result.
+	Flush() error
+	// Ended comes last, once the record says how the stage ended. It is left out
+	// if another coordinator is to go on.
+	Ended(Outcome)
+}
+
+// An Outcome is how a stage ended.
+type Outcome struct {
+	// Err says why jobfan could not do its part.
+	Err error
+	// Cut says that the stage ended before its input did.
+	Cut bool
+}
+
+// OnCluster reports whether any stage runs in jobs, which outlive the coordinator.
+func (s Spec) OnCluster() bool { return slices.ContainsFunc(s.Stages, Stage.onCluster) }
+
+func (s Stage) onCluster() bool { return engine.StrategyOf(s.Config).Cluster != nil }
