@@ -55,12 +55,11 @@ func StrategyOf(cfg executor.Config) Strategy { return strategies[cmp.Or(cfg.Str
 func ClusterStrategy() Strategy { return clusterStrategy }
 
 // Check returns cfg as the backend wants it, if it is valid.
-func (s Strategy) Check(cfg executor.Config) (executor.Config, error) {
-	if err := cfg.Validate(); err != nil {
-		return cfg, err
+func (s Strategy) Check(cfg executor.Config) (_ executor.Config, err error) {
+	if s.Settle != nil {
+		if cfg, err = s.Settle(cfg); err != nil {
+			return cfg, err
+		}
 	}
-	if s.Settle == nil {
-		return cfg, nil
-	}
-	return s.Settle(cfg)
+	return cfg, cfg.Validate()
 }
