@@ -1,43 +1,44 @@
 package cli
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
+	"github.com/jobfan/jobfan/internal/sys/atomicfile"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-// writeWhole puts a file in place once all of it is written. A device or a pipe
-// cannot be replaced, and is written to as it is.
+// writeWhole is writeTo with errors for the user, which do not name the temporary file.
 func writeWhole(path string, fill func(io.Writer) error) error {
-	target := path
-	if linked, err := filepath.EvalSymlinks(path); err == nil {
-		target = linked
+	err := writeTo(path, fill)
+	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "open" {
+		return usage.Errorf("cannot write %s: %w; name a file in a directory that you can write to", path, failed.Err)
 	}
-	draft, flags, mode := filepath.Join(filepath.Dir(target), ".jobfan-"+rand.Text()), os.O_CREATE|os.O_EXCL, os.FileMode(0o666)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot write %s: %w", path, errno)
+	}
+	return err
+}
+
+// writeTo puts a file in place once all of it is written. A device or a pipe
+// cannot be replaced, and is written to as it is.
+func writeTo(path string, fill func(io.Writer) error) error {
+	mode := os.FileMode(0o666)
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		mode = info.Mode().Perm()
 	} else if err == nil {
-		draft, target, flags = path, path, 0
-	}
-	file, err := os.OpenFile(draft, os.O_WRONLY|flags, mode)
-	if err != nil {
-		return usage.Errorf("cannot write %s: %w; name a file in a directory that you can write to", path, errors.Unwrap(err))
-	}
-	err = cmp.Or(fill(file), file.Close())
-	if draft != target {
-		if err == nil {
-			err = os.Rename(draft, target)
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
 		}
-		_ = os.Remove(draft) // it is gone if all went well
+		return errors.Join(fill(f), f.Close())
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	if linked, err := filepath.EvalSymlinks(path); err == nil {
+		path = linked
 	}
-	return nil
+	return atomicfile.Write(path, mode, func(f *os.File) error { return fill(f) })
 }

@@ -8,10 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/segmentio/encoding/json"
+
+	"github.com/jobfan/jobfan/internal/sys/atomicfile"
 )
 
 const (
@@ -64,17 +65,7 @@ func readJSON[T any](path string, v *T) error {
 
 // replace puts a file in place whole, with what fill writes to it.
 func replace(path string, fill func(*os.File) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(fill(f), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
+	return atomicfile.Write(path, fileMode, fill)
 }
 
 func replaceJSON[T any](path string, v *T) error {
