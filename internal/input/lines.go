@@ -159,10 +159,21 @@ func (t *textReader) decode() (io.Reader, error) {
 		return nil, err
 	}
 	switch {
-	case charset.Starts(r, "PK\x03\x04") || charset.Starts(r, "\xd0\xcf\x11\xe0"):
+	case starts(r, "PK\x03\x04") || starts(r, "\xd0\xcf\x11\xe0"):
 		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV", t.name)
-	case charset.Starts(r, "\x1f\x8b"):
+	case starts(r, "\x1f\x8b"):
 		return nil, usage.Errorf("%s is compressed: unpack it, or pipe it in through zcat", t.name)
 	}
 	return charset.Decode(r, t.unmarked), nil
+}
+
+// starts reports whether prefix comes next in r. It waits for a further byte
+// only while those so far match, so a slow pipe is not held up.
+func starts(r *bufio.Reader, prefix string) bool {
+	for n := 1; n <= len(prefix); n++ {
+		if head, _ := r.Peek(n); string(head) != prefix[:n] {
+			return false
+		}
+	}
+	return true
 }

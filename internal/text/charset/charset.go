@@ -10,8 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Whole returns the text of a file as UTF-8 with LF line ends.
@@ -37,28 +39,15 @@ func Line(line string) string {
 // Decode drops a byte order mark and turns UTF-16 into UTF-8. All other bytes
 // pass unchanged. With unmarked, a NUL in the first character also means UTF-16.
 func Decode(r *bufio.Reader, unmarked bool) io.Reader {
-	isNUL := func(i int) bool {
-		head, _ := r.Peek(2)
-		return len(head) == 2 && head[i] == 0
-	}
-	switch {
-	case Starts(r, "\xef\xbb\xbf"):
-		_, _ = r.Discard(3) // they are in the buffer
-	case Starts(r, "\xff\xfe") || unmarked && isNUL(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r)
-	case Starts(r, "\xfe\xff") || unmarked && isNUL(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r)
-	}
-	return r
-}
-
-// Starts reports whether prefix comes next in r. It waits for a further byte
-// only while those so far match, so a slow pipe is not held up.
-func Starts(r *bufio.Reader, prefix string) bool {
-	for n := 1; n <= len(prefix); n++ {
-		if head, _ := r.Peek(n); string(head) != prefix[:n] {
-			return false
+	fallback := encoding.Nop
+	if unmarked {
+		if head, _ := r.Peek(2); len(head) == 2 && head[1] == 0 {
+			fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+		} else if len(head) == 2 && head[0] == 0 {
+			fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 		}
+	} else if head, _ := r.Peek(1); len(head) == 1 && head[0] < utf8.RuneSelf {
+		return r // BOMOverride waits for three bytes, which would hold up "1\n" in a pipe
 	}
-	return true
+	return transform.NewReader(r, unicode.BOMOverride(fallback.NewDecoder()))
 }
