@@ -89,7 +89,9 @@ func (t *table) readCandidate(lines *tableLines, separators []string) (candidate
 			lines.number = start
 			r, err := readRecord(lines, separator)
 			if err != nil {
-				fault = cmp.Or(fault, err)
+				if fault == nil {
+					fault = err
+				}
 				continue
 			}
 			if c := t.match(r); best.cells == nil || cmp.Or(c.matches-best.matches, len(c.cells)-len(best.cells)) > 0 {

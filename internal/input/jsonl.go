@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,9 +94,12 @@ func (o *object) parse(line string) error {
 		var rawKey, rawValue string
 		rawKey, rest = cutValue(rest)
 		rawValue, rest = cutValue(rest)
-		key, keyErr := cellText(rawKey)
+		key, err := cellText(rawKey)
+		if err != nil {
+			return err
+		}
 		value, err := cellText(rawValue)
-		if err = cmp.Or(keyErr, err); err != nil {
+		if err != nil {
 			return err
 		}
 		o.keys, o.values = append(o.keys, key), append(o.values, value)

@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -32,7 +31,8 @@ func WriteTable(w io.Writer, r *Report) error {
 	t.slowest(r.Stages)
 	t.timers(r.Timers)
 	t.suggestions(r.Stages)
-	return cmp.Or(t.Flush(), buffer.Flush())
+	_ = t.Flush() // the buffer keeps the first error
+	return buffer.Flush()
 }
 
 // A table aligns the rows between one empty line and the next.

@@ -86,7 +86,7 @@ func WriteTrace(w io.Writer, r *Report) error {
 		t.group(name+": concurrent timers", "timer", strays[host])
 	}
 	fmt.Fprint(t.out, "\n]}\n")
-	return cmp.Or(t.err, t.out.Flush())
+	return t.out.Flush()
 }
 
 // attemptBar also returns the timers that cannot nest, as they outlast one that began before them.
@@ -119,7 +119,6 @@ type tracer struct {
 	out     *bufio.Writer
 	line    []byte
 	process int
-	err     error
 }
 
 // group writes bars as the tracks of one process. A bar whose own track is
@@ -160,8 +159,7 @@ func (t *tracer) write(e event) {
 	if e.Process = t.process; e.Track > 0 {
 		e.Track += t.process * tracksPerProcess
 	}
-	var err error
-	t.line, err = json.Append(append(t.line[:0], separator...), &e, 0)
-	t.err = cmp.Or(t.err, err)
+	// An event holds only strings and finite numbers, which can always be encoded.
+	t.line, _ = json.Append(append(t.line[:0], separator...), &e, 0)
 	_, _ = t.out.Write(t.line) // the buffer keeps the first error
 }

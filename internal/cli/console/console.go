@@ -6,7 +6,6 @@ package console
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -74,7 +73,11 @@ func (c *Console) Print(fn func(stdout, stderr io.Writer) error) error {
 // It is for a command's own report, while no status line is shown.
 func (c *Console) Text(fn func(stdout io.Writer) error) error {
 	out := bufio.NewWriter(c.stdout)
-	return cmp.Or(fn(out), out.Flush())
+	if err := fn(out); err != nil {
+		_ = out.Flush() // print what came before the error; a failure here may be that same error
+		return err
+	}
+	return out.Flush()
 }
 
 // Sayf tells the user something. Lines after the first are indented under it.

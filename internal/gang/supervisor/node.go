@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,10 +54,16 @@ func superviseNode(args []string) error {
 	if len(args) < 2 {
 		return errors.New("a node's supervisor is started only by its gang")
 	}
-	index, indexErr := strconv.Atoi(args[0])
-	nodes, nodesErr := strconv.Atoi(args[1])
 	a, err := attemptOf(args[2:])
-	if err := cmp.Or(err, indexErr, nodesErr); err != nil {
+	if err != nil {
+		return err
+	}
+	index, err := strconv.Atoi(args[0])
+	if err != nil {
+		return err
+	}
+	nodes, err := strconv.Atoi(args[1])
+	if err != nil {
 		return err
 	}
 	release, err := process.Guard()
@@ -204,8 +209,11 @@ func (n *node) agreeOnPorts(ctx context.Context, count int) (c cluster, err erro
 func (n *node) followOrders(ctx context.Context, members []*process.Process) error {
 	for nth := 1; ; nth++ {
 		sig, err := receive[syscall.Signal](ctx, n.store, orderKey(nth))
-		if err != nil || sig == 0 {
-			return cmp.Or(err, errStopped)
+		if err != nil {
+			return err
+		}
+		if sig == 0 {
+			return errStopped
 		}
 		for _, p := range members {
 			_ = p.Signal(sig) // it may have ended

@@ -1,8 +1,8 @@
 package process
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"os"
 	"syscall"
 	"time"
@@ -70,7 +70,7 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 
 	exit, reapErr := p.reap()
 	exit.Stopped = stopped
-	return exit, cmp.Or(err, reapErr)
+	return exit, errors.Join(err, reapErr)
 }
 
 // copyUntilExit copies output until the first process has exited or both
