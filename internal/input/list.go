@@ -78,7 +78,7 @@ func (s Source) open(spec Spec) (*list, error) {
 	}
 	f.read = func(r io.Reader, warn func(string)) (nextRow, error) { return readList(r, l.name, s.nul, warn), nil }
 	if s.kind == tableSource {
-		l.table = &table{name: l.name, wanted: namesIn(spec.templates())}
+		l.table = &table{name: l.name, wanted: namesIn(spec.templates()), needed: map[int]bool{}}
 		f.read = l.table.read
 	}
 	if spec.Warm {

@@ -19,23 +19,15 @@ var (
 	columnWord = lazyregexp.New(`^[\pL_][\pL\pM\pN_-]*( [\pL\pM\pN_-]+)*$`)
 )
 
-// markFor returns the mark that the inside of a placeholder stands for, or "".
-func markFor(inside string) string {
-	switch inside {
-	case "#":
-		return latebound.Number
-	case "%":
-		return latebound.Slot
-	}
-	return ""
-}
+// marks holds the placeholders that are filled in only when a task starts, by their inside.
+var marks = map[string]string{"#": latebound.Number, "%": latebound.Slot}
 
 // HasPlaceholder reports whether text needs filling in for some choice of
 // sources, so it is true for {2} and {word} too.
 func HasPlaceholder(text string) bool {
 	for b := range bracesIn(text) {
 		name, _ := cutEnding(b.inside)
-		if name == "" || markFor(b.inside) != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
+		if name == "" || marks[b.inside] != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
 			return true
 		}
 	}
@@ -80,7 +72,7 @@ func namesIn(templates []string) (names []string) {
 	for _, text := range templates {
 		for b := range bracesIn(text) {
 			name, _ := cutEnding(b.inside)
-			if name != "" && !b.doubled && markFor(name) == "" && !sourceNumber().MatchString(name) {
+			if name != "" && !b.doubled && marks[name] == "" && !sourceNumber().MatchString(name) {
 				names = append(names, name)
 			}
 		}
@@ -161,7 +153,7 @@ func (sc *scope) use(text string, h *hole) piece {
 // resolve returns the hole for what is inside a pair of braces, or nil if the
 // braces are ordinary text.
 func (sc *scope) resolve(inside string) (*hole, error) {
-	if m := markFor(inside); m != "" {
+	if m := marks[inside]; m != "" {
 		return &hole{mark: m}, nil
 	}
 	name, cut := cutEnding(inside)

@@ -31,9 +31,6 @@ type table struct {
 
 // need notes that a placeholder stands for the columns from:to.
 func (t *table) need(from, to int) {
-	if t.needed == nil {
-		t.needed = map[int]bool{}
-	}
 	for i := from; i < to; i++ {
 		t.needed[i] = true
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -32,12 +33,7 @@ func (ps periods) union() (merged periods) {
 	return merged
 }
 
-func (ps periods) length() (sum time.Duration) {
-	for _, p := range ps {
-		sum += p.to - p.from
-	}
-	return sum
-}
+func (ps periods) length() time.Duration { return ps.before(math.MaxInt64) }
 
 // before returns how much of the periods had passed at a moment.
 func (ps periods) before(moment time.Duration) (sum time.Duration) {

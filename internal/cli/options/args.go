@@ -22,25 +22,15 @@ func (t *Table) Flags(arranged []string, settings *[]Setting) (flags []cli.Flag)
 		}
 		if name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "="); t.Has(name) && !seen[name] {
 			seen[name] = true
-			flags = append(flags, &cli.GenericFlag{Name: name, Value: &collector{t, name, settings}})
+			collect := func(text string) error {
+				*settings = append(*settings, Setting{t.main[name], text, dashed(name)})
+				return nil
+			}
+			flags = append(flags, &cli.GenericFlag{Name: name, Value: &funcValue{collect, t.isSwitch(name)}})
 		}
 	}
 	return flags
 }
-
-type collector struct {
-	table    *Table
-	spelling string
-	settings *[]Setting
-}
-
-func (c *collector) Set(text string) error {
-	*c.settings = append(*c.settings, Setting{c.table.main[c.spelling], text, dashed(c.spelling)})
-	return nil
-}
-
-func (c *collector) String() string   { return "" }
-func (c *collector) IsBoolFlag() bool { return c.table.isSwitch(c.spelling) }
 
 // AskHelp is how any arguments that ask for help are arranged.
 var AskHelp = []string{"--help"}

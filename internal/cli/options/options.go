@@ -73,12 +73,16 @@ func Alias(set *flag.FlagSet, alias, name string) {
 }
 
 // Func returns a Value that calls fn. Unlike that of flag.Func, it is comparable.
-func Func(fn func(text string) error) flag.Value { return &funcValue{fn} }
+func Func(fn func(text string) error) flag.Value { return &funcValue{set: fn} }
 
-type funcValue struct{ set func(string) error }
+type funcValue struct {
+	set      func(string) error
+	isSwitch bool
+}
 
 func (v *funcValue) Set(text string) error { return v.set(text) }
 func (v *funcValue) String() string        { return "" }
+func (v *funcValue) IsBoolFlag() bool      { return v.isSwitch }
 
 // VisitAll calls fn for each spelling of each flag.
 func (t *Table) VisitAll(fn func(*flag.Flag)) { t.set.VisitAll(fn) }

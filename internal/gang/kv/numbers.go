@@ -55,10 +55,7 @@ func FormatNumbers(numbers []float64, separator string) []byte {
 }
 
 func encodeNumbers(numbers []float64) []byte {
-	data := make([]byte, 0, numberSize*len(numbers))
-	for _, x := range numbers {
-		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(x))
-	}
+	data, _ := binary.Append(nil, binary.LittleEndian, numbers) // it fails only for a type of no fixed size
 	return data
 }
 
@@ -67,9 +64,7 @@ func decodeNumbers(data []byte) ([]float64, error) {
 		return nil, usage.Errorf("a binary vector is little-endian float64s, but %d bytes are no multiple of %d", len(data), numberSize)
 	}
 	numbers := make([]float64, len(data)/numberSize)
-	for i := range numbers {
-		numbers[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[i*numberSize:]))
-	}
+	_, _ = binary.Decode(data, binary.LittleEndian, numbers) // the lengths match
 	return numbers, checkVector(numbers)
 }
 

@@ -61,9 +61,6 @@ type Options struct {
 type Store struct {
 	opts Options
 	*watchdog
-	// open ends at the first death or at Close, and its cause fails the calls that wait.
-	open context.Context
-	end  context.CancelCauseFunc
 	// staffed ends once a worker has left, as no round can be completed without it.
 	staffed context.Context
 	disband context.CancelCauseFunc
@@ -88,9 +85,8 @@ func NewStore(opts Options) *Store {
 		opts: opts, room: maxTotal, written: make(chan struct{}),
 		values: map[string][]byte{}, meetings: map[place]*meeting{}, vectors: map[string]vector{},
 	}
-	s.open, s.end = context.WithCancelCause(context.Background())
 	s.staffed, s.disband = context.WithCancelCause(context.Background())
-	s.watchdog = startWatchdog(s.open, s.end, opts.Members, opts.HeartbeatTimeout)
+	s.watchdog = startWatchdog(opts.Members, opts.HeartbeatTimeout)
 	return s
 }
 

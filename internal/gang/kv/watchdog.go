@@ -32,15 +32,17 @@ type pulse struct {
 type watchdog struct {
 	members []Member
 	timeout time.Duration
-	open    context.Context
-	end     context.CancelCauseFunc
-	dead    chan struct{}
+	// open ends at the first death or at Close, and its cause fails the calls that wait.
+	open context.Context
+	end  context.CancelCauseFunc
+	dead chan struct{}
 
 	mu     sync.Mutex
 	pulses []pulse
 }
 
-func startWatchdog(open context.Context, end context.CancelCauseFunc, members []Member, timeout time.Duration) *watchdog {
+func startWatchdog(members []Member, timeout time.Duration) *watchdog {
+	open, end := context.WithCancelCause(context.Background())
 	w := &watchdog{members: members, timeout: timeout, open: open, end: end, dead: make(chan struct{}), pulses: make([]pulse, len(members))}
 	if timeout > 0 {
 		go w.watch(time.Now())

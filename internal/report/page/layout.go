@@ -146,11 +146,7 @@ func (h rowEnds) Len() int           { return len(h) }
 func (h rowEnds) Less(i, j int) bool { return h[i].end < h[j].end }
 func (h rowEnds) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *rowEnds) Push(x any)        { *h = append(*h, x.(rowEnd)) }
-func (h *rowEnds) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
+func (h *rowEnds) Pop() any          { panic("pack never removes a row") }
 
 // gaps finds the idle times that would squeeze the work out of the picture,
 // such as the night before a run was resumed. It sorts all.

@@ -15,7 +15,13 @@ import (
 	"github.com/jobfan/jobfan/internal/report"
 )
 
-//go:embed assets
+//go:embed assets/page.html
+var layout string
+
+//go:embed assets/page.css
+var style string
+
+//go:embed assets/*.js
 var assets embed.FS
 
 // scripts are joined into one module, in this order.
@@ -23,42 +29,26 @@ var scripts = []string{"text.js", "data.js", "axis.js", "paint.js", "timeline.js
 
 // Write writes the page for r.
 func Write(w io.Writer, r *report.Report) error {
-	layout, err := template.ParseFS(assets, "assets/page.html")
-	if err != nil {
-		return err
+	var script []byte
+	for _, name := range scripts {
+		text, err := assets.ReadFile("assets/" + name)
+		if err != nil {
+			return err
+		}
+		script = append(append(script, '\n'), text...)
 	}
-	style, err := join("page.css")
-	if err != nil {
-		return err
-	}
-	script, err := join(scripts...)
-	if err != nil {
-		return err
-	}
-	return layout.Execute(w, struct {
+	return template.Must(template.New("page").Parse(layout)).Execute(w, struct {
 		Policy string
 		Style  template.CSS
 		Script template.JS
 		Data   *data
 	}{
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s",
-			digest(style), digest(script)),
+			digest(style), digest(string(script))),
 		Style:  template.CSS(style),
 		Script: template.JS(script),
 		Data:   newData(r),
 	})
-}
-
-func join(names ...string) (string, error) {
-	var all []byte
-	for _, name := range names {
-		text, err := assets.ReadFile("assets/" + name)
-		if err != nil {
-			return "", err
-		}
-		all = append(append(all, '\n'), text...)
-	}
-	return string(all), nil
 }
 
 // digest names an inline source in a content security policy.

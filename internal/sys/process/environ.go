@@ -12,13 +12,10 @@ func Environ(base []string, over ...string) []string {
 	env := append(make([]string, 0, len(base)+len(over)), base...)
 	for _, pair := range over {
 		key, _, _ := strings.Cut(pair, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return hasKey(old, key) }), pair)
+		prefix := key + "="
+		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, prefix) }), pair)
 	}
 	return env
-}
-
-func hasKey(pair, key string) bool {
-	return len(pair) > len(key) && pair[len(key)] == '=' && pair[:len(key)] == key
 }
 
 // Chdir changes this process's directory, and PWD with it, as a shell does.

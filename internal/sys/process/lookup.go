@@ -28,8 +28,8 @@ var resolved = struct {
 func programOf(c Command) program {
 	p := program{name: c.Args[0], path: defaultPath, dir: c.Dir}
 	for _, pair := range c.Env {
-		if hasKey(pair, "PATH") {
-			p.path = pair[len("PATH="):]
+		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
+			p.path = path
 			break
 		}
 	}
