@@ -43,7 +43,7 @@ func Parse(file string, text []byte, flags []string) ([]*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var list *yamlfile.Node
+	list := &yamlfile.Node{Line: root.Line}
 	for _, p := range root.Pairs {
 		switch {
 		case p.Key == "stages":
@@ -55,12 +55,8 @@ func Parse(file string, text []byte, flags []string) ([]*Stage, error) {
 			return nil, unknown(file, p.Line, "key", p.Key, []string{"stages"})
 		}
 	}
-	if list == nil || len(list.Items) == 0 {
-		line := root.Line
-		if list != nil {
-			line = list.Line
-		}
-		return nil, yamlfile.Errorf(file, max(1, line), `a pipeline is "stages:" and a list under it, whose items each start with "- name: NAME"`)
+	if len(list.Items) == 0 {
+		return nil, yamlfile.Errorf(file, max(1, list.Line), `a pipeline is "stages:" and a list under it, whose items each start with "- name: NAME"`)
 	}
 	var stages []*Stage
 	for _, item := range list.Items {
@@ -141,21 +137,10 @@ func (s *Stage) readShell(file string, shell yamlfile.Pair) error {
 
 // Texts returns a value that is a list of texts, or one text.
 func Texts(file string, p yamlfile.Pair) ([]string, error) {
-	items := p.Value.Items
-	switch {
-	case p.Value.Kind == yamlfile.Null && p.Value.Text == "":
+	if p.Value.Kind == yamlfile.Null && p.Value.Text == "" {
 		return nil, yamlfile.Errorf(file, p.Line, "%s has no value; give one, or [] for none", p.Key)
-	case p.Value.Kind != yamlfile.List:
-		items = []*yamlfile.Node{p.Value}
 	}
-	texts := make([]string, len(items))
-	for i, item := range items {
-		var err error
-		if texts[i], err = item.AsText(file, "this value of "+p.Key); err != nil {
-			return nil, err
-		}
-	}
-	return texts, nil
+	return p.Value.AsTexts(file, "this value of "+p.Key)
 }
 
 // unknown is the error for a word that is not among the known keys or stages.

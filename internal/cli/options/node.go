@@ -88,23 +88,16 @@ func envValues(file string, env *yamlfile.Node) (values []*yamlfile.Node, err er
 func resourceValues(file string, resources yamlfile.Pair) ([]*yamlfile.Node, error) {
 	object := map[string]*string{}
 	for _, p := range resources.Value.Pairs {
-		items := []*yamlfile.Node{p.Value}
 		switch {
 		case p.Value.Kind == yamlfile.Null && p.Value.Text != "":
 			object[p.Key] = nil
 			continue
 		case p.Value.Kind == yamlfile.Null || p.Value.Kind == yamlfile.List && len(p.Value.Items) == 0:
 			return nil, yamlfile.Errorf(file, p.Line, "%s has no value; give one, or true for an option that takes none", p.Key)
-		case p.Value.Kind == yamlfile.List:
-			items = p.Value.Items
 		}
-		var texts []string
-		for _, item := range items {
-			text, err := item.AsText(file, p.Key)
-			if err != nil {
-				return nil, err
-			}
-			texts = append(texts, text)
+		texts, err := p.Value.AsTexts(file, p.Key)
+		if err != nil {
+			return nil, err
 		}
 		object[p.Key] = new(strings.Join(texts, ","))
 	}

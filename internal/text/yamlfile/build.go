@@ -18,14 +18,13 @@ type builder struct {
 	values, text int
 }
 
-func newBuilder(name string) *builder {
-	return &builder{name: name, anchors: map[string]ast.Node{}, targets: map[*ast.AliasNode]ast.Node{}}
-}
-
 // build converts a value that stands inside depth lists and maps.
 func (b *builder) build(from ast.Node, depth int) (*Node, error) {
 	t := from.GetToken()
 	n := &Node{Line: t.Position.Line}
+	if kind := from.Type(); depth >= maxDepth && (kind == ast.SequenceType || kind == ast.MappingType) {
+		return nil, Errorf(b.name, n.Line, depthAdvice, maxDepth)
+	}
 	var err error
 	switch from := from.(type) {
 	case *ast.AnchorNode:
@@ -81,9 +80,6 @@ func (b *builder) alias(from *ast.AliasNode, depth int) (*Node, error) {
 }
 
 func (b *builder) items(from *ast.SequenceNode, depth int) (items []*Node, err error) {
-	if depth > maxDepth {
-		return nil, Errorf(b.name, from.GetToken().Position.Line, depthAdvice, maxDepth)
-	}
 	for _, value := range from.Values {
 		item, err := b.build(value, depth)
 		if err != nil {
@@ -99,9 +95,6 @@ func (b *builder) items(from *ast.SequenceNode, depth int) (items []*Node, err e
 }
 
 func (b *builder) pairs(from *ast.MappingNode, depth int) ([]Pair, error) {
-	if depth > maxDepth {
-		return nil, Errorf(b.name, from.GetToken().Position.Line, depthAdvice, maxDepth)
-	}
 	var written []Pair
 	own := map[string]int{} // the line of each key
 	for _, entry := range from.Values {

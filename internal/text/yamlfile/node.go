@@ -45,6 +45,21 @@ func (n *Node) AsText(file, what string) (string, error) {
 	return n.Text, nil
 }
 
+// AsTexts is AsText for each item of a list, or for a value that is no list.
+func (n *Node) AsTexts(file, what string) (texts []string, err error) {
+	items := n.Items
+	if n.Kind != List {
+		items = []*Node{n}
+	}
+	texts = make([]string, len(items))
+	for i, item := range items {
+		if texts[i], err = item.AsText(file, what); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}
+
 // AsSwitch returns a value that is true or false, in any of YAML's usual words.
 func (n *Node) AsSwitch(file, what string) (bool, error) {
 	switch strings.ToLower(n.Text) {

@@ -19,6 +19,7 @@ import (
 	"unicode"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 
@@ -94,5 +95,6 @@ func Parse(name string, data []byte) (*Node, error) {
 	} else if err != nil {
 		return nil, usage.Errorf("%s: %w", name, err)
 	}
-	return newBuilder(name).build(file.Docs[0].Body, 0)
+	b := builder{name: name, anchors: map[string]ast.Node{}, targets: map[*ast.AliasNode]ast.Node{}}
+	return b.build(file.Docs[0].Body, 0)
 }
