@@ -50,16 +50,16 @@ func shellText(args []string) (text string, ok bool) {
 type script struct {
 	// text is the template with a 0 for each hole, which parses nearly anywhere.
 	text string
-	// places has an entry for each hole, by its offset in text.
-	places map[int]*place
+	// places has an entry for each piece of the template, which is nil unless that is a hole.
+	places []*place
 }
 
 func (sh *shell) parse(t template) (*script, error) {
-	s := &script{places: map[int]*place{}}
-	var offsets []int
-	for _, p := range t {
+	s := &script{places: make([]*place, len(t))}
+	offsets := map[int]int{} // in s.text, by the index of the hole
+	for i, p := range t {
 		if p.hole != nil {
-			offsets = append(offsets, len(s.text))
+			offsets[i] = len(s.text)
 			p.text = "0"
 		}
 		s.text += p.text
@@ -78,38 +78,26 @@ func (sh *shell) parse(t template) (*script, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, offset := range offsets {
-		s.places[offset] = locate(file, s.text, offset)
+	for i, offset := range offsets {
+		s.places[i] = locate(file, s.text, offset)
 	}
 	return s, nil
-}
-
-// each calls visit with the index and the place of each hole of t.
-func (s *script) each(t template, visit func(i int, at *place)) {
-	offset := 0
-	for i, p := range t {
-		if p.hole == nil {
-			offset += len(p.text)
-			continue
-		}
-		visit(i, s.places[offset])
-		offset += len("0")
-	}
 }
 
 // dropCommentedHoles leaves the placeholders in comments as they are written.
 // Filled in, a line break would end the comment.
 func (sh *shell) dropCommentedHoles(t template) template {
-	if s, err := sh.parse(t); err == nil {
-		kept := slices.Clone(t)
-		s.each(t, func(i int, at *place) {
-			if at.comment {
-				kept[i].hole = nil
-			}
-		})
-		return kept
+	s, err := sh.parse(t)
+	if err != nil {
+		return t
 	}
-	return t
+	kept := slices.Clone(t)
+	for i, at := range s.places {
+		if at != nil && at.comment {
+			kept[i].hole = nil
+		}
+	}
+	return kept
 }
 
 // compileAppended is compile for t and then input, as its last arguments.
@@ -120,7 +108,7 @@ func (sh *shell) compileAppended(t, input template, several bool) ([]template, e
 	if err != nil {
 		return nil, usage.Errorf("the input cannot be appended to the command (%v): %s", err, cure)
 	}
-	if at := s.places[len(s.text)-1]; at.comment {
+	if at := s.places[len(t)-1]; at.comment {
 		return nil, usage.Errorf("the input would be appended to a comment: %s", cure)
 	} else if !at.operand || at.end-at.start != 1 {
 		return nil, usage.Errorf("the appended input would not be an argument of the last command: %s", cure)
@@ -138,24 +126,21 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 		return []template{t}, nil
 	}
 	var words []*place
-	s.each(t, func(i int, at *place) {
-		p := t[i]
+	for i, p := range t {
+		at := s.places[i]
 		switch {
-		case err != nil:
-			return
+		case at == nil:
+			continue
 		case p.isMark() && (at.refusal != "" || !at.glued):
-			return // digits need no quotes
+			continue // digits need no quotes
 		case at.refusal != "":
-			err = usage.Errorf("%s cannot be quoted safely %s", p.text, strings.ReplaceAll(at.refusal, "{}", p.text))
+			return nil, usage.Errorf("%s cannot be quoted safely %s", p.text, strings.ReplaceAll(at.refusal, "{}", p.text))
 		case several && p.isInput() && !at.repeatable:
-			err = usage.Errorf("with -n, %s stands for several inputs, but there is room for one word where it is: use it as an argument, or write for x in %[1]s; do …; done", p.text)
+			return nil, usage.Errorf("with -n, %s stands for several inputs, but there is room for one word where it is: use it as an argument, or write for x in %[1]s; do …; done", p.text)
 		case several && p.isInput():
 			words = append(words, at)
 		}
 		at.apply(p.hole, s.text)
-	})
-	if err != nil {
-		return nil, err
 	}
 	return cutAround(t, words), nil
 }
