@@ -54,7 +54,7 @@ func lineError(name string, line int, format string, args ...any) error {
 
 // readList returns the inputs of a plain list.
 func readList(r io.Reader, name string, nul bool, warn func(string)) nextRow {
-	lines := newLineReader(r, name, splitAt(0))
+	lines := newLineReader(r, name, splitAtNUL)
 	if !nul {
 		lines = newLineReader(&textReader{raw: r, name: name}, name, splitList())
 	}
@@ -82,16 +82,14 @@ func readList(r io.Reader, name string, nul bool, warn func(string)) nextRow {
 	}
 }
 
-func splitAt(end byte) bufio.SplitFunc {
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		if i := bytes.IndexByte(data, end); i >= 0 {
-			return i + 1, data[:i], nil
-		}
-		if atEOF && len(data) > 0 {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
+func splitAtNUL(data []byte, atEOF bool) (int, []byte, error) {
+	if i := bytes.IndexByte(data, 0); i >= 0 {
+		return i + 1, data[:i], nil
 	}
+	if atEOF && len(data) > 0 {
+		return len(data), data, nil
+	}
+	return 0, nil, nil
 }
 
 // splitList ends lines at LF or CRLF. A file name may hold a CR, so that alone

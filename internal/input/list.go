@@ -63,7 +63,7 @@ func (s Source) open(spec Spec) (*list, error) {
 		}
 		return l, nil
 	case rangeSource:
-		l.name, l.count, l.rows = "the range", countNumbers(s.spans), singles(numbers(s.spans))
+		l.name, l.count, l.rows = "the range", s.count, singles(numbers(s.spans))
 		return l, nil
 	case lineSource, tableSource:
 	}

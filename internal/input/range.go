@@ -32,6 +32,7 @@ func Range(text string) (Source, error) {
 			return Source{}, usage.Errorf("the range %s has a step of 0: make it 1 or more", part)
 		}
 		source.spans = append(source.spans, s)
+		source.count += (s.last-s.first)/s.step + 1
 	}
 	return source, nil
 }
@@ -41,13 +42,6 @@ func numberOr(digits string, absent int) int {
 		return n
 	}
 	return absent
-}
-
-func countNumbers(spans []span) (count int) {
-	for _, s := range spans {
-		count += (s.last-s.first)/s.step + 1
-	}
-	return count
 }
 
 func numbers(spans []span) iter.Seq[string] {

@@ -11,6 +11,7 @@ type Source struct {
 	kind  sourceKind
 	words []string
 	spans []span
+	count int // of the numbers in spans
 	path  string
 	nul   bool
 	// paired marks words that go one to one with the source before them.

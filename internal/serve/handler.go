@@ -126,8 +126,9 @@ type reply struct {
 	body   []byte
 }
 
-func refusal(status int, detail string) reply {
-	body, _ := json.Marshal(map[string]string{"detail": detail}) // strings always can be
+// refusal returns an error in FastAPI's form. The detail is a string or a list of faults.
+func refusal(status int, detail any) reply {
+	body, _ := json.Marshal(map[string]any{"detail": detail}) // strings can always be encoded
 	return reply{status, body}
 }
 

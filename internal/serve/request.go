@@ -28,10 +28,7 @@ type fault struct {
 // inBody returns the Loc of a field, or with none that of the whole request.
 func inBody(field ...string) []string { return append([]string{"body"}, field...) }
 
-func (f *fault) reply() reply {
-	body, _ := json.Marshal(map[string][]*fault{"detail": {f}}) // strings always can be
-	return reply{http.StatusUnprocessableEntity, body}
-}
+func (f *fault) reply() reply { return refusal(http.StatusUnprocessableEntity, []*fault{f}) }
 
 // parseRequest returns the task for {"data":…,"parameters":{…}}.
 func parseRequest(body []byte) (executor.Task, *fault) {

@@ -24,8 +24,6 @@ const (
 	deadWhy   = "Jobfan-Dead-Why"
 )
 
-var errToken = usage.Errorf("the token is wrong or missing; send the header Authorization: Bearer $%s", TokenVariable)
-
 // A call is a request for /VERB/KEY that has passed the checks common to all verbs.
 type call struct {
 	key   string
@@ -53,7 +51,7 @@ func (s *Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !httpauth.HasToken(r, s.opts.Token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, errToken.Error(), http.StatusUnauthorized)
+		http.Error(w, "the token is wrong or missing; send the header Authorization: Bearer $"+TokenVariable, http.StatusUnauthorized)
 		return
 	case !known:
 		http.Error(w, "the path is /VERB/KEY, and the verbs are "+strings.Join(slices.Sorted(maps.Keys(routes)), ", "), http.StatusNotFound)

@@ -24,13 +24,6 @@ type arrival struct {
 	err     error
 }
 
-func (s *Store) barrier(ctx context.Context, name string, size int64) error {
-	if size < 1 {
-		return usage.Errorf("a barrier is for 1 or more callers, not %d", size)
-	}
-	return s.meet(ctx, place{"barrier", name}, int(size), &arrival{rank: NoRank}, func([]*arrival) error { return nil })
-}
-
 // meetWorkers is meet for a round of init or push.
 func (s *Store) meetWorkers(ctx context.Context, at place, a *arrival, conclude func(round []*arrival) error) error {
 	if !slices.Contains(s.opts.Workers, a.rank) { // a chief may well run the workers' script

@@ -64,7 +64,10 @@ func (s *Store) serveBarrier(ctx context.Context, c call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.barrier(ctx, c.key, size)
+	if size < 1 {
+		return nil, usage.Errorf("a barrier is for 1 or more callers, not %d", size)
+	}
+	return nil, s.meet(ctx, place{"barrier", c.key}, int(size), &arrival{rank: NoRank}, func([]*arrival) error { return nil })
 }
 
 func (s *Store) serveInit(ctx context.Context, c call) ([]byte, error) {
