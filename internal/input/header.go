@@ -98,7 +98,7 @@ func (t *table) readCandidate(lines *tableLines, separators []string) (candidate
 				best = c
 			}
 		}
-		// A faulty row looks whole to a separator that is not in it.
+		// A separator that is not in a faulty row reads it as one cell, which must not hide the fault.
 		if best.cells == nil || fault != nil && len(best.cells) == 1 {
 			return candidate{}, fault
 		}

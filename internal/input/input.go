@@ -146,7 +146,7 @@ func (s Spec) defaultSources() ([]Source, error) {
 	}
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
 	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
-		// Whatever is wrong with the templates is reported by the real plan.
+		// An error in the templates is ignored here, as newPlan reports it later.
 		p, err := parsePlan(s, oneValueScope())
 		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {
 			return nil, nil

@@ -12,7 +12,7 @@ import (
 
 var perlExpression = lazyregexp.New(`(?s)(?:^|[^$])(\{\d*=.+?=\})`)
 
-// check finds the slips that show without opening a source.
+// check finds the mistakes that show without opening a source.
 func (s Spec) check() error {
 	if len(s.Command) == 0 && s.Warm {
 		return usage.Errorf("there is no command: give the one that starts a worker, as in: -- python3 worker.py")
@@ -32,7 +32,7 @@ func (s Spec) check() error {
 		if strings.Contains(text, "\x00") {
 			return usage.Errorf("%q holds a NUL, which no command can be given", text)
 		}
-		if !strings.Contains(text, "=}") { // which spares most starts the compiling
+		if !strings.Contains(text, "=}") { // so that most runs never compile the expression
 			continue
 		}
 		if match := perlExpression().FindStringSubmatch(text); match != nil {

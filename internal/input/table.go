@@ -93,7 +93,7 @@ func (t *table) checkNames(names []string, line int) error {
 // of accents, an underscore for a space, and the # that starts some headers.
 func foldName(name string) string {
 	name = strings.Join(strings.Fields(strings.TrimPrefix(name, "#")), "_")
-	// By way of upper case, both forms of sigma become one. That of ß is SS.
+	// Going through upper case makes σ and ς equal. ß matches SS, its upper case.
 	return norm.NFC.String(strings.ReplaceAll(strings.ToLower(strings.ToUpper(name)), "ß", "ss"))
 }
 

@@ -26,7 +26,7 @@ func Read(run *record.Run) (*Report, error) {
 	for i, part := range parts {
 		s := &Stage{Name: cmp.Or(part.Stage.Name, r.Name), Needs: part.Stage.Needs, State: part.Stage.State}
 		if s.State == record.Running && !coordinator.MayLive() {
-			s.State = "" // its own run knows better
+			s.State = "" // out of date; take the state from the stage's own run
 		}
 		if part.Run != nil {
 			if work[i], err = readStage(s, part.Run, timers); err != nil {

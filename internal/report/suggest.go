@@ -55,7 +55,7 @@ type advisor struct {
 
 	// informed says that some attempt succeeded or met a limit.
 	informed bool
-	// unmeasured says that some task's memory is anyone's guess.
+	// unmeasured says that some task's memory could not be measured.
 	unmeasured bool
 	memory     int64
 	time       time.Duration
@@ -74,7 +74,7 @@ func (ad *advisor) add(args []string, asks request, uses []use) {
 	ad.cpusDiffer = ad.cpusDiffer || asks.CPUs != ad.most.CPUs
 	ad.most.Memory, ad.most.time = max(ad.most.Memory, asks.Memory), max(ad.most.time, asks.time)
 
-	// What a limit calls for holds until a success shows the size that serves.
+	// The amount suggested after hitting a limit stands until a success shows what is enough.
 	var memory int64
 	var limit time.Duration
 	for _, u := range uses {
@@ -161,7 +161,7 @@ func (ad *advisor) suggest(whole bool) string {
 	}
 	changes, cpus := resource.Set{}, max(ad.most.CPUs, 1)
 	if _, perGPU := ad.shared["cpus-per-gpu"]; !perGPU && !ad.cpusDiffer {
-		// Less 0.3, so that the headroom of a task that fills one CPU is not a second.
+		// Subtract 0.3, or the headroom would give a second CPU to a task that fills just one.
 		roomy := max(1, int(math.Ceil(ad.cores*headroom-0.3)))
 		if used := int(math.Round(ad.cores)); used > cpus {
 			cpus, changes["cpus-per-task"] = used, strconv.Itoa(used)

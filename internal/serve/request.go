@@ -15,7 +15,7 @@ import (
 )
 
 // maxDepth is far below the nesting at which Python's parser fails, which
-// would cost a loaded worker.
+// would kill a worker that was slow to load.
 const maxDepth = 200
 
 // A fault says what is wrong with a request, in the form that FastAPI gives it.

@@ -40,7 +40,7 @@ func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 // awaitBreak returns why the executor can run no more tasks, or the cause of
-// ctx. A stream with no tasks hears of that even while no request comes.
+// ctx. It opens a stream with no tasks, which reports that even while no request comes.
 func awaitBreak(ctx context.Context, ex executor.Executor) error {
 	for _, err := range ex.Stream(ctx, func(func(executor.Task, error) bool) { <-ctx.Done() }) {
 		return err

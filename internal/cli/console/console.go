@@ -21,7 +21,7 @@ import (
 
 // A Console is safe for concurrent use.
 type Console struct {
-	// printing keeps one output whole, also where a turn would not.
+	// printing is held for all of a Print, so that two outputs never mix.
 	printing       sync.Mutex
 	stdout, stderr *os.File
 	limit          limit

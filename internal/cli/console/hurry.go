@@ -10,8 +10,8 @@ import (
 // ErrGivenUp says that output is no longer printed, after [Console.Hurry].
 var ErrGivenUp = errors.New("printing was given up")
 
-// patience is how long one call of Print may take in a hurry.
-const patience = time.Second
+// printTimeout is how long one call of Print may take after Hurry.
+const printTimeout = time.Second
 
 // Hurry says that the run was told to end. From now on, the first output that a
 // pipe or a terminal does not take in time is the last to be printed.
@@ -26,13 +26,13 @@ func (c *Console) Hurry() {
 // A limit is the time that is left for printing.
 type limit struct {
 	mu       sync.Mutex
-	deadline time.Time // zero unless there is a hurry
+	deadline time.Time // zero until Hurry is called
 	missed   bool
 }
 
 func (l *limit) set(stdout *os.File) {
-	l.deadline = time.Now().Add(patience)
-	_ = stdout.SetWriteDeadline(l.deadline) // without that, passed is asked between writes
+	l.deadline = time.Now().Add(printTimeout)
+	_ = stdout.SetWriteDeadline(l.deadline) // if the file has no deadlines, Write checks passed instead
 }
 
 // renew starts the time of one output or message, and reports whether an earlier output has missed its own.

@@ -6,8 +6,8 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/pipes"
 )
 
-// A turn takes the console at its first write to the screen. A reader of stdout
-// that has paused therefore holds up no message, and nothing that logs.
+// A turn is one call of Print. It locks the console only at its first write to
+// the screen, so a stalled reader of stdout blocks neither messages nor the log.
 type turn struct {
 	*Console
 	held bool
@@ -20,8 +20,8 @@ func (t *turn) end() {
 	}
 }
 
-// giveWay takes the status line down for a program that reads stdout, and may print it.
-func (t *turn) giveWay() {
+// hideStatus erases the status line, as the program that reads stdout may print to the terminal.
+func (t *turn) hideStatus() {
 	if t.piped && t.terminal && !t.held {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -43,7 +43,7 @@ func (w turnWriter) Write(p []byte) (int, error) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	if !w.onScreen() {
-		w.giveWay()
+		w.hideStatus()
 		return w.file.Write(p)
 	}
 	if !w.held {
@@ -55,13 +55,13 @@ func (w turnWriter) Write(p []byte) (int, error) {
 	return w.file.Write(p)
 }
 
-// Send is [pipes.Send] where stdout is a pipe of its own. Of the screen, the
-// console must know whether it shows a whole line.
+// Send is [pipes.Send] where stdout is a pipe of its own. It sends nothing to the
+// screen, where the console must see the last byte to know if a line is unfinished.
 func (w turnWriter) Send(from *os.File, offset, size int64) (sent int64) {
 	if w.onScreen() || !w.piped {
 		return 0
 	}
-	w.giveWay()
+	w.hideStatus()
 	return pipes.Send(w.file, from, offset, size)
 }
 

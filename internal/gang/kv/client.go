@@ -138,7 +138,7 @@ func (c *Client) Command(ctx context.Context, id int, body []byte) error {
 	return err
 }
 
-// Heartbeat is a supervisor's word that these members live. It returns the
+// Heartbeat reports, for a supervisor, that these members live. It returns the
 // time until the next one is due, which is positive unless there is an error.
 func (c *Client) Heartbeat(ctx context.Context, ranks ...int) (time.Duration, error) {
 	var body []byte
@@ -205,7 +205,7 @@ func (c *Client) unreached(ctx context.Context, err error) error {
 	return fmt.Errorf("the gang's store at %s does not answer; the gang may have ended: %w", c.address, err)
 }
 
-// refusal is the inverse of refuse.
+// refusal turns a response that refuse wrote back into its error.
 func refusal(response *http.Response, message string) error {
 	switch h := response.Header; response.StatusCode {
 	case http.StatusGone:

@@ -18,7 +18,7 @@ type meeting struct {
 }
 
 type arrival struct {
-	rank    int // one rank has one seat in a round; with NoRank, each caller has one
+	rank    int // a rank counts once in a round; with NoRank, every caller counts
 	numbers []float64
 	done    chan struct{}
 	err     error
@@ -31,7 +31,7 @@ func (s *Store) meetWorkers(ctx context.Context, at place, a *arrival, conclude 
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(s.staffed, func() { cancel(context.Cause(s.staffed)) })()
+	defer context.AfterFunc(s.workersPresent, func() { cancel(context.Cause(s.workersPresent)) })()
 	return s.meet(ctx, at, len(s.opts.Workers), a, conclude)
 }
 
@@ -93,7 +93,7 @@ func (m *meeting) round() []*arrival {
 	return round
 }
 
-// depart needs s.mu.
+// depart removes the arrivals for which goes is true. The caller holds s.mu.
 func (s *Store) depart(at place, goes func(*arrival) bool) {
 	m := s.meetings[at]
 	if m.waiting = slices.DeleteFunc(m.waiting, goes); len(m.waiting) == 0 {

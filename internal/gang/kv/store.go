@@ -61,9 +61,9 @@ type Options struct {
 type Store struct {
 	opts Options
 	*watchdog
-	// staffed ends once a worker has left, as no round can be completed without it.
-	staffed context.Context
-	disband context.CancelCauseFunc
+	// workersPresent ends once a worker has left, as no round can be completed without it.
+	workersPresent context.Context
+	workerLeft     context.CancelCauseFunc
 
 	mu        sync.Mutex
 	room      int
@@ -85,7 +85,7 @@ func NewStore(opts Options) *Store {
 		opts: opts, room: maxTotal, written: make(chan struct{}),
 		values: map[string][]byte{}, meetings: map[place]*meeting{}, vectors: map[string]vector{},
 	}
-	s.staffed, s.disband = context.WithCancelCause(context.Background())
+	s.workersPresent, s.workerLeft = context.WithCancelCause(context.Background())
 	s.watchdog = startWatchdog(opts.Members, opts.HeartbeatTimeout)
 	return s
 }
@@ -95,9 +95,9 @@ func (s *Store) Close() { s.end(errClosed) }
 
 // Leave reports that a member ended well, so that its silence is no death.
 func (s *Store) Leave(rank int) {
-	s.note(rank, func(p *pulse) { p.left = true })
+	s.note(rank, func(p *liveness) { p.left = true })
 	if slices.Contains(s.opts.Workers, rank) {
-		s.disband(usage.Errorf("%v has exited, so no round can be completed; have every worker init and push equally often", s.members[rank]))
+		s.workerLeft(usage.Errorf("%v has exited, so no round can be completed; have every worker init and push equally often", s.members[rank]))
 	}
 }
 
@@ -122,7 +122,7 @@ func (s *Store) reserve(size int) error {
 	return nil
 }
 
-// put needs s.mu.
+// put stores a value and wakes those who wait for its key. The caller holds s.mu.
 func (s *Store) put(key string, value []byte) error {
 	old, exists := s.values[key]
 	growth := len(value) - len(old)

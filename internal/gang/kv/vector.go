@@ -89,7 +89,7 @@ func (s *Store) pushAsync(key string, gradient []float64) error {
 	return s.update(key, gradient)
 }
 
-// update needs s.mu.
+// update applies a gradient, or with no optimizer stores it. The caller holds s.mu.
 func (s *Store) update(key string, gradient []float64) error {
 	next := vector{weights: gradient}
 	if s.optimizer != nil {

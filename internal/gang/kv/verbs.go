@@ -115,14 +115,14 @@ func (s *Store) serveCommand(_ context.Context, c call) ([]byte, error) {
 	return fmt.Appendln(nil, warning), nil
 }
 
-// serveHeartbeat takes a supervisor's word for the ranks in the body.
+// serveHeartbeat records a supervisor's heartbeat for each rank in the body.
 func (s *Store) serveHeartbeat(_ context.Context, c call) ([]byte, error) {
 	for word := range strings.FieldsSeq(string(c.body)) {
 		rank, err := s.parseRank(word)
 		if err != nil {
 			return nil, err
 		}
-		s.note(rank, func(p *pulse) { p.last = time.Now() })
+		s.note(rank, func(p *liveness) { p.last = time.Now() })
 	}
 	return s.nextBeat(), nil
 }
@@ -132,7 +132,7 @@ func (s *Store) serveJoin(_ context.Context, c call) ([]byte, error) {
 	if err := c.needRank(); err != nil {
 		return nil, err
 	}
-	s.note(c.rank, func(p *pulse) { p.last, p.own = time.Now(), time.Now() })
+	s.note(c.rank, func(p *liveness) { p.last, p.own = time.Now(), time.Now() })
 	return s.nextBeat(), nil
 }
 
@@ -141,7 +141,7 @@ func (s *Store) servePart(_ context.Context, c call) ([]byte, error) {
 	if err := c.needRank(); err != nil {
 		return nil, err
 	}
-	s.note(c.rank, func(p *pulse) { p.own = time.Time{} })
+	s.note(c.rank, func(p *liveness) { p.own = time.Time{} })
 	return nil, nil
 }
 

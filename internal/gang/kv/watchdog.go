@@ -20,8 +20,8 @@ type DeadError struct {
 
 func (e *DeadError) Error() string { return fmt.Sprintf("%v is dead: %s", e.Member, e.Why) }
 
-// A pulse is what is known of one member's life.
-type pulse struct {
+// A liveness is what the watchdog knows of one member.
+type liveness struct {
 	last time.Time // the latest heartbeat from anyone
 	own  time.Time // the latest from the member itself; zero unless it has joined
 	left bool
@@ -38,12 +38,12 @@ type watchdog struct {
 	dead chan struct{}
 
 	mu     sync.Mutex
-	pulses []pulse
+	states []liveness
 }
 
 func startWatchdog(members []Member, timeout time.Duration) *watchdog {
 	open, end := context.WithCancelCause(context.Background())
-	w := &watchdog{members: members, timeout: timeout, open: open, end: end, dead: make(chan struct{}), pulses: make([]pulse, len(members))}
+	w := &watchdog{members: members, timeout: timeout, open: open, end: end, dead: make(chan struct{}), states: make([]liveness, len(members))}
 	if timeout > 0 {
 		go w.watch(time.Now())
 	}
@@ -70,10 +70,10 @@ func (w *watchdog) Kill(rank int, why string) {
 	}
 }
 
-func (w *watchdog) note(rank int, change func(*pulse)) {
+func (w *watchdog) note(rank int, change func(*liveness)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	change(&w.pulses[rank])
+	change(&w.states[rank])
 }
 
 // interval is how often to beat: three heartbeats in a row may be lost.
@@ -115,7 +115,7 @@ func (w *watchdog) quietest(start time.Time) (rank int, since time.Time, why str
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	rank = -1
-	for i, p := range w.pulses {
+	for i, p := range w.states {
 		heard, silence := p.last, "no heartbeat"
 		if !p.own.IsZero() {
 			heard, silence = p.own, "it joined the store, then sent no heartbeat"

@@ -1,6 +1,6 @@
 // Package roster describes a gang: its roles, its members and where they run.
 // [Gang.Wrap] turns a command into the one task that runs the gang, and
-// [Unwrap] gives both back. It starts nothing; package launch does.
+// [Unwrap] gives both back. It starts nothing; package supervisor does.
 package roster
 
 import (

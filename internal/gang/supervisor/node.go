@@ -73,7 +73,7 @@ func superviseNode(args []string) error {
 	defer release()
 	store := kv.NewClient(os.Getenv(kv.AddressVariable), os.Getenv(kv.TokenVariable), kv.NoRank)
 	n := &node{attempt: a, index: index, members: a.Members(nodes), store: store}
-	if parent := os.Getppid(); index == 0 && parent > 1 { // 1 has adopted us, if the head is gone
+	if parent := os.Getppid(); index == 0 && parent > 1 { // the parent is 1 if the head has already died
 		n.head, _ = os.FindProcess(parent) // it cannot fail on Unix
 	}
 	return n.run(context.Background())
@@ -92,13 +92,13 @@ func (n *node) run(parent context.Context) error {
 	stop(err)
 	err = context.Cause(ctx)
 
-	// The task lasts as long as the head. One that was only stopped can still say what happened.
+	// The task ends only when the head does. Wake a head that is suspended, so that it can report.
 	silent := n.head != nil && errors.Is(err, errHeadSilent)
 	if silent {
 		_ = n.head.Signal(syscall.SIGCONT)
 	}
 	if heard := n.acknowledge(parent); silent && !heard {
-		// Its death is ours too, so the members get their grace first.
+		// Killing the head kills this process too, so the members get their grace first.
 		kill := func() { _ = n.head.Kill() }
 		defer kill()
 		defer time.AfterFunc(n.Grace, kill).Stop() // their output may be stuck in the head's pipes

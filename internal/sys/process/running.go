@@ -52,7 +52,7 @@ func (t *table) remove(row int) {
 func (t *table) set(row, session int) {
 	t.sessions[row] = session
 	if t.guard != nil {
-		// Only a new row can lack room, and reserve has reported that.
+		// Only the first write of a row can fail for lack of space, and reserve has reported that.
 		_ = t.guard.noteSession(row, session)
 	}
 }

@@ -19,7 +19,7 @@ var lastCensus struct {
 }
 
 // census returns the pids of each session. Callers that waited for one census
-// share the next, so that stopping a thousand tasks does not take a thousand.
+// share the next, so that stopping many tasks scans the processes only a few times.
 func census() map[int][]int {
 	asked := time.Now()
 	lastCensus.Lock()
@@ -42,7 +42,7 @@ func groupsOf(sessions ...int) []int {
 	for _, session := range sessions {
 		for _, pid := range members[session] {
 			group, err := unix.Getpgid(pid)
-			// Ask again for the session, in case the pid has changed hands.
+			// Ask again for the session, in case the pid has been reused.
 			if now, _ := unix.Getsid(pid); err == nil && now == session {
 				groups = append(groups, group)
 			}

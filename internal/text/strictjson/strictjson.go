@@ -38,7 +38,7 @@ func Encode[T any](v T) (json.RawMessage, error) {
 	if wrapped, ok := errors.AsType[*json.MarshalerError](err); ok {
 		err = wrapped.Unwrap()
 	}
-	// Looking at the value costs as much as encoding it, so that is done only on suspicion.
+	// Looking at the value costs as much as encoding it, so it is done only if a fault is possible.
 	if err == nil && (shape.open || bytes.Contains(data, []byte(`\ufffd`)) || bytes.ContainsRune(data, utf8.RuneError)) {
 		err = checkValue(value)
 	}

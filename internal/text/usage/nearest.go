@@ -6,10 +6,10 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// Nearest returns the known word that word may be a slip for, or "": one that is
+// Nearest returns the known word that word may be a typo of, or "": one that is
 // at most two edits away, or that holds word.
 func Nearest(word string, known []string) (nearest string) {
-	least := min(len(word), 3) // no word is a slip for one that replaces it whole
+	least := min(len(word), 3) // a match must need fewer edits than word has letters
 	for _, candidate := range known {
 		distance := smetrics.WagnerFischer(word, candidate, 1, 1, 1)
 		if len(word) > 2 && strings.Contains(candidate, word) {

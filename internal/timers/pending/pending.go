@@ -30,13 +30,13 @@ import (
 // ErrNotStarted says that there is no such timer for this process to stop.
 var ErrNotStarted = errors.New("the timer is not running")
 
-// An owner is a process. Its birth tells it from a later one with its pid.
+// An owner is a process. Its start time tells it from a later one with the same pid.
 type owner struct {
 	pid   int
-	birth uint64
+	start uint64
 }
 
-// lookUp returns a process and its parent's pid. Birth and parent are 0 if it cannot be seen.
+// lookUp returns a process and its parent's pid. Start and parent are 0 if it cannot be seen.
 func lookUp(pid int) (o owner, parent int) {
 	seen := process.Look(pid)
 	return owner{pid, seen.Start}, seen.Parent
@@ -53,7 +53,7 @@ type timer struct {
 const fileFormat = "%s %d %d %s %d"
 
 func (t timer) file() string {
-	return fmt.Sprintf(fileFormat, t.space, t.pid, t.birth, t.key, int64(t.clock))
+	return fmt.Sprintf(fileFormat, t.space, t.pid, t.start, t.key, int64(t.clock))
 }
 
 // Start starts a timer, and clears away those whose owners have exited.
@@ -131,7 +131,7 @@ func list() (dir string, timers []timer, err error) {
 	here := space()
 	for _, f := range files {
 		var t timer
-		if _, err := fmt.Sscanf(f.Name(), fileFormat, &t.space, &t.pid, &t.birth, &t.key, &t.clock); err == nil && t.space == here {
+		if _, err := fmt.Sscanf(f.Name(), fileFormat, &t.space, &t.pid, &t.start, &t.key, &t.clock); err == nil && t.space == here {
 			timers = append(timers, t)
 		}
 	}
