@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"iter"
 	"strconv"
 	"strings"
@@ -23,8 +24,7 @@ func Range(text string) (Source, error) {
 		if match == nil {
 			return Source{}, usage.Errorf("%q is not a range: write it like 1-100, 0-100:10 or 1,5-7, with at most 15 digits to a number", text)
 		}
-		s := span{first: numberOr(match[1], 0), step: numberOr(match[3], 1), digits: len(match[1])}
-		s.last = numberOr(match[2], s.first)
+		s := span{first: number(match[1]), last: number(cmp.Or(match[2], match[1])), step: number(cmp.Or(match[3], "1")), digits: len(match[1])}
 		if s.last < s.first {
 			return Source{}, usage.Errorf("the range %s runs backwards: put the smaller number first", part)
 		}
@@ -37,11 +37,9 @@ func Range(text string) (Source, error) {
 	return source, nil
 }
 
-func numberOr(digits string, absent int) int {
-	if n, err := strconv.Atoi(digits); err == nil {
-		return n
-	}
-	return absent
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits) // spanText has checked them
+	return n
 }
 
 func numbers(spans []span) iter.Seq[string] {

@@ -140,12 +140,6 @@ func (s *Store) put(key string, value []byte) error {
 	return nil
 }
 
-func (s *Store) set(key string, value []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.put(key, value)
-}
-
 func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 	for {
 		s.mu.Lock()

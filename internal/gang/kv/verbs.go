@@ -32,7 +32,10 @@ var routes = map[string]route{
 
 func (s *Store) serveSet(_ context.Context, c call) ([]byte, error) {
 	// A copy, since the body's spare capacity is not counted against the store's room.
-	return nil, s.set(c.key, slices.Clone(c.body))
+	value := slices.Clone(c.body)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return nil, s.put(c.key, value)
 }
 
 func (s *Store) serveGet(ctx context.Context, c call) ([]byte, error) { return s.get(ctx, c.key) }

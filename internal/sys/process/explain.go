@@ -54,7 +54,6 @@ func explain(c Command, file string, errno error) error {
 }
 
 func explainSize(c Command) error {
-	const limit = "%s is too long (%d bytes; the limit is %d): pass the data in a file"
 	total := 0
 	for i, s := range slices.Concat(c.Args, c.Env) {
 		total += len(s) + 1
@@ -66,7 +65,7 @@ func explainSize(c Command) error {
 			key, _, _ := strings.Cut(s, "=")
 			what = fmt.Sprintf("variable %.200s", key)
 		}
-		return refusal(syscall.E2BIG, limit, what, len(s), maxString)
+		return refusal(syscall.E2BIG, "%s is too long (%d bytes; the limit is %d): pass the data in a file", what, len(s), maxString)
 	}
 	return refusal(syscall.E2BIG, "the arguments and variables are too long together (%d bytes): pass fewer, or pass them in a file", total)
 }
