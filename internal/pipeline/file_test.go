@@ -35,17 +35,17 @@ func file(stages ...string) string {
 func show(stages []*Stage) string {
 	var shown []string
 	for _, s := range stages {
-		text := fmt.Sprintf("%d:%s %v %q", s.Line, s.Name, s.Needs, s.Command)
+		words := []string{fmt.Sprintf("%d:%s %v %q", s.Line, s.Name, s.Needs, s.Command)}
 		if s.Shell {
-			text += " shell"
+			words = append(words, "shell")
 		}
 		if s.AllowFailures {
-			text += " allow-failures"
+			words = append(words, "allow-failures")
 		}
 		for _, p := range s.Keys {
-			text += " " + p.Key
+			words = append(words, p.Key)
 		}
-		shown = append(shown, text)
+		shown = append(shown, strings.Join(words, " "))
 	}
 	return strings.Join(shown, "; ")
 }
