@@ -12,7 +12,8 @@ import (
 
 // A Future is the result of a task that may not have ended yet.
 type Future struct {
-	done chan struct{}
+	done   chan struct{}
+	cancel func()
 
 	mu          sync.Mutex
 	result      Result
@@ -33,8 +34,30 @@ var resolutions atomic.Uint64
 // NewFuture returns a future and the function that resolves it, for strategies
 // and fakes. The first call of resolve wins.
 func NewFuture() (f *Future, resolve func(Result)) {
-	f = &Future{done: make(chan struct{})}
+	return NewCancellableFuture(nil)
+}
+
+// NewCancellableFuture is NewFuture for a task that can be stopped by itself.
+// [Future.Cancel] calls cancel, perhaps more than once, and the future is then
+// to be resolved as usual.
+func NewCancellableFuture(cancel func()) (f *Future, resolve func(Result)) {
+	f = &Future{done: make(chan struct{}), cancel: cancel}
 	return f, f.resolve
+}
+
+// Cancel stops this one task, whether it waits or runs, and does not wait for
+// its end. Its result then wraps ErrCancelled, unless it had another first.
+// Cancel reports false if the task has ended, or the future is from NewFuture.
+func (f *Future) Cancel() bool {
+	select {
+	case <-f.done:
+		return false
+	default:
+	}
+	if f.cancel != nil {
+		f.cancel()
+	}
+	return f.cancel != nil
 }
 
 func (f *Future) resolve(r Result) {

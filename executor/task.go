@@ -30,7 +30,7 @@ type Task struct {
 	Env []string
 	// Dir is the working directory. The default is that of the submitter.
 	Dir string
-	// Resources overrides Config.Resources for this task, on Slurm.
+	// Resources overrides Config.Resources for this task.
 	Resources map[string]string
 	// Labels are the inputs that the task was made from, for reports.
 	Labels []string
@@ -128,6 +128,9 @@ func (e *TaskError) Error() string {
 var (
 	// ErrCancelled is wrapped by the error of a task that was stopped or never started.
 	ErrCancelled = errors.New("cancelled")
+	// ErrDropped is wrapped, with ErrCancelled, by the error of a task that the
+	// user has given up. Its run can succeed without it.
+	ErrDropped = errors.New("the task was dropped")
 	// ErrClosed is the error of a call on a closed executor, and the reason
 	// given to the tasks that Close cancels.
 	ErrClosed = errors.New("executor is closed")

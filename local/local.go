@@ -9,11 +9,14 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-var strategy = engine.Strategy{Name: "local", Settle: settle, Open: newPool}
+var strategy = engine.Strategy{Name: "local", Settle: settle, Probe: probe, Open: newPool}
 
 func init() { coordinator.Register(strategy, "sequential", "debug_sequential", "multiprocessing") }
 
@@ -34,4 +37,15 @@ func settle(cfg executor.Config) (executor.Config, error) {
 		return cfg, usage.Errorf("%q is not a local strategy: open it with executor.New", cfg.Strategy)
 	}
 	return cfg, nil
+}
+
+// probe refuses settings that this machine cannot honour.
+func probe(_ context.Context, cfg executor.Config, changes record.Settings) error {
+	if changes.Jobs != nil && *changes.Jobs != cfg.Jobs {
+		return usage.Errorf("the %s strategy runs one task at a time: cancel the run, and resume it with -s local", cfg.Strategy)
+	}
+	if _, lacks := runner.RoomHere().Fit(resource.Merge(nil, changes.Resources).Share(), 0); len(lacks) > 0 {
+		return usage.Errorf("%s: ask for less", lacks[0])
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -20,39 +21,33 @@ type pool struct {
 	// workers has no context, whose end would abandon tasks that are still
 	// running. Each of its goroutines goes from task to task: a new one for each
 	// would cost more than a small function does.
-	workers  pond.Pool
-	draining atomic.Bool
-
+	workers pond.Pool
+	// size counts them. There are no more than can run tasks, as one that waited
+	// for a slot would have to be woken for each task.
+	size atomic.Int64
 	// turn is held from taking a task until it has a slot, so that tasks start in order.
-	turn    sync.Mutex
-	unhired int // workers that may still be added
+	turn sync.Mutex
 }
 
 func newPool(host engine.Host) (engine.Backend, error) {
-	log := zerolog.Ctx(host.Context)
-	slots, warnings := runner.SlotsHere(host.Config)
-	for _, warning := range warnings {
-		log.Warn().Msg(warning)
-	}
 	if lead := host.Lead; lead != nil && len(lead.Submissions()) > 0 {
 		return nil, usage.Errorf("the run %s may still have jobs in Slurm's queue: finish it with the slurm strategy, or cancel it first", lead.Path)
 	}
 	place := host.Place
-	place.Slots, place.Goroutines = slots, host.Config.Strategy != "multiprocessing"
-	r, err := runner.New(host.Context, host.Config, place)
+	place.Goroutines = host.Config.Strategy != "multiprocessing"
+	r, err := runner.New(host.Context, host.Controls, place)
 	if err != nil {
 		return nil, err
 	}
-	log.Info().Msgf("Using pool of %d workers.", slots)
-	p := &pool{host: host, runner: r, workers: pond.NewPool(slots, pond.WithoutPanicRecovery()), unhired: slots}
-	p.hire()
+	zerolog.Ctx(host.Context).Info().Msgf("Using pool of %d workers.", r.Width())
+	p := &pool{host: host, runner: r, workers: pond.NewPool(process.MaxRunning(), pond.WithoutPanicRecovery())}
+	p.grow(1)
 	return p, nil
 }
 
-// hire adds a worker, unless each slot has one.
-func (p *pool) hire() {
-	if p.unhired > 0 {
-		p.unhired--
+// grow adds a goroutine, unless there are so many already.
+func (p *pool) grow(most int) {
+	if size := p.size.Load(); size < int64(most) && p.size.CompareAndSwap(size, size+1) {
 		_ = p.workers.Go(p.work) // it fails only after Close
 	}
 }
@@ -63,43 +58,33 @@ func (p *pool) work() {
 		if !ok {
 			return
 		}
-		p.run(ticket, slot, t)
+		p.runner.Run(slot, t, ticket)
 	}
 }
 
 // take waits for a task and a slot for it. It reports false once the executor is closed.
-func (p *pool) take() (ticket engine.Ticket, slot int, t record.Task, ok bool) {
+func (p *pool) take() (ticket engine.Ticket, slot *runner.Slot, t record.Task, ok bool) {
 	p.turn.Lock()
 	defer p.turn.Unlock()
 	for {
 		if ticket, t, ok = p.host.Next(); !ok {
-			return ticket, 0, t, false
+			return ticket, nil, t, false
 		}
-		slot, err := p.runner.Acquire(ticket.Context())
-		if err == nil && !p.draining.Load() {
-			p.hire()
+		if slot, err := p.runner.Acquire(ticket.Context(), t); err == nil {
+			p.grow(slot.Width())
 			return ticket, slot, t, true
-		}
-		if err == nil {
-			p.runner.Release(slot)
 		}
 		ticket.Cancel(t)
 	}
 }
 
-func (p *pool) run(ticket engine.Ticket, slot int, t record.Task) {
-	// The slot is freed last, so that a failure which ends the run is seen before another task starts.
-	defer p.runner.Release(slot)
-	end, err := p.runner.Run(ticket.Context(), slot, t)
-	if err != nil {
-		p.host.Broke(err)
-	}
-	ticket.End(t, end)
-}
-
 func (p *pool) Flush() {}
 
-func (p *pool) Drain() { p.draining.Store(true) }
+func (p *pool) Steer(c runner.Controls) engine.Applied {
+	p.runner.Steer(c)
+	p.grow(p.runner.Width())
+	return nil
+}
 
 func (p *pool) Close() error {
 	p.workers.StopAndWait()

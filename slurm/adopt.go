@@ -3,7 +3,9 @@ package slurm
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/units"
@@ -13,9 +15,17 @@ import (
 // adopt rebuilds the ledger for the arrays that earlier coordinators left in
 // the queue. From then on they are treated like our own.
 func (d *dispatcher) adopt() error {
+	d.orders.Skip = map[string]record.TaskSet{}
 	submissions := d.lead.Past.Submissions()
 	if len(submissions) == 0 {
 		return nil
+	}
+	// What their workers were told to leave undone may lie in other batches by now, so that stays.
+	earlier := d.lead.Orders(record.BatchID{})
+	maps.Copy(d.orders.Skip, earlier.Skip)
+	d.orders.Retired, d.ordersChanged, d.overLimit = earlier.Retired, true, true
+	if !earlier.Stop && len(earlier.Skip) > 0 {
+		d.orders.Cancel = earlier.Cancel
 	}
 	a := adoption{dispatcher: d, series: map[record.BatchID]*class{}, lastEntries: map[int]record.Entry{}}
 	for _, s := range submissions {
@@ -25,8 +35,17 @@ func (d *dispatcher) adopt() error {
 		}
 		made := d.newArray(s, first)
 		made.accepted, made.unsure = s.ID != "", s.ID == ""
+		made.held, made.wasHeld = s.Held && !d.controls.Paused, s.Held // in doubt, Slurm is told again
 	}
 	a.replay()
+	marks := d.lead.Marks()
+	for id, own := range d.tasks() {
+		own.stopped = own.part != nil && marks.Reason(id) != nil
+	}
+	if d.controls.Paused {
+		d.retireUnsteerable()
+	}
+	d.sweepDue.Store(true)
 	d.log.Info().Msgf("Taking over %d Slurm jobs.", len(d.jobs))
 	return a.readErr
 }
@@ -52,7 +71,7 @@ func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
 		return &batch{id: s.Batch, class: a.newClass(s.Batch, record.Worker{Packed: true, Nodes: 1})}, nil
 	}
 	if !b.Worker.Packed {
-		return a.newBatch(a.newClass(b.ID, b.Worker), b, a.holds), nil
+		return a.newBatch(a.newClass(b.ID, b.Worker), b, a.heldIn(b.ID)), nil
 	}
 
 	cl := a.series[b.ID.Origin()]
@@ -60,7 +79,7 @@ func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
 		cl = a.newClass(b.ID, b.Worker)
 		a.series[cl.next] = cl
 	}
-	first := a.newBatch(cl, b, a.holds)
+	first := a.newBatch(cl, b, a.heldIn(b.ID))
 	for id := b.ID.Next(); a.batches[id] == nil; id = id.Next() {
 		b, err := a.lead.Batch(id)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -68,18 +87,26 @@ func (a *adoption) batchesOf(s record.Submission) (*batch, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		a.newBatch(cl, b, a.holds)
+		a.newBatch(cl, b, a.heldIn(b.ID))
 	}
 	return first, nil
 }
 
 func (a *adoption) newClass(id record.BatchID, w record.Worker) *class {
 	cl := &class{
-		adopted: true, worker: w, next: id.Origin(),
+		adopted: true, stale: slices.Contains(a.orders.Retired, id.Origin()), worker: w, next: id.Origin(),
 		shape: shape.Job{Task: w.Resources, Packed: w.Packed, Nodes: w.Nodes, Slots: w.Slots},
 	}
 	a.classes = append(a.classes, cl)
 	return cl
+}
+
+func (a *adoption) heldIn(b record.BatchID) func(int, record.Try) bool {
+	skipped := a.orders.Skip[b.String()]
+	return func(id int, try record.Try) bool {
+		// A task that is skipped stays only while it may still be ending in its job.
+		return a.holds(id, try) && (!skipped.Has(id) || a.lastEntries[id].Start != nil)
+	}
 }
 
 // holds reports whether a batch that lists an attempt still has its task. One
@@ -144,8 +171,8 @@ func (d *dispatcher) dropUnlisted() {
 	}
 	dropped := 0
 	for _, own := range d.tasks() {
-		if own.part != nil && !own.given() && !own.dropped {
-			own.dropped = true
+		if own.part != nil && !own.given() && !own.stopped {
+			own.stopped = true
 			dropped++
 		}
 	}
@@ -160,6 +187,10 @@ func (d *dispatcher) fits(adopted, own *class) bool {
 	if adopted.fitted != own {
 		had, want := adopted.worker, d.workerFor(own)
 		had.Hold, had.Resources = want.Hold, want.Resources // the first is the cluster's, and the second is compared below
+		if had.Steerable {
+			had.Timeout, had.Retries = want.Timeout, want.Retries // the orders have them
+		}
+		had.Steerable = want.Steerable
 		if !reflect.DeepEqual(had, want) || adopted.shape.Task.String() != own.shape.Task.String() {
 			return false
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner/retry"
 	"github.com/jobfan/jobfan/slurm/internal/shape"
 )
 
@@ -19,7 +18,7 @@ type class struct {
 	label string         // starts the names of its jobs
 	next  record.BatchID // the id of its next batch; if it is adopted, batch 0 of its series
 	// An adopted class is an earlier coordinator's, and gets no new tasks or
-	// jobs. It is stale if its tasks now ask for another kind of job.
+	// jobs. Nor does one that is stale, as its tasks now ask for another kind of job.
 	adopted, stale bool
 	worker         record.Worker // of an adopted class
 	fitted         *class        // the last that it was found to fit
@@ -39,10 +38,11 @@ func (d *dispatcher) classOf(t record.Task) *class {
 	if cl := d.byKey[key]; cl != nil {
 		return cl
 	}
+	d.series++
 	cl := &class{
 		shape: shape.Of(d.cfg, d.resourcesOf(t), t.Try.Alone),
 		label: d.label(t),
-		next:  record.BatchID{Coordinator: d.lead.Number, Series: len(d.byKey) + 1, Number: 1},
+		next:  record.BatchID{Coordinator: d.lead.Number, Series: d.series, Number: 1},
 	}
 	if memory := cl.shape.Task.Share().Memory; 0 < memory && memory < 50<<20 {
 		d.sayOnce(zerolog.WarnLevel, "memory", "A task gets only %s of memory, and jobfan's worker takes some of that; ask for 50M or more.",
@@ -55,7 +55,7 @@ func (d *dispatcher) classOf(t record.Task) *class {
 
 // resourcesOf returns what an attempt asks for.
 func (d *dispatcher) resourcesOf(t record.Task) resource.Set {
-	return retry.Resources(resource.Merge(d.cfg.Resources, t.Resources), t.Try.Grown)
+	return resource.Raise(resource.Merge(resource.Merge(d.cfg.Resources, t.Resources), d.controls.Resized), t.Try.Grown)
 }
 
 // label returns what a user would know the task's jobs by in squeue.
@@ -66,11 +66,12 @@ func (d *dispatcher) label(t record.Task) string {
 	return record.Slug(filepath.Base(t.Program()))
 }
 
-// workerFor returns all that the class's workers are told. configFor is the way back.
+// workerFor returns all that the class's workers are told. The worker makes a Config of it again.
 func (d *dispatcher) workerFor(cl *class) record.Worker {
 	micros := func(d time.Duration) record.Micros { return record.Micros(d.Microseconds()) }
 	w := record.Worker{
-		Packed: cl.shape.Packed, Slots: cl.shape.Slots, Fill: cl.shape.Fill, Nodes: cl.shape.Nodes, Resources: cl.shape.Task,
+		Steerable: true,
+		Packed:    cl.shape.Packed, Slots: cl.shape.Slots, Fill: cl.shape.Fill, Nodes: cl.shape.Nodes, Resources: cl.shape.Task,
 		// Slurm signals all the processes of a step, whatever it does with a batch script.
 		Hold:    d.limits.TermReachesTasks || cl.shape.Nodes > 1 || d.cfg.UseAllocation,
 		WorkDir: record.Text(d.workDir),

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +42,7 @@ type dispatcher struct {
 	drain    atomic.Bool
 	sweepDue atomic.Bool
 	closing  chan struct{}
+	inbox    inbox
 
 	outbox *outbox
 	// callCtx outlives the tasks' contexts: jobs are cancelled after those end.
@@ -56,6 +56,7 @@ type dispatcher struct {
 	ledger
 	submitter
 	watcher
+	steerer
 	sweeper
 	canceller
 	starts   startFailures
@@ -79,12 +80,12 @@ func newDispatcher(host engine.Host, slurm scheduler) (*dispatcher, error) {
 		return nil, err
 	}
 	d := &dispatcher{
-		host: host, cfg: host.Config, lead: host.Lead, slurm: slurm, log: zerolog.Ctx(host.Context),
+		host: host, lead: host.Lead, slurm: slurm, log: zerolog.Ctx(host.Context),
 		tag: fmt.Sprintf("%08x", rand.Uint32()), workDir: workDir,
 		arrivals: make(chan arrival, 1024), answers: make(chan func(), 16), poke: make(chan struct{}, 1),
 		closing: make(chan struct{}), ledger: newLedger(host.Lead), said: map[string]bool{}, eager: time.Now(),
 	}
-	d.cfg.MaxPoll = cmp.Or(d.cfg.MaxPoll, defaultMaxPoll)
+	d.setControls(host.Controls)
 	if err := d.adopt(); err != nil {
 		return nil, err
 	}
@@ -114,11 +115,6 @@ func (d *dispatcher) Flush() {
 	}
 }
 
-func (d *dispatcher) Drain() {
-	d.drain.Store(true)
-	d.requestSweep()
-}
-
 func (d *dispatcher) Close() error {
 	d.feeding.Wait()
 	close(d.closing)
@@ -134,6 +130,7 @@ func (d *dispatcher) requestSweep() {
 
 func (d *dispatcher) loop() {
 	defer d.endCalls()
+	defer d.dismissControls()
 	timer := time.NewTimer(0)
 	closing, closed := d.closing, false
 	for {
@@ -185,13 +182,16 @@ func (d *dispatcher) pass() {
 			return // no job can be judged without them
 		}
 	}
+	d.takeControls()
 	if d.sweepDue.Swap(false) {
 		d.sweep()
 	}
 	d.settleJobs()
 	d.cancelJobs()
+	d.alignArrays()
 	d.submitJobs()
 	d.pollSlurm()
+	d.confirmControls()
 }
 
 // ending reports whether all tasks are to be cancelled.

@@ -20,8 +20,9 @@ type array struct {
 	// accepted says that there is no more submitting to do, and unsure that an
 	// sbatch gave no clear answer, so that jobs of unknown id may bear its name.
 	accepted, unsure bool
-	// throttled is the Throttle that Slurm knows of.
-	throttled int
+	// throttled and held are the Throttle and Held that Slurm is known to have.
+	throttled     int
+	held, wasHeld bool
 }
 
 // A job is one index of an array. Should the array have been submitted twice,

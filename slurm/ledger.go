@@ -28,7 +28,8 @@ type ledger struct {
 	delays []delayed
 
 	classes []*class
-	byKey   map[string]*class         // those not adopted
+	byKey   map[string]*class         // those that take new tasks
+	series  int                       // counts those not adopted
 	batches map[record.BatchID]*batch // packed ones, while a part may still be claimed
 	arrays  []*array                  // those not settled, oldest first
 	jobs    map[string]*job           // those not settled, by name
@@ -49,15 +50,18 @@ type task struct {
 	ticket  engine.Ticket // zero before the engine gives the task, and once it has ended
 	part    *part
 	attempt int32 // the one that it waits for
-	// dropped says that an adopted job has it, and the run's new list does not.
-	dropped bool
+	// stopped says that it is to be cancelled by itself: a request or its future
+	// says so, or an adopted job has it and the run's new list does not.
+	stopped bool
+	// failed says that its last ticket ended in a failure.
+	failed bool
 }
 
 // given reports whether a caller waits for the task.
 func (t *task) given() bool { return t.ticket != engine.Ticket{} }
 
 func (t *task) cancelled() bool {
-	return (t.dropped && t.part != nil) || (t.given() && cancelled(t.ticket.Context()))
+	return t.stopped || (t.given() && cancelled(t.ticket.Context()))
 }
 
 func (l *ledger) task(id int) *task {

@@ -2,14 +2,12 @@ package slurm
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"os"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // This file decides which array comes next, within all limits. submit.go sends it.
@@ -20,7 +18,11 @@ const patience = 15 * time.Second
 
 // capacity returns the most jobs that may be live.
 func (d *dispatcher) capacity() int {
-	most := min(d.cfg.MaxQueued, cmp.Or(d.limits.MaxSubmit, math.MaxInt))
+	most := cmp.Or(d.limits.MaxSubmit, math.MaxInt)
+	if d.lead.Job != "" {
+		most = max(1, most-leadJobs)
+	}
+	most = min(most, d.cfg.MaxQueued)
 	if time.Now().Before(d.learntUntil) {
 		most = min(most, d.learnt)
 	}
@@ -40,35 +42,6 @@ func (d *dispatcher) freeSlots() int {
 	return free
 }
 
-// raiseThrottle gives the slots that one array no longer needs to the oldest
-// that can use them. It reports whether it made a call.
-func (d *dispatcher) raiseThrottle() bool {
-	for _, a := range d.arrays {
-		if a.Throttle == 0 || a.live <= a.throttled || a.ID == "" {
-			continue
-		}
-		if free := d.freeSlots(); free > 0 && a.live > a.Throttle {
-			a.Throttle += min(free, a.live-a.Throttle)
-			d.recordArray(a)
-		}
-		if a.Throttle > a.throttled {
-			s := a.Submission
-			d.callAlone(func(ctx context.Context) func() {
-				err := d.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle)
-				return func() {
-					if kindOf(err) == slurmcmd.Unreachable {
-						d.retry.postpone(time.Second, d.cfg.MaxPoll)
-					} else { // a site that forbids it only makes the run slower
-						a.throttled = s.Throttle
-					}
-				}
-			})
-			return true
-		}
-	}
-	return false
-}
-
 // nextArray records the next array to submit, if one is due.
 func (d *dispatcher) nextArray() *array {
 	largest := min(cmp.Or(d.limits.MaxArray, math.MaxInt), d.capacity())
@@ -78,7 +51,7 @@ func (d *dispatcher) nextArray() *array {
 	}
 	for _, cl := range d.classes {
 		switch {
-		case cl.adopted:
+		case cl.adopted, cl.stale:
 		case cl.shape.Packed:
 			if jobs := min(room, d.packedJobsWanted(cl)); jobs > 0 {
 				return d.openArray(cl.batches[0], jobs)
@@ -133,6 +106,9 @@ func (d *dispatcher) packedJobsWanted(cl *class) int {
 		if j.array.class == cl && !j.began {
 			wanted--
 		}
+	}
+	if d.cfg.Jobs > 0 { // stale jobs may have more slots than new ones
+		allowed = min(allowed, d.freeSlots()/(max(1, cl.shape.Slots)*cl.shape.Nodes))
 	}
 	return min(wanted, allowed)
 }

@@ -27,6 +27,8 @@ type scheduler interface {
 	cancel(ctx context.Context, site record.Site, ids, names []string) error
 	// throttle sets how many jobs of an array may run at once.
 	throttle(ctx context.Context, cluster, id string, running int) error
+	// hold keeps the waiting jobs of arrays from starting, or releases them.
+	hold(ctx context.Context, cluster string, ids []string, hold bool) error
 	// notify sends TERM to the jobs' workers alone, and cancels nothing.
 	notify(ctx context.Context, cluster string, ids []string) error
 }
@@ -82,7 +84,7 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 	return submitted, err
 }
 
-// script returns the batch script. It is bash, as sh would drop exported functions such as "module".
+// script returns the batch script of an array.
 func script(o order) string {
 	line := []string{"exec"}
 	if o.shape.Nodes > 1 {
@@ -95,11 +97,20 @@ func script(o order) string {
 		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
 		line = append(line, slurmcmd.StepOptions...)
 	}
-	for _, word := range worker.Command(o.binary, o.run, o.Submission) {
-		line = append(line, escape.ShellWord(word))
-	}
+	line = append(line, shellWords(worker.Command(o.binary, o.run, o.Submission)...))
 	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)
-	return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n"
+	return scriptOf(line...)
+}
+
+// scriptOf returns a batch script of one line. It is bash, as sh would drop exported functions such as "module".
+func scriptOf(line ...string) string { return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n" }
+
+func shellWords(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = escape.ShellWord(word)
+	}
+	return strings.Join(quoted, " ")
 }
 
 func (*cluster) account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error) {
@@ -125,6 +136,10 @@ func (*cluster) cancel(ctx context.Context, site record.Site, ids, names []strin
 
 func (*cluster) throttle(ctx context.Context, cluster, id string, running int) error {
 	return slurmcmd.Throttle(ctx, cluster, id, running)
+}
+
+func (*cluster) hold(ctx context.Context, cluster string, ids []string, hold bool) error {
+	return slurmcmd.Hold(ctx, cluster, ids, hold)
 }
 
 func (*cluster) notify(ctx context.Context, cluster string, ids []string) error {

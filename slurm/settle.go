@@ -40,7 +40,7 @@ func (d *dispatcher) settleJobs() {
 // releaseOrphans takes back the tasks of adopted batches that no job is left to claim.
 func (d *dispatcher) releaseOrphans() {
 	for _, cl := range d.classes {
-		if cl.adopted && len(cl.batches) > 0 && !slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class == cl }) {
+		if (cl.adopted || cl.stale) && len(cl.batches) > 0 && !slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class == cl }) {
 			parts, _ := cl.unclaimed()
 			d.release(parts...)
 			d.dropClaimed(cl)
@@ -93,6 +93,8 @@ func (d *dispatcher) settleTasks(j *job, f fate) {
 			d.requeue(id, try)
 		case last.Next != nil && !byOthers:
 			d.requeue(id, *last.Next)
+		case f.ours && !d.task(id).cancelled() && !d.ending():
+			fallthrough // its worker took it up as the job was being cancelled for other tasks
 		case last.At < newest[place{last.Host, last.Slot}] && !byOthers && !f.ours:
 			next := last.Try
 			next.Attempt++

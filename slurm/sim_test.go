@@ -244,6 +244,10 @@ func (s *sim) throttle(_ context.Context, cluster, _ string, _ int) error {
 	return s.called("scontrol", cluster)
 }
 
+func (s *sim) hold(_ context.Context, cluster string, _ []string, hold bool) error {
+	return s.called(map[bool]string{true: "hold", false: "release"}[hold], cluster)
+}
+
 func (s *sim) notify(_ context.Context, cluster string, _ []string) error {
 	return s.called("scancel", cluster)
 }

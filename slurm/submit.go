@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -42,7 +43,7 @@ type submitter struct {
 
 // submitJobs takes the next step towards a job for each task that waits.
 func (d *dispatcher) submitJobs() {
-	if d.ending() || d.failedEnough() {
+	if d.ending() || d.failedEnough() || d.controls.Paused {
 		return
 	}
 	d.requeueDue()
@@ -62,7 +63,7 @@ func (d *dispatcher) submitJobs() {
 	if d.stopCall != nil || d.lookFirst || !d.retry.due() {
 		return
 	}
-	if d.sending == nil && !d.raiseThrottle() {
+	if d.sending == nil {
 		d.sending, d.tries = d.nextArray(), 0
 	}
 	if d.sending != nil && d.must(d.lead.Check()) {
@@ -95,16 +96,22 @@ func (d *dispatcher) callAlone(command func(context.Context) (answer func())) {
 		return func() {
 			d.stopCall = nil
 			answer()
+			if d.sweptWhileSending {
+				d.sweptWhileSending = false
+				d.sweepDue.Store(true)
+			}
 		}
 	})
 }
 
 // prepare does what must come before the first sbatch, and only then.
 func (d *dispatcher) prepare() {
+	resources := d.cfg.Resources
 	d.callAlone(func(ctx context.Context) func() {
-		limits, binary, err := d.slurm.prepare(ctx, d.lead.Run, d.cfg.Resources)
+		limits, binary, err := d.slurm.prepare(ctx, d.lead.Run, resources)
 		return func() {
 			switch kind := kindOf(err); {
+			case !maps.Equal(resources, d.cfg.Resources): // they were changed meanwhile
 			case kind == slurmcmd.Unreachable, kind == slurmcmd.Unclear:
 				d.noteOutage(err)
 				d.retry.postpone(time.Second, d.cfg.MaxPoll)
@@ -120,6 +127,7 @@ func (d *dispatcher) prepare() {
 // recordArray writes down the array as it now stands.
 func (d *dispatcher) recordArray(a *array) {
 	s := a.Submission
+	s.Coordinator = d.lead.Number
 	d.must(d.lead.Append(record.Entry{Submission: &s}))
 }
 
@@ -134,10 +142,6 @@ func (d *dispatcher) send(a *array) {
 				d.accept(a, submitted.ID, submitted.Cluster)
 			} else if !a.accepted {
 				d.notSubmitted(a, err)
-			}
-			if d.sweptWhileSending {
-				d.sweptWhileSending = false
-				d.sweepDue.Store(true)
 			}
 		}
 	})

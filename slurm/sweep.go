@@ -17,19 +17,25 @@ const leaveTime = 3 * time.Second
 // sweep walks the whole ledger, so it is made only on request.
 type sweeper struct {
 	contexts map[context.Context]*contextWatch
-	orders   record.Orders
+	// orders are written at the next sweep if ordersChanged is set.
+	orders        record.Orders
+	ordersChanged bool
+	ordersWritten time.Time
 	// sweptWhileSending asks for another sweep when sbatch has answered.
 	sweptWhileSending bool
 	endedAt           time.Time // when all tasks were cancelled
 }
 
-// sweep acts on contexts that have ended, on a drain, and on stale classes. It
+// sweep acts on tasks that are cancelled, on a drain, and on stale classes. It
 // ends the tasks that have not started, gives orders to packed workers, and
 // marks jobs for cancelJobs. A task that runs is ended by its record, or with its job.
 func (d *dispatcher) sweep() {
 	all, drain := d.ending(), d.drain.Load()
 	if all && d.endedAt.IsZero() {
 		d.endedAt, d.eager = time.Now(), time.Now()
+	}
+	for id, own := range d.tasks() {
+		own.stopped = own.stopped || (own.given() && d.host.Stopped(id) != nil)
 	}
 	// These come first: once its tasks are cancelled, any job looks as if it were done.
 	waiting := d.classesWaiting()
@@ -39,16 +45,17 @@ func (d *dispatcher) sweep() {
 		leaving[j] = j.entered() && j.began && !holds && !waiting[j.array.class].any
 	}
 
-	told := d.cancelTasks()
+	d.cancelTasks(all)
 	if drain {
 		d.cancelWaiting("")
 	}
-	d.giveOrders(told, all, drain)
+	d.giveOrders(all, drain)
+	d.reclaimStale()
 
 	wanted := func(j *job) bool { return waiting[j.array.class].wanted || d.wantsAny(j.parts) }
 	if a := d.sending; a != nil && d.stopCall != nil {
 		d.sweptWhileSending = true
-	} else if a != nil && (all || drain || !slices.ContainsFunc(a.jobs, wanted)) {
+	} else if a != nil && (all || drain || a.class.stale || !slices.ContainsFunc(a.jobs, wanted)) {
 		d.takeBack(a)
 	}
 	for _, j := range slices.Collect(d.liveJobs()) {
@@ -65,39 +72,82 @@ func (d *dispatcher) sweep() {
 	}
 }
 
-// giveOrders tells packed workers what to leave undone, if any of it is news.
-func (d *dispatcher) giveOrders(news, all, drain bool) {
+// giveOrders tells the workers what to leave undone, if any of it is news.
+func (d *dispatcher) giveOrders(all, drain bool) {
 	for _, cl := range d.classes {
-		if cl.stale && cl.shape.Packed && !slices.Contains(d.orders.Retired, cl.next) {
-			d.orders.Retired = append(d.orders.Retired, cl.next)
-			news = true
+		if series := cl.next.Origin(); cl.stale && cl.shape.Packed && !slices.Contains(d.orders.Retired, series) {
+			d.orders.Retired, d.ordersChanged = append(d.orders.Retired, series), true
 		}
 	}
-	if all {
-		d.orders.Cancel = record.Ranges{{1, math.MaxInt32}}
+	if len(d.jobs) > 0 && (all != d.orders.Stop || drain != d.orders.Drain) {
+		d.orders.Stop, d.orders.Drain, d.ordersChanged = all, drain, true
 	}
-	if (news || drain != d.orders.Drain) && len(d.jobs) > 0 {
-		d.orders.Drain = drain
+	if all {
+		d.orders.Cancel = record.TaskSet{{1, math.MaxInt32}}
+	}
+	if d.ordersChanged {
 		d.must(d.lead.WriteOrders(d.orders))
+		d.ordersChanged, d.ordersWritten = false, time.Now()
 	}
 }
 
-// cancelTasks ends the cancelled tasks that have not started. It reports whether
-// a worker may have been given any cancelled task.
-func (d *dispatcher) cancelTasks() (told bool) {
+// cancelTasks ends the cancelled tasks that no attempt is under way for, and
+// orders the workers to skip those that lie in a batch.
+func (d *dispatcher) cancelTasks(all bool) {
+	skips := map[*batch]record.TaskSet{}
 	for id, own := range d.tasks() {
 		if !own.cancelled() {
 			continue
 		}
-		if own.part != nil && own.part.batch.class.shape.Packed {
-			d.orders.Cancel.Add(id)
-			told = true
+		if own.part != nil && !all {
+			tasks := skips[own.part.batch]
+			tasks.Add(id)
+			skips[own.part.batch] = tasks
 		}
-		if d.latest[id] == nil {
+		if last := d.latest[id]; last == nil {
 			d.finish(id, nil)
+		} else if last.Next != nil {
+			d.finish(id, &record.End{Attempt: last.Attempt, State: record.Cancelled, Printed: last.Printed})
 		}
 	}
-	return told
+	for b, tasks := range skips {
+		d.orders.Skip[b.id.String()], d.ordersChanged = d.orders.Skip[b.id.String()].Union(tasks), true
+		if b.class.adopted && !b.class.worker.Steerable {
+			d.orders.Cancel = d.orders.Cancel.Union(tasks)
+		}
+	}
+	// A task that is retried must not find its old place in a queue.
+	d.delays = slices.DeleteFunc(d.delays, func(late delayed) bool { return !d.task(late.id).given() })
+	for _, cl := range d.classes {
+		cl.queue = d.stillGiven(cl.queue)
+	}
+}
+
+// stillGiven returns the attempts at those tasks that have not ended.
+func (d *dispatcher) stillGiven(attempts spans) (left spans) {
+	for id, try := range attempts.all() {
+		if d.task(id).given() {
+			left.add(id, try)
+		}
+	}
+	return left
+}
+
+// reclaimStale claims the parts of stale classes that no worker has, so that
+// their tasks need not wait for the last of the old jobs to end.
+func (d *dispatcher) reclaimStale() {
+	for _, cl := range d.classes {
+		for _, b := range cl.batches {
+			for i, p := range b.parts {
+				if !cl.stale || !p.unclaimed() {
+					continue
+				}
+				if won, err := d.lead.Claim(record.Claim{Batch: b.id, Part: i}); d.must(err) && won {
+					d.release(p)
+				}
+			}
+		}
+	}
 }
 
 // cancelWaiting ends the tasks that no job has taken. A reason is given to

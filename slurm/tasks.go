@@ -17,9 +17,20 @@ func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
 	own.ticket = ticket
 	d.open++
 	d.watchContext(ticket.Context())
+	if own.failed { // it is being retried
+		own.failed = false
+		d.failures--
+	}
+	if d.host.Stopped(t.ID) != nil { // its sweep may have come before it did
+		own.stopped = true
+		d.requestSweep()
+	}
 
 	end := d.early[t.ID]
 	delete(d.early, t.ID)
+	if end != nil && end.Next == nil && end.State != record.Succeeded && end.Try.Attempt < t.Try.Attempt {
+		end = nil // the engine knows of it, and asks for the attempt after it
+	}
 	switch {
 	case own.part != nil: // an adopted job has it
 		if had := own.part.batch.class; !had.stale && !d.fits(had, d.classOf(t)) {
@@ -50,6 +61,7 @@ func (d *dispatcher) enqueue(t record.Task) {
 		return
 	}
 	cl := d.classOf(t)
+	t.Try.Resized = d.controls.Resized
 	cl.newest = time.Now()
 	if len(cl.queue) == 0 {
 		cl.oldest = cl.newest
@@ -63,7 +75,7 @@ func (d *dispatcher) requeue(id int, try record.Try) {
 	own.moveTo(nil)
 	delete(d.latest, id)
 	if !own.given() {
-		d.early[id] = &record.End{Next: &try}
+		d.early[id], own.stopped = &record.End{Next: &try}, false
 		return
 	}
 	t, err := d.stored.Task(id)
@@ -83,6 +95,7 @@ func (d *dispatcher) release(parts ...*part) {
 func (d *dispatcher) finish(id int, end *record.End) {
 	own := d.task(id)
 	own.moveTo(nil)
+	own.stopped = false
 	delete(d.latest, id)
 	if !own.given() {
 		if end != nil {
@@ -94,7 +107,7 @@ func (d *dispatcher) finish(id int, end *record.End) {
 	d.outbox.send(delivery{own.ticket, int32(id), own.attempt, end})
 	own.ticket = engine.Ticket{}
 	d.open--
-	if end != nil && end.State == record.Failed {
+	if own.failed = end != nil && end.State == record.Failed; own.failed {
 		d.failures++
 	}
 }

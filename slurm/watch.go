@@ -187,7 +187,7 @@ func (d *dispatcher) explainWaiting() {
 	waiting := map[string][]*job{}
 	for j := range d.liveJobs() {
 		reason := j.queued.Reason
-		if j.queued.State == slurmcmd.Pending && !j.unwanted() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
+		if j.queued.State == slurmcmd.Pending && !j.unwanted() && !j.heldForPause() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
 			waiting[reason] = append(waiting[reason], j)
 		}
 	}
@@ -211,3 +211,6 @@ func hopeless(reason string) bool {
 	return slices.Contains([]string{"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints"}, reason) ||
 		strings.Contains(reason, "PerJob")
 }
+
+// heldForPause reports whether the job's last reason for waiting may be a hold of our own.
+func (j *job) heldForPause() bool { return j.array.wasHeld && j.queued.Reason == "JobHeldUser" }

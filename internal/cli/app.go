@@ -60,6 +60,7 @@ func commands(con *console.Console) iter.Seq[*command] {
 	return func(yield func(*command) bool) {
 		for _, newCommand := range []func(*console.Console) *command{
 			runCommand, pipelineCommand, gangCommand, serveCommand, resumeCommand, waitCommand, cancelCommand,
+			setCommand, pauseCommand, unpauseCommand, retryCommand,
 			listCommand, statusCommand, logsCommand, reportCommand, cleanCommand, timeCommand, kvCommand,
 			coordinateCommand, completionCommand, completeCommand, manualCommand,
 		} {

@@ -71,7 +71,10 @@ func (c *reporter) predicate(g *group) string {
 	case executor.CauseNotStarted:
 		return "could not be started"
 	case executor.CauseTimeout:
-		return "hit the timeout of " + c.cfg.Timeout.String()
+		if c.timeout == 0 {
+			return "hit the timeout"
+		}
+		return "hit the timeout of " + c.timeout.String()
 	case executor.CauseOutOfMemory:
 		// With retries, or sizes by task, no one size is true of them all.
 		if memory := asked.Share().Memory; memory > 0 && (g.count == 1 || g.examples[0].Task.Resources == nil) {

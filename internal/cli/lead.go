@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
@@ -30,7 +33,7 @@ type leader struct {
 
 // addStage adds a stage to the spec, with its flags, and prints its results.
 func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
-	r := &reporter{runFlags: how, leader: l}
+	r := &reporter{runFlags: how, leader: l, spoilt: map[int]bool{}}
 	s.Config, s.Watch = how.cfg, r.watch
 	l.spec.Stages, l.reporters = append(l.spec.Stages, s), append(l.reporters, r)
 }
@@ -47,19 +50,18 @@ func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks 
 
 // lead returns nil if every task succeeded, or if the run goes on in the background.
 func (l *leader) lead(ctx context.Context) error {
-	var leaveOn []syscall.Signal
-	if l.spec.OnCluster() && !l.noRecord && !l.detach {
-		leaveOn = append(leaveOn, syscall.SIGHUP)
-	}
+	l.spec.InJob, l.spec.JobResources, l.detach = l.inJob, l.jobResources, l.detach || l.inJob
+	leaveOn := l.leavingSignals()
 	ctx, l.cancel = handleSignals(ctx, l.con, leaveOn...)
 	l.hangUp = func() {
-		if len(leaveOn) > 0 {
+		if slices.Contains(leaveOn, syscall.SIGHUP) {
 			l.cancel(interruption{signal: syscall.SIGHUP, leave: true})
 		}
 	}
 	c, err := coordinator.Open(ctx, l.spec)
 	if led, ok := errors.AsType[*record.LedError](err); ok {
-		return fmt.Errorf("%w\nwait for it: %s\nor stop it:  %s", err, l.commandFor(led.Run, "wait"), l.commandFor(led.Run, "cancel"))
+		return fmt.Errorf("%w\nwait for it: %s\nchange it:   %s\nor stop it:  %s",
+			err, l.commandFor(led.Run, "wait"), l.commandFor(led.Run, l.setWords()...), l.commandFor(led.Run, "cancel"))
 	} else if err != nil {
 		return err
 	}
@@ -82,10 +84,34 @@ func (l *leader) lead(ctx context.Context) error {
 	return err
 }
 
+// leavingSignals returns those on which the run goes on without this process.
+func (l *leader) leavingSignals() []syscall.Signal {
+	switch {
+	case l.spec.JobName != "": // it has a successor, and TERM is how Slurm ends a job
+		return []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM}
+	case !l.spec.OnCluster() || l.noRecord || l.detach:
+		return nil
+	case l.leaveOnTerm:
+		return []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM}
+	}
+	return []syscall.Signal{syscall.SIGHUP}
+}
+
+// setWords returns the set command for those of the typed flags that it takes, or else for an example.
+func (l *leader) setWords() []string {
+	if flags := l.typedSettingsFlags(); len(flags) > 0 {
+		return append([]string{"set"}, flags...)
+	}
+	return []string{"set", "--jobs", strconv.Itoa(max(1, l.cfg.Jobs))}
+}
+
 // follow shows the run's progress until it ends, and then has the last word.
 func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 	began := time.Now()
-	endProgress := showProgress(l.con, c.Counts, c.SucceededBefore(), l.typing)
+	endProgress := showProgress(l.con, func() progress {
+		counts, complete := c.Counts()
+		return progress{Counts: counts, complete: complete, paused: c.Paused()}
+	}, c.SucceededBefore(), l.typing)
 	err := c.Run(ctx)
 	watched, cause := endProgress(), context.Cause(ctx)
 	switch {
@@ -131,13 +157,17 @@ func (c *common) explainStages(stages []record.Stage) {
 
 // leaveToBackground passes the lead to a detached coordinator, and prints the run's id.
 func (l *leader) leaveToBackground(ctx context.Context, c *coordinator.Coordinator) error {
-	if err := c.Detach(ctx); err != nil {
+	job, err := c.Detach(ctx)
+	if err != nil {
 		return err
 	}
-	run := c.Record()
+	run, where := c.Record(), "in the background"
+	if job != "" {
+		where = "in Slurm, led by job " + job
+	}
 	if l.con.Width() > 0 {
-		l.con.Sayf("the run goes on in the background\nsee how it goes:  %s\nwait for it:      %s",
-			l.commandFor(run, "status"), l.commandFor(run, "wait"))
+		l.con.Sayf("the run goes on %s\nsee how it goes:  %s\nwait for it:      %s",
+			where, l.commandFor(run, "status"), l.commandFor(run, "wait"))
 	}
 	return l.con.Text(func(out io.Writer) error {
 		_, err := fmt.Fprintln(out, run.ID())
@@ -145,16 +175,25 @@ func (l *leader) leaveToBackground(ctx context.Context, c *coordinator.Coordinat
 	})
 }
 
-// leaveRunning says what becomes of a run that was left with err, and starts its next coordinator.
+// leaveRunning says what becomes of a run that was left with err. After a hang-up it starts the next coordinator.
 func (l *leader) leaveRunning(ctx context.Context, run *record.Run, err error) {
-	next := "wait for them: " + l.commandFor(run, "wait")
-	if status, statusErr := run.Status(); statusErr == nil && !status.Complete() {
+	stop, _ := errors.AsType[interruption](context.Cause(ctx))
+	what, next := "hung up", "wait for them: "+l.commandFor(run, "wait")
+	switch status, statusErr := run.Status(); {
+	case l.spec.JobName != "":
+		what, next = "the coordinator's job is ending", "the next such job takes over"
+	case statusErr == nil && !status.Complete():
 		next = coordinator.Incomplete(run).Error()
-	} else if err == nil {
+	case stop.signal == syscall.SIGTERM: // whatever ended this process would end another
+		next += "\nor lead the run from inside Slurm: " + l.commandFor(run, "resume", "--coordinator", engine.ClusterStrategy().Name)
+	case err == nil:
 		_, err = coordinator.StartSuccessor(ctx, run)
 	}
 	if err != nil {
 		l.con.Warn(err.Error())
 	}
-	l.con.Sayf("hung up; the run's jobs go on\n%s", next)
+	if stop.signal == syscall.SIGTERM && l.spec.JobName == "" {
+		what = "got SIGTERM"
+	}
+	l.con.Sayf("%s; the run's jobs go on\n%s", what, next)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -25,11 +26,11 @@ func listCommand(con *console.Console) *command {
 		about:    "Lists the recorded runs, the latest last, with the disk space that each takes.",
 		examples: [2]string{"jobfan list", "jobfan list --json --dir /scratch/runs"},
 		common:   c, flags: options.New(fs, options.Group{Title: "Output", Names: "json"}, commonGroup),
-		action: func(_ context.Context, operands []string) error {
+		action: func(ctx context.Context, operands []string) error {
 			if len(operands) > 0 {
 				return usage.Errorf("list takes no run: for one run, use jobfan status %s", operands[0])
 			}
-			runs, err := c.overviews()
+			runs, err := c.overviews(ctx)
 			if err != nil {
 				return err
 			}
@@ -43,7 +44,7 @@ func listCommand(con *console.Console) *command {
 	}
 }
 
-func (c *common) overviews() (overviews []overview, err error) {
+func (c *common) overviews(ctx context.Context) (overviews []overview, err error) {
 	root, err := c.root()
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func (c *common) overviews() (overviews []overview, err error) {
 		c.con.Sayf("there are no runs in %s", root)
 	}
 	for _, run := range runs {
-		status, err := run.Status()
+		status, err := coordinator.StatusOf(ctx, run)
 		if err != nil {
 			c.con.Warn(fmt.Sprintf("cannot read the run %s: %v", run.ID(), err))
 			continue

@@ -21,6 +21,10 @@ type overview struct {
 	Directory string          `json:"directory"`
 	Path      string          `json:"path"`
 	Stages    []stageOverview `json:"stages,omitempty"`
+	// Paused says that the run starts nothing new for now.
+	Paused bool `json:"paused,omitempty"`
+	// CoordinatorJob is the Slurm job in which the run's coordinator runs, or is to start.
+	CoordinatorJob string `json:"coordinator_job,omitempty"`
 	// Waiting holds Slurm's reasons for keeping jobs in its queue.
 	Waiting []string `json:"waiting,omitempty"`
 	// Error says why jobfan could not do its part.
@@ -36,20 +40,27 @@ type stageOverview struct {
 	Error  string        `json:"error,omitempty"`
 }
 
-// abandoned is the state of a run whose coordinator left before it had ended.
-const abandoned record.State = "abandoned"
+const (
+	// abandoned is the state of a run whose coordinator left before it had ended.
+	abandoned record.State = "abandoned"
+	// dropped is what a reader is told of a task that was given up. In JSON it is cancelled.
+	dropped record.State = "dropped"
+)
 
 func overviewOf(run *record.Run, status *record.Status) overview {
 	command, _ := run.Command() // a run is worth showing without it
 	o := overview{
 		Run: run.ID(), Name: string(run.Name), Counts: status.Counts(), Complete: status.Complete(),
 		Command: []string{}, Started: command.At.Time().Truncate(time.Second), Directory: string(run.WorkDir), Path: run.Path,
-		Error: status.Fatal(), Waiting: status.Waiting(),
+		Error: status.Fatal(), Waiting: status.Waiting(), Paused: status.Paused(), CoordinatorJob: status.NextJob,
+	}
+	if status.Coordinator.MayLive() {
+		o.CoordinatorJob = status.Coordinator.Job
 	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
 	}
-	failed, cancelled := o.Counts.Failed > 0, o.Counts.Cancelled > 0
+	failed, cancelled := o.Counts.Failed > 0, o.Counts.Cancelled > o.Counts.Dropped
 	if len(status.Stages) > 0 { // whose failures may be allowed
 		failed, cancelled = false, false
 	}
@@ -58,7 +69,7 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 		failed, cancelled = failed || s.State == record.Failed, cancelled || s.State != record.Succeeded
 	}
 	switch {
-	case !status.Ended() && status.Coordinator.MayLive():
+	case !status.Ended() && status.Led():
 		o.State = record.Running
 	case !status.Ended():
 		o.State = abandoned
@@ -90,7 +101,7 @@ func countsText(c record.Counts) string {
 		count int
 		state record.State
 	}{
-		{c.Succeeded, record.Succeeded}, {c.Failed, record.Failed}, {c.Cancelled, record.Cancelled},
+		{c.Succeeded, record.Succeeded}, {c.Failed, record.Failed}, {c.Cancelled - c.Dropped, record.Cancelled}, {c.Dropped, dropped},
 		{c.Running, record.Running}, {c.Pending, record.Pending},
 	} {
 		if part.count > 0 {

@@ -15,7 +15,7 @@ import (
 // now and then, until end is called, which reports whether either was ever shown.
 // With typing, it waits for the end of the input. before is how many tasks were
 // done already, which took none of this time.
-func showProgress(con *console.Console, count func() (c record.Counts, complete bool), before int, typing bool) (end func() (shown bool)) {
+func showProgress(con *console.Console, count func() progress, before int, typing bool) (end func() (shown bool)) {
 	now := time.Now()
 	m := &meter{
 		con: con, count: count, before: before, typing: typing,
@@ -45,7 +45,7 @@ const (
 // A meter shows the progress of one run.
 type meter struct {
 	con    *console.Console
-	count  func() (c record.Counts, complete bool)
+	count  func() progress
 	before int
 	typing bool
 	began  time.Time
@@ -89,11 +89,12 @@ func (m *meter) tick() {
 }
 
 func (m *meter) measure(now time.Time) progress {
-	counts, complete := m.count()
-	if m.started = counts.Running > 0 || counts.Total()-counts.Pending > m.before; !m.started {
+	p := m.count()
+	if m.started = p.Running > 0 || p.Total()-p.Pending > m.before; !m.started {
 		m.working = now
 	}
-	return progress{counts, m.before, complete, now.Sub(m.began), now.Sub(m.working)}
+	p.before, p.elapsed, p.working = m.before, now.Sub(m.began), now.Sub(m.working)
+	return p
 }
 
 // progress is how far a run has come.
@@ -102,7 +103,7 @@ type progress struct {
 	// before is how many tasks were done when the working time began.
 	before int
 	// complete says that no more tasks will come.
-	complete         bool
+	complete, paused bool
 	elapsed, working time.Duration
 }
 
@@ -120,6 +121,9 @@ func (p progress) text() string {
 		text += fmt.Sprintf("  %d failed", p.Failed)
 	}
 	text += "  " + roughly(p.elapsed.Truncate(time.Second))
+	if p.paused {
+		return text + ", paused"
+	}
 	if p.complete && p.before < done && done < total {
 		// The running tasks are half done, on average.
 		left := float64(p.working) * (float64(total-p.before)/(float64(done-p.before)+float64(p.Running)/2) - 1)

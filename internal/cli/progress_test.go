@@ -27,13 +27,13 @@ jobfan: 5/10  0 running  8m0s, about 5m6s left
 			}
 			defer log.Close()
 			began := time.Now()
-			end := showProgress(console.New(log, log), func() (record.Counts, bool) {
+			end := showProgress(console.New(log, log), func() progress {
 				// The wait in a queue says nothing about the time that is left.
 				if time.Since(began) < 3*time.Minute {
-					return record.Counts{Pending: 10}, true
+					return progress{Counts: record.Counts{Pending: 10}, complete: true}
 				}
 				done := max(1, int(time.Since(began).Minutes())-3)
-				return record.Counts{Pending: 10 - done, Succeeded: done}, true
+				return progress{Counts: record.Counts{Pending: 10 - done, Succeeded: done}, complete: true}
 			}, 0, false)
 			time.Sleep(length)
 			shown := end()

@@ -27,6 +27,9 @@ func (f *runFlags) replay(run *record.Run) error {
 			return err
 		}
 		own.print.KeepOrder, own.print.Stage = false, p.Stage.Name // they come in order
+		if status.Steering().Of(p.Stage.Name).Timeout != nil {
+			own.cfg.Timeout = 0 // attempts may have had either
+		}
 		if err := (&reporter{runFlags: own, run: run}).replay(p.Run); err != nil {
 			return err
 		}
@@ -55,7 +58,7 @@ func (c *reporter) replay(run *record.Run) error {
 			}
 		}
 	}
-	c.summarise(coordinator.Outcome{Err: fatalIn(history.Status), Cut: !history.Complete()})
+	c.summarise(coordinator.Outcome{Err: fatalIn(history.Status), Cut: !history.Complete(), Timeout: c.cfg.Timeout})
 	return out.Close()
 }
 

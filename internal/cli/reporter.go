@@ -19,9 +19,16 @@ type reporter struct {
 	*runFlags
 	leader *leader
 	// run is the one that the user knows: for a stage, its pipeline.
-	run   *record.Run
+	run *record.Run
+	// own is the one that holds its tasks.
+	own   *record.Run
 	out   printer.Printer
 	tally tally
+	// timeout is the one that attempts had, if all had the same.
+	timeout time.Duration
+	// spoilt holds the tasks that printed to stdout and did not succeed. reprinted says that one came again.
+	spoilt    map[int]bool
+	reprinted bool
 	// printErr ended the printing. unprinted says that the run was told to end
 	// before all its output was taken, and readerLeft that nobody reads it any more.
 	printErr              error
@@ -29,8 +36,11 @@ type reporter struct {
 	unhurry               func() bool
 }
 
+// maxSpoilt bounds the memory that a remark costs in a run of many failures.
+const maxSpoilt = 10_000
+
 func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)) coordinator.Watcher {
-	r.unhurry = context.AfterFunc(ctx, r.con.Hurry)
+	r.own, r.unhurry = view.Run, context.AfterFunc(ctx, r.con.Hurry)
 	opts, every := r.print, 50*time.Millisecond
 	opts.Free = r.noRecord
 	if r.onCluster() { // each look reads a shared file system
@@ -46,6 +56,10 @@ func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)
 
 func (r *reporter) Result(result executor.Result) error {
 	r.tally.add(result)
+	r.reprinted = r.reprinted || r.spoilt[result.Number]
+	if stdout, _ := result.Stdout.(record.Output); result.Err != nil && stdout.Len() > 0 && !r.print.Quiet && !r.print.JSON && len(r.spoilt) < maxSpoilt {
+		r.spoilt[result.Number] = true
+	}
 	if r.printErr != nil {
 		return nil
 	}
@@ -68,9 +82,15 @@ func (r *reporter) noteError(err error) error {
 }
 
 func (r *reporter) Ended(outcome coordinator.Outcome) {
-	if !r.readerLeft {
-		r.summarise(outcome)
+	if r.readerLeft {
+		return
 	}
+	if outcome.Steered {
+		if err := r.tally.recount(r.own); err != nil {
+			r.con.Warn("this summary may count retried tasks twice: " + err.Error())
+		}
+	}
+	r.summarise(outcome)
 }
 
 // heed acts on an error of printing, and returns it as the coordinator is to take it.

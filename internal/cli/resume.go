@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
-	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -29,22 +29,25 @@ func resumeCommand(con *console.Console) *command {
 			if len(operands) == 0 {
 				con.Sayf("resuming %s, the latest run from this directory", typed.refOf(run))
 			}
-			return typed.resume(ctx, run)
+			return typed.resume(ctx, run, nil)
 		},
 	}
 }
 
-func (c *common) resume(ctx context.Context, run *record.Run) error {
-	resize, err := typedResources(c.typed)
+// resume goes on with a run: with all that is left of it, or else with the tasks of a retry.
+func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Request) error {
+	_, resumeFlags := newRunFlags(c.con)
+	typed := slices.DeleteFunc(slices.Clone(c.typed), func(s options.Setting) bool { return !resumeFlags.Has(s.Name) })
+	l, command, err := c.leaderOf(run, typed)
 	if err != nil {
 		return err
 	}
-	l, command, err := c.leaderOf(run, c.typed)
-	if err != nil {
+	l.spec.Mode, l.spec.Command, l.spec.Retry = coordinator.Resume, &command, retry
+	if l.spec.Given, err = typedSettings(typed, l.cfg); err != nil {
 		return err
 	}
-	if l.spec.Command = &command; l.spec.Pipeline == nil {
-		l.spec.Resize = resize
+	if l.moved {
+		l.spec.Given.Jobs = &l.cfg.Jobs
 	}
 	return l.lead(ctx)
 }
@@ -79,27 +82,13 @@ func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, re
 	if err != nil {
 		return nil, command, err
 	}
-	command.Overrides = append(command.Overrides, changes.savedFlags()...)
+	for _, flag := range changes.savedFlags() {
+		if slices.Contains(strings.Fields(coordinatorNames), string(flag[0])) { // they are no stage's
+			command.Flags = append(command.Flags, flag)
+		} else {
+			command.Overrides = append(command.Overrides, flag)
+		}
+	}
 	_, err = l.addPipeline(text, command)
 	return l, command, err
-}
-
-// typedResources returns the resources among the settings.
-func typedResources(settings []options.Setting) (all resource.Set, err error) {
-	for _, s := range settings {
-		if s.Name != "job-resources" {
-			continue
-		}
-		set, err := resource.Parse(s.Text)
-		if err != nil {
-			return nil, err
-		}
-		all = resource.Merge(all, set)
-	}
-	for key, value := range all {
-		if input.HasPlaceholder(value) {
-			return nil, usage.Errorf("resume cannot fill in %s=%s: run the command again, with --name", key, value)
-		}
-	}
-	return all, nil
 }

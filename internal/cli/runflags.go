@@ -2,12 +2,16 @@ package cli
 
 import (
 	"flag"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -18,7 +22,14 @@ type runFlags struct {
 	print            printer.Options
 	stream, noRecord bool
 	detach           bool
+	// moved says that a stored run goes on here though it was on a cluster, or the other way round.
+	moved bool
+	// inJob says that the coordinator runs in a job, with jobResources, and leaveOnTerm that TERM leaves jobs running.
+	inJob, leaveOnTerm bool
+	jobResources       resource.Set
 }
+
+const coordinatorNames = "coordinator coordinator-resources on-term"
 
 var runGroups = []options.Group{
 	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay", Standing: true},
@@ -26,6 +37,7 @@ var runGroups = []options.Group{
 	{Title: "Output", Names: "keep-order tag stream quiet json no-record", Standing: true},
 	{Title: "Checkpoints", Names: "checkpoint-signal checkpoint-lead checkpoint-dir", Standing: true, NoVariables: true},
 	{Title: "Slurm", Names: "pack use-allocation max-requeues max-queued max-poll", Standing: true},
+	{Title: "The coordinator", Names: coordinatorNames, Standing: true},
 	{Title: "Background", Names: "detach"},
 	commonGroup,
 }
@@ -45,7 +57,27 @@ func (f *runFlags) flagSet() *flag.FlagSet {
 	fs.BoolVar(&f.stream, "stream", false, "print whole lines as they come")
 	fs.BoolVar(&f.noRecord, "no-record", false, "keep nothing of the run once it has ended")
 	fs.BoolVar(&f.detach, "detach", false, "go on in the background, and print the run's id")
+	fs.Var(either(&f.inJob, "local", engine.ClusterStrategy().Name), "coordinator",
+		"`WHERE` the run is led: local (default), or slurm, in a job of its own; that prints the run's id and returns")
+	fs.Var(options.Func(func(text string) error {
+		set, err := resource.Parse(text)
+		if f.jobResources = resource.Layer(f.jobResources, set); err != nil {
+			return err
+		}
+		return f.jobResources.Check()
+	}), "coordinator-resources", "`RESOURCES` of that job (default: 1 CPU, 512M and 12 hours, in the tasks' account and partition)")
+	fs.Var(either(&f.leaveOnTerm, "cancel", "leave"), "on-term", "the `ACTION` on TERM: cancel (default) the run, or leave its Slurm jobs running")
 	return fs
+}
+
+// either returns a flag that takes one of two words, and says whether it was the second.
+func either(second *bool, first, other string) flag.Value {
+	return options.Func(func(text string) error {
+		if *second = text == other; !*second && text != first {
+			return fmt.Errorf("want %s or %s", first, other)
+		}
+		return nil
+	})
 }
 
 func (f *runFlags) registerPrinting(fs *flag.FlagSet) {
@@ -76,6 +108,26 @@ func (f *runFlags) checkOutput() error {
 		return usage.Errorf("--stream goes with neither --json nor --quiet: leave one out")
 	case f.detach && f.noRecord:
 		return usage.Errorf("a run in the background can be seen only through its record: leave out --detach or --no-record")
+	case (f.inJob || f.leaveOnTerm) && f.noRecord:
+		return usage.Errorf("a run passes from one coordinator to the next through its record: leave out --no-record, or --coordinator and --on-term")
+	case f.inJob && f.cfg.UseAllocation:
+		return usage.Errorf("--use-allocation needs the coordinator in the job that you hold: leave out --coordinator, or --use-allocation")
+	case !f.inJob && slices.ContainsFunc(f.typed, func(s options.Setting) bool { return s.Name == "coordinator-resources" }):
+		return usage.Errorf("--coordinator-resources is for a coordinator in a job: add --coordinator %s", engine.ClusterStrategy().Name)
 	}
 	return nil
+}
+
+// registerSome defines the named flags of a Config, in all their spellings.
+func registerSome(fs *flag.FlagSet, cfg *executor.Config, names string) {
+	all := flag.NewFlagSet("", flag.ContinueOnError)
+	cfg.RegisterFlags(all)
+	for name := range strings.FieldsSeq(names) {
+		wanted := all.Lookup(name)
+		all.VisitAll(func(spelling *flag.Flag) {
+			if spelling.Value == wanted.Value {
+				fs.Var(spelling.Value, spelling.Name, spelling.Usage)
+			}
+		})
+	}
 }

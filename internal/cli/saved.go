@@ -24,12 +24,15 @@ func (f *runFlags) savedFlags() (flags [][2]record.Text) {
 	_, table := newRunFlags(f.con)
 	for _, s := range table.Own(f.settings) {
 		// An @FILE may change or vanish, and the general flags belong to one call.
-		if s.Name != "job-resources" && !slices.Contains(strings.Fields(commonGroup.Names), s.Name) {
+		if !strings.HasSuffix(s.Name, "-resources") && !slices.Contains(strings.Fields(commonGroup.Names), s.Name) {
 			flags = append(flags, [2]record.Text{record.Text(s.Name), record.Text(s.Text)})
 		}
 	}
 	if len(f.cfg.Resources) > 0 {
 		flags = append(flags, [2]record.Text{"job-resources", record.Text(resource.Set(f.cfg.Resources).String())})
+	}
+	if len(f.jobResources) > 0 {
+		flags = append(flags, [2]record.Text{"coordinator-resources", record.Text(f.jobResources.String())})
 	}
 	return flags
 }
@@ -57,12 +60,13 @@ func (c *common) flagsOf(run *record.Run, more []options.Setting) (*runFlags, re
 	if err != nil {
 		return nil, command, err
 	}
+	moved := before.onCluster() != after.onCluster()
 	settings = slices.DeleteFunc(settings, func(s options.Setting) bool {
 		// What suits a cluster would swamp this machine, and the other way round.
-		moved := s.Name == "jobs" && before.onCluster() != after.onCluster()
-		return moved || (s.Name == "setup" && slices.ContainsFunc(more, func(m options.Setting) bool { return m.Name == s.Name }))
+		return (s.Name == "jobs" && moved) || (s.Name == "setup" && slices.ContainsFunc(more, func(m options.Setting) bool { return m.Name == s.Name }))
 	})
 	f, err := c.flagsFrom(append(settings, more...))
+	f.moved = moved
 	return f, command, err
 }
 

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/serve"
@@ -75,16 +75,7 @@ func (f *serveFlags) flagSet() *flag.FlagSet {
 	}), "max-body", "answer 413 to a request of more than `SIZE` (default 16MiB)")
 	fs.BoolVar(&f.shell, "shell", false, "COMMAND is text for bash, with pipefail")
 
-	all := flag.NewFlagSet("", flag.ContinueOnError)
-	f.cfg.RegisterFlags(all)
-	for name := range strings.FieldsSeq(poolGroup.Names) {
-		wanted := all.Lookup(name)
-		all.VisitAll(func(spelling *flag.Flag) {
-			if spelling.Value == wanted.Value {
-				fs.Var(spelling.Value, spelling.Name, spelling.Usage)
-			}
-		})
-	}
+	registerSome(fs, &f.cfg, poolGroup.Names)
 	fs.Lookup("jobs").Usage = "keep `N` workers (default: as many as fit the CPUs, memory and GPUs)"
 	return fs
 }
@@ -100,7 +91,7 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 		return usage.Errorf("a server starts all its workers at once, so -j 0 has no meaning: give their number")
 	}
 	os.Unsetenv("JOBFAN_TOKEN") // workers have no use for it
-	f.http.Slots, _ = runner.SlotsHere(f.cfg)
+	f.http.Slots, _ = runner.RoomHere().Fit(resource.Merge(nil, f.cfg.Resources).Share(), f.cfg.Jobs)
 
 	// The port comes first: to learn that it is taken should not cost loading the models.
 	listener, err := net.Listen("tcp", f.address)

@@ -29,7 +29,7 @@ type stage struct {
 }
 
 // notForStages are the flags of run that only make sense for a whole run.
-var notForStages = []string{"detach", "no-record", "dir", "verbose", "log-format", "shell"}
+var notForStages = []string{"detach", "no-record", "dir", "verbose", "log-format", "shell", "coordinator", "coordinator-resources", "on-term"}
 
 func (s *stage) table() *options.Table {
 	fs := s.how.flagSet()

@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -19,6 +22,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
@@ -46,12 +50,12 @@ func statusCommand(con *console.Console) *command {
 	}
 }
 
-func (f *statusFlags) show(_ context.Context, operands []string) error {
+func (f *statusFlags) show(ctx context.Context, operands []string) error {
 	run, err := f.findRun(operands)
 	if err != nil {
 		return err
 	}
-	status, tasks, err := f.read(run)
+	status, tasks, err := f.read(ctx, run)
 	if err != nil {
 		return err
 	}
@@ -60,12 +64,14 @@ func (f *statusFlags) show(_ context.Context, operands []string) error {
 		if f.json {
 			return writeStatusJSON(out, o, tasks)
 		}
-		writeOverview(out, o, status.Coordinator)
+		writeOverview(out, o, status)
 		if tasks != nil {
 			return writeTasks(out, tasks)
 		}
 		if o.State == abandoned && o.Complete {
 			fmt.Fprintf(out, "\ngo on with it: %s\n", f.commandFor(run, "wait"))
+		} else if o.Paused {
+			fmt.Fprintf(out, "\ngo on with it: %s\n", f.commandFor(run, "unpause"))
 		} else if o.Counts.Failed > 0 {
 			fmt.Fprintf(out, "\nlist the failures: %s\n", f.commandFor(run, "status", "--failed"))
 		}
@@ -81,8 +87,8 @@ type taskStatus struct {
 }
 
 // read returns the tasks to list only if any were asked for, as that takes the whole record.
-func (f *statusFlags) read(run *record.Run) (*record.Status, iter.Seq2[taskStatus, error], error) {
-	status, err := run.Status()
+func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status, iter.Seq2[taskStatus, error], error) {
+	status, err := coordinator.StatusOf(ctx, run)
 	if err != nil || (!f.tasks && !f.failed) {
 		return status, nil, err
 	}
@@ -130,11 +136,18 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 	return err
 }
 
-func writeOverview(out io.Writer, o overview, leader record.Coordinator) {
-	state, counts := string(o.State), countsText(o.Counts)
+func writeOverview(out io.Writer, o overview, status *record.Status) {
+	state, counts, leader := string(o.State), countsText(o.Counts), status.Coordinator
+	if o.Paused {
+		state += " but paused"
+	}
 	switch {
 	case o.State == abandoned:
 		state += ": it has no coordinator"
+	case o.State == record.Running && status.NextJob != "":
+		state += ", once its coordinator's job " + status.NextJob + " starts"
+	case o.State == record.Running && leader.Job != "":
+		state += ", led by Slurm " + leader.String()
 	case o.State == record.Running && leader.Unchecked:
 		state += fmt.Sprintf(", if its coordinator on %s still is (not checked from this host)", leader.Process.Host)
 	case o.State == record.Running:
@@ -146,7 +159,7 @@ func writeOverview(out io.Writer, o overview, leader record.Coordinator) {
 	for _, row := range [][2]string{
 		{"run", o.Run}, {"name", o.Name}, {"command", o.commandText()}, {"directory", o.Directory},
 		{"started", fmt.Sprintf("%s (%s)", o.Started.Format(time.DateTime), humanize.Time(o.Started))},
-		{"state", state}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
+		{"state", state}, {"set", settingsText(status.Steering())}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(out, "%-10s %s\n", row[0], escape.Terminal(row[1]))
@@ -162,6 +175,17 @@ func writeOverview(out io.Writer, o overview, leader record.Coordinator) {
 	}
 }
 
+// settingsText returns what jobfan set has changed, as its flags.
+func settingsText(s record.Steering) string {
+	all := []string{s.Settings.String()}
+	for _, stage := range slices.Sorted(maps.Keys(s.Stages)) {
+		if flags := s.Stages[stage].String(); flags != "" {
+			all = append(all, "--stage "+stage+" "+flags)
+		}
+	}
+	return strings.TrimPrefix(strings.Join(all, "; "), "; ")
+}
+
 // writeTasks uses fixed widths, since fitted ones would hold every row in memory.
 func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 	const row = "%7s  %-9s  %-13s  %8s  %7s  %-11s  %s\n"
@@ -175,6 +199,9 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 				fmt.Fprintf(out, "\nstage %s", escape.Terminal(t.stage))
 			}
 			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
+		}
+		if errors.Is(t.Err, executor.ErrDropped) {
+			t.state = dropped
 		}
 		elapsed := "-"
 		if t.Elapsed > 0 {

@@ -7,7 +7,6 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner/retry"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
 
@@ -21,6 +20,7 @@ const (
 // run is reported after this.
 func (c *reporter) summarise(outcome coordinator.Outcome) {
 	fatal, cut := outcome.Err, outcome.Cut
+	c.timeout = outcome.Timeout
 	failed, cancelled := c.tally.sorted()
 	if fatal != nil && len(failed) == 0 && c.tally.succeeded == 0 {
 		return // the error says it all
@@ -46,6 +46,9 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 		}
 		paragraphs = append(paragraphs, text)
 	}
+	if c.reprinted {
+		paragraphs = append(paragraphs, "the output of a retried task came after that of its failure\nsee only the last, in order: "+c.commandFor(c.run, "logs"))
+	}
 	if cut {
 		paragraphs = append(paragraphs, "the run ended before its input did, so there may be more tasks")
 	}
@@ -60,10 +63,13 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 	}
 }
 
-// remarks returns what is worth saying of the tasks that succeeded.
+// remarks returns what is worth saying of the tasks that do not count against the run.
 func (t *tally) remarks() (paragraphs []string) {
 	if t.skipped > 0 {
 		paragraphs = append(paragraphs, fmt.Sprintf("skipped %d of %s, which had succeeded before", t.skipped, units.Count(t.total(), "task")))
+	}
+	if g := t.dropped; g.count > 0 {
+		paragraphs = append(paragraphs, fmt.Sprintf("left out %d of %s, as dropped (%s)", g.count, units.Count(t.total(), "task"), g.members()))
 	}
 	if g := t.grown; g.count > 0 {
 		paragraphs = append(paragraphs, fmt.Sprintf("%s needed more than was asked for (%s); next time: --job-resources %s",
@@ -102,7 +108,7 @@ func (c *reporter) moreFor(failed []*group) (all resource.Set) {
 			} else if g.cause == executor.CauseTimeLimit {
 				more, _ = had.MoreTime(0, 0)
 			}
-			all = retry.Resources(all, more)
+			all = resource.Raise(all, more)
 		}
 	}
 	return all

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 const (
@@ -24,6 +24,8 @@ const (
 type tally struct {
 	succeeded, failed, cancelled int
 	reasons                      int
+	// dropped tasks are none of those.
+	dropped group
 	// skipped and grown are among the succeeded. needed is the most that retries raised resources to.
 	skipped int
 	grown   group
@@ -61,7 +63,7 @@ type group struct {
 	examples []executor.Result
 }
 
-func (t *tally) total() int { return t.succeeded + t.failed + t.cancelled }
+func (t *tally) total() int { return t.succeeded + t.failed + t.cancelled + t.dropped.count }
 
 func (t *tally) add(r executor.Result) {
 	if r.Err == nil {
@@ -69,8 +71,12 @@ func (t *tally) add(r executor.Result) {
 			t.skipped++
 		} else if len(r.Grown) > 0 {
 			t.grown.add(r)
-			t.needed = retry.Resources(t.needed, r.Grown)
+			t.needed = resource.Raise(t.needed, r.Grown)
 		}
+		return
+	}
+	if errors.Is(r.Err, executor.ErrDropped) {
+		t.dropped.add(r)
 		return
 	}
 	key := outcomeOf(r.Err)
@@ -90,6 +96,31 @@ func (t *tally) add(r executor.Result) {
 		t.groups[key] = g
 	}
 	g.add(r)
+}
+
+// recount counts anew from the record, where requests have overturned results.
+func (t *tally) recount(run *record.Run) error {
+	history, err := run.History()
+	if err != nil {
+		return err
+	}
+	fresh, reader := tally{skipped: t.skipped, grown: t.grown, needed: t.needed}, history.Reader()
+	for standing := range history.Tasks() {
+		if standing.State == record.Succeeded {
+			fresh.succeeded++
+			continue
+		}
+		r, err := history.Result(reader, standing.Task)
+		if err != nil {
+			return err
+		}
+		if r.Err == nil { // its job may outlive the run
+			r.Err = executor.ErrCancelled
+		}
+		fresh.add(r)
+	}
+	*t = fresh
+	return nil
 }
 
 func (g *group) add(r executor.Result) {

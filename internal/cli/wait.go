@@ -43,14 +43,19 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 	}
 	var latest atomic.Pointer[record.Status]
 	latest.Store(first)
-	defer showProgress(c.con, func() (record.Counts, bool) {
+	defer showProgress(c.con, func() progress {
 		s := latest.Load()
-		return s.Counts(), s.Complete()
+		return progress{Counts: s.Counts(), complete: s.Complete(), paused: s.Paused()}
 	}, first.Counts().Succeeded+first.Counts().Failed, false)()
 
 	var told []string
+	paused := false
 	return coordinator.Await(ctx, run, func(status *record.Status) {
 		latest.Store(status)
+		if status.Paused() && !paused {
+			c.con.Sayf("the run is paused\ngo on with it: %s", c.commandFor(run, "unpause"))
+		}
+		paused = status.Paused()
 		for _, reason := range status.Waiting() {
 			if !slices.Contains(told, reason) {
 				told = append(told, reason)

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,28 +26,43 @@ func Await(ctx context.Context, run *record.Run, seen func(*record.Status)) erro
 	var last record.Coordinator
 	var counted record.Counts
 	began, lastAt, fruitless := time.Now(), time.Now(), 0
-	for {
-		status, err := run.Status()
-		if err != nil || (status.Ended() && !status.Coordinator.Alive) {
+	for watch := (watch{run: run}); ; {
+		status, err := watch.status(ctx)
+		if err != nil {
 			return err
+		}
+		if status.Ended() && !status.Coordinator.Alive {
+			if last.Number > 0 {
+				awaitLeadJobs(ctx, status.LeadJobs())
+			}
+			return nil
 		}
 		if seen(status); status.Coordinator != last {
 			last, lastAt = status.Coordinator, time.Now()
 		}
-		if !last.MayLive() || (last.Unchecked && time.Since(lastAt) > doubtAfter) {
+		if !status.Led() || (last.Unchecked && last.Job == "" && time.Since(lastAt) > doubtAfter) {
 			if counts := status.Counts(); counts != counted {
 				counted, fruitless = counts, 0
 			}
 			if fruitless++; fruitless > maxFruitless {
-				return fmt.Errorf("each new coordinator of the run ends before the run does; see %s", run.LogPath())
+				return fruitlessError(run, status)
 			}
 			if err := revive(ctx, run, status); err != nil {
 				return err
 			}
-			lastAt = time.Now()
+			lastAt, watch.asked = time.Now(), time.Time{}
 		}
 		time.Sleep(clock.Pause(began, 2*time.Second))
 	}
+}
+
+func fruitlessError(run *record.Run, status *record.Status) error {
+	const what = "each new coordinator of the run ends before the run does; see "
+	if status.LeadJobs().Name == "" {
+		return errors.New(what + run.LogPath())
+	}
+	return fmt.Errorf("%s%s and %s\nif those are empty, the nodes cannot see the run directory: choose a shared one with --dir or JOBFAN_DIR",
+		what, run.LogPath(), run.SlurmDir())
 }
 
 // revive gives a run that has lost its coordinator a new one.
@@ -56,6 +72,15 @@ func revive(ctx context.Context, run *record.Run, status *record.Status) error {
 		return usage.Errorf("the run %s was led by a Go program, which is gone: start that again", run.ID())
 	case !status.Complete():
 		return Incomplete(run)
+	}
+	if jobs := status.LeadJobs(); jobs.Name != "" {
+		zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; submitting a job for one")
+		lead, err := leadOf(ctx, run, "")
+		if err != nil {
+			return err
+		}
+		_, err = submitLeadJobs(ctx, lead, record.LeadJobs{Resources: jobs.Resources, Hold: jobs.Hold})
+		return errors.Join(err, lead.Restore())
 	}
 	zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; starting one in the background")
 	return passLead(ctx, run)

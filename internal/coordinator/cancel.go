@@ -8,7 +8,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
@@ -20,8 +19,12 @@ func Cancel(ctx context.Context, run *record.Run) error {
 	for tries := 0; ; tries++ {
 		time.Sleep(min(time.Duration(tries)*10*time.Millisecond, 500*time.Millisecond))
 		status, err := run.Status()
-		if err != nil || (status.Ended() && !status.Coordinator.Alive) {
+		if err != nil {
 			return err
+		}
+		if status.Ended() && !status.Coordinator.Alive {
+			awaitLeadJobs(ctx, status.LeadJobs())
+			return nil
 		}
 		if status.Coordinator.MayLive() {
 			if err := run.RequestCancel(status.Coordinator); err != nil {
@@ -30,7 +33,7 @@ func Cancel(ctx context.Context, run *record.Run) error {
 		}
 		if !status.Coordinator.Alive {
 			err := endAbandoned(ctx, run)
-			if _, led := errors.AsType[*record.LedError](err); !led {
+			if _, led := errors.AsType[*record.LedError](err); err != nil && !led {
 				return err
 			}
 		} else if tries == 20 {
@@ -42,10 +45,17 @@ func Cancel(ctx context.Context, run *record.Run) error {
 
 // endAbandoned takes the lead of a run that has no coordinator, and ends it as cancelled.
 func endAbandoned(ctx context.Context, run *record.Run) error {
-	lead, err := run.Lead(ctx)
+	lead, err := leadOf(ctx, run, "")
 	if err != nil {
 		return err
 	}
+	cancelLeadJobs(ctx, lead.Past.LeadJobs(), "")
+	return endCancelled(ctx, lead)
+}
+
+// endCancelled ends a run as cancelled, with its jobs and its stages, and gives up its lead.
+func endCancelled(ctx context.Context, lead *record.Lead) (err error) {
+	run := lead.Run
 	if err := errors.Join(cancelJobs(ctx, lead), endStageRuns(ctx, run, anyRun)); err != nil {
 		return errors.Join(err, lead.Leave())
 	}
@@ -71,19 +81,14 @@ func endStageRuns(ctx context.Context, pipeline *record.Run, chosen func(*record
 		}
 		status, err := run.Status()
 		if err == nil && !status.Ended() {
-			err = endAbandoned(ctx, run)
+			var lead *record.Lead
+			if lead, err = leadOfStage(ctx, run); err == nil {
+				err = endCancelled(ctx, lead)
+			}
 		}
 		all = errors.Join(all, err)
 	}
 	return all
-}
-
-// cancelStrandedJobs ends the jobs of earlier coordinators, if the stage's strategy cannot adopt them.
-func (s *stage) cancelStrandedJobs(ctx context.Context) error {
-	if s.onCluster() {
-		return nil
-	}
-	return cancelJobs(ctx, s.lead)
 }
 
 // cancelJobs ends the jobs that earlier coordinators left, if there are any.
@@ -93,7 +98,7 @@ func cancelJobs(ctx context.Context, lead *record.Lead) error {
 	}
 	zerolog.Ctx(ctx).Log().Msg("cancelling what is left of the run's Slurm jobs")
 	// An engine adopts them, and Close cancels what it has. It submits nothing, so it needs no Config.
-	e, err := engine.New(ctx, executor.Config{}, lead, runner.Sharing{}, engine.ClusterStrategy().Open)
+	e, err := engine.New(ctx, runner.Controls{}, lead, runner.Sharing{}, engine.ClusterStrategy().Open)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
@@ -28,10 +29,18 @@ type Coordinator struct {
 	before  int
 	machine *runner.Machine
 
+	// leadJobs are those to submit, or those that this process runs in.
+	leadJobs record.LeadJobs
+	// stopQueueing ends the tries to queue a successor in one of them.
+	stopQueueing func()
+	// requests lets one request at a time be applied. It is taken before mu.
+	requests sync.Mutex
+
 	mu sync.Mutex
-	// changed says that a stage has ended.
-	changed sync.Cond
-	stages  []*stage
+	// changed says that a stage has ended, or is to start again.
+	changed  sync.Cond
+	stages   []*stage
+	steering record.Steering
 	// fault is the first reason for which jobfan could not do its part.
 	fault               error
 	succeeded, detached bool
@@ -41,52 +50,65 @@ type Coordinator struct {
 // error is a *record.LedError if another is at work.
 func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
 	c := newCoordinator(spec)
+	if err := c.planLeadJobs(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.takeLead(ctx); err != nil {
-		c.Close()
+		_ = c.Close()
 		return nil, err
 	}
 	if err := c.begin(ctx); err != nil {
 		_ = c.lead.Restore() // the first error says more
-		c.Close()
+		_ = c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
 func newCoordinator(spec Spec) *Coordinator {
-	c := &Coordinator{spec: spec, run: spec.Run}
+	c := &Coordinator{spec: spec, run: spec.Run, stopQueueing: func() {}}
 	c.changed.L = &c.mu
 	for _, s := range spec.Stages {
-		c.stages = append(c.stages, &stage{Stage: s, saved: record.Stage{Name: s.Name, Needs: s.Needs, State: record.Pending}})
+		c.stages = append(c.stages, &stage{
+			Stage: s, strategy: engine.StrategyOf(s.Config), keep: spec.Mode == Succeed || spec.Retry != nil,
+			saved: record.Stage{Name: s.Name, Needs: s.Needs, State: record.Pending},
+		})
 	}
 	return c
 }
 
-// ErrEnded says that there is nothing to succeed to: the run has ended meanwhile.
-var ErrEnded = errors.New("the run has ended")
+// ErrNotNeeded says that a successor has nothing to do: the run has ended, or is no longer led from its jobs.
+var ErrNotNeeded = errors.New("the run needs no successor")
 
 // begin checks that the spec suits the run, and records it.
 func (c *Coordinator) begin(ctx context.Context) error {
 	lead := c.lead
 	switch past := lead.Past; {
-	case c.spec.Succeed && past.Ended():
-		return ErrEnded
+	case c.spec.Mode == Succeed && (past.Ended() || (c.spec.JobName != "" && c.spec.JobName != past.LeadJobs().Name)):
+		return ErrNotNeeded
 	case c.isPipeline() && past.Counts().Total() > 0, !c.isPipeline() && len(lead.Stages()) > 0:
 		return usage.Errorf("a run and a pipeline cannot share the name %q: choose another, or add --force", lead.Name)
 	case !c.isPipeline() && c.stages[0].List == nil && !past.Complete():
 		return Incomplete(c.run)
 	}
-	lead.KeepFailures, lead.Resize = c.spec.Succeed, c.spec.Resize
 	if c.spec.Command != nil {
 		if err := lead.SaveCommand(*c.spec.Command); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(c.beginSteering(), c.beginLeadJobs(ctx)); err != nil {
+		return err
+	}
+	if c.spec.Retry != nil {
+		if _, err := changeResting(ctx, lead, *c.spec.Retry); err != nil {
 			return err
 		}
 	}
 	if c.isPipeline() {
 		return c.beginPipeline()
 	}
-	c.before, c.stages[0].lead = lead.Past.Counts().Succeeded, lead
-	return c.stages[0].cancelStrandedJobs(ctx)
+	c.before, c.stages[0].lead, lead.Resize = lead.Past.Counts().Succeeded, lead, c.spec.Given.Resources
+	return c.stages[0].prepare(ctx)
 }
 
 // Incomplete is the error for going on from a stored list whose end is missing.
@@ -105,6 +127,13 @@ func (c *Coordinator) Record() *record.Run { return c.run }
 
 // SucceededBefore returns how many tasks had succeeded when c took the lead.
 func (c *Coordinator) SucceededBefore() int { return c.before }
+
+// Paused reports whether the run starts nothing new. Any goroutine may call it.
+func (c *Coordinator) Paused() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.steering.Paused
+}
 
 // Counts counts the tasks that are known so far, and says whether that is all of
 // them. Any goroutine may call it.
@@ -130,7 +159,10 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.lead.Context(), func() { cancel(context.Cause(c.lead.Context())) })()
+	stopServing := c.serve(ctx)
 	c.runStages(ctx)
+	stopServing()
+	defer c.stopQueueing()
 	switch {
 	case record.Leaving(ctx):
 		return c.lead.Leave()

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,31 +22,35 @@ import (
 // a run from its record. --detach, a hang-up and wait all start one.
 
 // SuccessorCommand is the hidden command of jobfan that a detached coordinator
-// runs, with the run's path. It opens the run with Spec.Succeed.
+// runs, with the run's path. It opens the run in the mode Succeed.
+// In a job it also gets --job-name, for Spec.JobName.
 const SuccessorCommand = "coordinate"
 
 // maxDetached bounds an input that must be read whole, so that an endless one cannot fill the disk.
 const maxDetached = 10_000_000
 
-// Detach records all the tasks, and returns once a detached coordinator has the lead.
-func (c *Coordinator) Detach(ctx context.Context) error {
+// Detach records all the tasks, and returns once a detached coordinator has the
+// lead, or with Spec.InJob once its job has been submitted.
+func (c *Coordinator) Detach(ctx context.Context) (job string, err error) {
 	stored := make(chan error, 1)
 	go func() { stored <- c.storeTasks(ctx) }() // it may be left blocked in the input
-	var err error
 	select {
 	case err = <-stored:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
+	if err == nil && c.spec.InJob {
+		job, err = submitLeadJobs(ctx, c.lead, c.leadJobs)
+	}
 	if err != nil {
 		_ = c.lead.Close() // the first error says more
-		return err
-	}
-	if err := c.lead.Leave(); err != nil {
-		return err
+		return "", err
 	}
 	c.detached = true
-	return passLead(ctx, c.run)
+	if err := c.lead.Leave(); err != nil || c.spec.InJob {
+		return job, err
+	}
+	return "", passLead(ctx, c.run)
 }
 
 // storeTasks records the list, and marks the tasks that failed before as to be
@@ -62,14 +67,14 @@ func (c *Coordinator) storeTasks(ctx context.Context) error {
 	}
 	parts, err := c.run.Parts()
 	for _, p := range parts {
-		if p.Run == nil {
+		if p.Run == nil || c.spec.Retry != nil {
 			continue
 		}
-		lead, err := p.Run.Lead(ctx)
+		lead, err := leadOfStage(ctx, p.Run)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(store(lead, lead.Past.Stored()), lead.Leave()); err != nil {
+		if err := errors.Join(forgetCancels(lead), store(lead, lead.Past.Stored()), lead.Leave()); err != nil {
 			return err
 		}
 	}
@@ -106,8 +111,7 @@ func StartSuccessor(ctx context.Context, run *record.Run) (exited <-chan struct{
 		return nil, err
 	}
 	defer log.Close()
-	verbose := zerolog.Ctx(ctx).GetLevel() < zerolog.WarnLevel
-	cmd := exec.Command(self, SuccessorCommand, fmt.Sprintf("--verbose=%t", verbose), run.Path)
+	cmd := exec.Command(self, successorArgs(ctx, run)...)
 	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start a coordinator in the background: %w", err)
@@ -118,6 +122,12 @@ func StartSuccessor(ctx context.Context, run *record.Run) (exited <-chan struct{
 		_ = cmd.Wait() // the record says how it went
 	}()
 	return done, nil
+}
+
+// successorArgs returns the arguments of a coordinator that logs as much as this process.
+func successorArgs(ctx context.Context, run *record.Run, flags ...string) []string {
+	verbose := zerolog.Ctx(ctx).GetLevel() < zerolog.WarnLevel
+	return slices.Concat([]string{SuccessorCommand, fmt.Sprintf("--verbose=%t", verbose)}, flags, []string{run.Path})
 }
 
 // passLead starts a detached coordinator, and waits until it has the lead.

@@ -2,12 +2,15 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 // Register makes a strategy available to the command and to executor.New, by
@@ -24,6 +27,7 @@ func Register(s engine.Strategy, otherNames ...string) {
 // An Executor is a coordinator whose one stage takes its tasks from a Go program.
 type Executor struct {
 	*engine.Engine
+	c     *Coordinator
 	close func() error
 }
 
@@ -53,24 +57,50 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	if err != nil {
 		return nil, err
 	}
-	c.stages[0].lead = c.lead
-	e, err := c.openEngine(ctx, c.stages[0], strategy, sharing)
-	if err != nil {
-		if c.lead != nil {
-			_ = c.lead.Leave() // the first error says more
-		}
-		return nil, err
+	s := c.stages[0]
+	s.lead, s.strategy, s.started = c.lead, strategy, true
+	if c.lead != nil {
+		err = errors.Join(c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
 	}
-	return &Executor{Engine: e, close: sync.OnceValue(func() error {
+	var e *engine.Engine
+	if err == nil {
+		e, err = c.openEngine(ctx, s, sharing)
+	}
+	switch {
+	case err != nil && c.lead != nil:
+		_ = c.lead.Leave() // the first error says more
+		return nil, err
+	case err != nil:
+		return nil, err
+	case c.lead == nil:
+		return &Executor{e, c, e.Close}, nil
+	}
+	stopServing := c.serve(e.Context)
+	return &Executor{e, c, sync.OnceValue(func() error {
+		stopServing()
 		err := e.Close()
-		if c.lead == nil {
-			return err
-		}
 		if closeErr := c.lead.Close(); err == nil {
 			return closeErr
 		}
 		return err
 	})}, nil
+}
+
+// Apply is Send for the program's own executor, which needs no record for it.
+func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, error) {
+	request.ID = newRequestID()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(x.Context, func() { cancel(executor.ErrClosed) })()
+	for began := time.Now(); x.Context.Err() == nil; {
+		if reply, err := x.c.apply(ctx, request, began); !errors.Is(err, errLater) {
+			return reply, err
+		}
+		if err := clock.Sleep(ctx, clock.Pause(began, time.Second)); err != nil {
+			return Reply{}, err
+		}
+	}
+	return Reply{}, executor.ErrClosed
 }
 
 // Close implements executor.Executor.

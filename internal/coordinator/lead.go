@@ -16,8 +16,31 @@ func (c *Coordinator) takeLead(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	c.lead, err = c.run.Lead(ctx)
+	if c.spec.JobName != "" {
+		c.lead, err = leadFromJob(ctx, c.run)
+	} else {
+		c.lead, err = leadOf(ctx, c.run, "")
+	}
 	return err
+}
+
+// leadOfStage takes the lead of a stage's run, for the holder of the pipeline's.
+// The stage's last coordinator was that of the pipeline too, so it is gone.
+func leadOfStage(ctx context.Context, run *record.Run) (*record.Lead, error) {
+	last, err := run.Coordinator()
+	if err != nil {
+		return nil, err
+	}
+	return run.LeadAs(ctx, record.Candidate{After: last.Number})
+}
+
+// end records that a run or a stage has ended, with a fault or with nil, and gives up its lead.
+func (c *Coordinator) end(ctx context.Context, lead *record.Lead, fault error) error {
+	if lead == c.lead && lead.Job != "" && lead.Check() == nil {
+		c.stopQueueing()
+		cancelLeadJobs(context.WithoutCancel(ctx), c.leadJobs, lead.Job)
+	}
+	return lead.Fail(fault)
 }
 
 func (c *Coordinator) chooseRun(ctx context.Context) (*record.Run, error) {
@@ -33,7 +56,7 @@ func (c *Coordinator) chooseRun(ctx context.Context) (*record.Run, error) {
 	if err != nil || !target.Force {
 		return run, err
 	}
-	status, err := run.Status()
+	status, err := StatusOf(ctx, run)
 	if err != nil || status.Coordinator.Number == 0 {
 		return run, err
 	}
@@ -70,12 +93,15 @@ func Enter(run *record.Run) error {
 
 // Fail ends a run that no coordinator can go on with, and records why.
 func Fail(ctx context.Context, run *record.Run, why error) error {
-	lead, err := run.Lead(ctx)
+	lead, err := leadOf(ctx, run, "")
 	switch {
 	case err != nil:
 		return err
 	case lead.Past.Ended():
 		return lead.Restore()
+	}
+	if jobs := lead.Past.LeadJobs(); jobs.Name != "" {
+		cancelLeadJobs(ctx, jobs, cluster().OwnJob())
 	}
 	return lead.Fail(why)
 }

@@ -29,7 +29,7 @@ func (c *Coordinator) beginPipeline() error {
 			s.saved.Dir = earlier.Dir
 		}
 	}
-	c.machine = runner.NewMachine(runner.RoomHere())
+	c.machine = runner.NewMachine()
 	c.lead.Complete()
 	if err := c.lead.Flush(); err != nil {
 		return err
@@ -56,6 +56,10 @@ func (c *Coordinator) needsOf(s *stage) (needs []*stage) {
 
 // saveStages needs c.mu.
 func (c *Coordinator) saveStages() {
+	if err := c.lead.Check(); err != nil { // the list is its successor's now
+		c.noteFault(err)
+		return
+	}
 	saved := make([]record.Stage, len(c.stages))
 	for i, s := range c.stages {
 		saved[i] = s.saved
@@ -88,17 +92,16 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 			return err
 		}
 	}
-	lead, err := run.Lead(ctx)
+	lead, err := leadOfStage(ctx, run)
 	if err != nil {
 		return err
 	}
-	lead.KeepFailures = c.spec.Succeed
 	c.mu.Lock()
 	s.lead, s.saved.State, s.saved.Dir = lead, record.Running, dir
 	c.saveStages()
 	c.mu.Unlock()
 	if err = lead.SaveCommand(*s.Command); err == nil {
-		err = s.cancelStrandedJobs(ctx)
+		err = s.prepare(ctx)
 	}
 	if err != nil {
 		_ = lead.Leave() // the first error says more
@@ -125,6 +128,8 @@ func (c *Coordinator) saveEnd(s *stage, err error) {
 // endPipeline records the end of a pipeline, and gives up its lead.
 func (c *Coordinator) endPipeline(ctx context.Context) {
 	// Stages that were not reached may have jobs from before.
-	c.noteFault(endStageRuns(context.WithoutCancel(ctx), c.run, anyRun))
-	c.noteFault(c.lead.Fail(c.fault))
+	if c.lead.Check() == nil {
+		c.noteFault(endStageRuns(context.WithoutCancel(ctx), c.run, anyRun))
+	}
+	c.noteFault(c.end(ctx, c.lead, c.fault))
 }

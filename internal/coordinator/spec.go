@@ -4,17 +4,19 @@
 //
 // The command calls [Open], then [Coordinator.Run] or [Coordinator.Detach], and
 // [Coordinator.Close]. A Go program gets a coordinator from [NewExecutor].
-// [Await] and [Cancel] are for a run that another process leads.
+// [Send], [Await] and [Cancel] are for a run that another process leads.
 package coordinator
 
 import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
 )
 
 // Tasks is a list of tasks, which may be endless, or end in an error.
@@ -25,20 +27,38 @@ type Spec struct {
 	// Run is the run to go on with. If it is nil, Target chooses one.
 	Run    *record.Run
 	Target Target
-	// Succeed takes over from a coordinator that left before the end: what has
-	// failed or was cancelled stands, and nothing is tried anew.
-	Succeed bool
+	Mode   Mode
+	// Given holds the settings that a Resume changes. They win over those of earlier requests.
+	Given record.Settings
+	// Retry limits a Resume to the tasks of this request.
+	Retry *record.Request
+	// InJob makes Detach give the lead to a job of the cluster, with JobResources over the default ones.
+	InJob        bool
+	JobResources resource.Set
+	// JobName is set for the coordinator that runs in such a job.
+	JobName string
 	// Command is saved in the run, unless it is nil.
 	Command *record.Command
 	// Pipeline is the text of the pipeline file. Without it, the run is one stage with no name.
 	Pipeline []byte
 	Stages   []Stage
-	// Resize is laid over the own resources of stored tasks.
-	Resize map[string]string
 	// KeepOutput, unless it is 0, is how many bytes of output a run on this
 	// machine keeps if it succeeds.
 	KeepOutput int64
 }
+
+// A Mode says how much of a run's past a new coordinator keeps. Successes and
+// dropped tasks always stand.
+type Mode int
+
+const (
+	// Anew forgets all that requests have set.
+	Anew Mode = iota
+	// Resume keeps those settings, ends a pause, and tries what has not succeeded again.
+	Resume
+	// Succeed takes over from a coordinator that left before the end, and keeps all.
+	Succeed
+)
 
 // A Target says which run a new list of tasks goes into.
 type Target struct {
@@ -57,8 +77,6 @@ type Stage struct {
 	Needs         []string
 	AllowFailures bool
 	Config        executor.Config
-	// Warm says that its tasks are requests to warm workers.
-	Warm bool
 	// Command is saved in the run of a pipeline's stage.
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
@@ -86,6 +104,11 @@ type Outcome struct {
 	Err error
 	// Cut says that the stage ended before its input did.
 	Cut bool
+	// Steered says that requests may have overturned results which the watcher was
+	// given, or that it was not given all. The record has the last word.
+	Steered bool
+	// Timeout is the one that attempts had, or 0 if requests have changed it.
+	Timeout time.Duration
 }
 
 // OnCluster reports whether any stage runs in jobs, which outlive the coordinator.

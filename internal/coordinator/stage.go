@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -25,6 +26,15 @@ type stage struct {
 	lead *record.Lead
 	// mark is text that changes whenever one of its tasks runs.
 	mark string
+	// keep lets the failures in its run stand.
+	keep bool
+	// engine is set while it takes requests about tasks, and strategy is the engine's.
+	engine   *engine.Engine
+	strategy engine.Strategy
+	// steered says that a request has been about its tasks.
+	steered bool
+	// again is set if it had ended, and a request has started it again for these tasks alone.
+	again *record.TaskSet
 }
 
 // runStages starts each stage once those that it needs have ended, and returns when all have.
@@ -74,13 +84,19 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage, blocked bool) (rec
 	if record.Leaving(ctx) {
 		return record.Pending, s.lead.Leave()
 	}
-	if closeErr := s.lead.Fail(err); err == nil {
+	if closeErr := c.end(ctx, s.lead, err); err == nil {
 		err = closeErr
 	}
 	counts, complete := s.lead.Counts()
-	watcher.Ended(Outcome{Err: err, Cut: cancelled && !complete})
+	outcome := Outcome{Err: err, Cut: cancelled && !complete}
+	c.mu.Lock()
+	if outcome.Steered = s.steered; c.steering.Of(s.Name).Timeout == nil {
+		outcome.Timeout = s.Config.Timeout
+	}
+	c.mu.Unlock()
+	watcher.Ended(outcome)
 
-	unfinished := cancelled || counts.Succeeded+counts.Failed < counts.Total()
+	unfinished := cancelled || counts.Done()+counts.Failed < counts.Total()
 	switch {
 	case err != nil, counts.Failed > 0 && (!s.AllowFailures || unfinished):
 		return record.Failed, err
@@ -92,7 +108,7 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage, blocked bool) (rec
 
 // list returns nil for the stored list.
 func (s *stage) list() (Tasks, error) {
-	if s.List == nil {
+	if s.List == nil || s.again != nil {
 		return nil, nil
 	}
 	return s.List()
@@ -102,7 +118,11 @@ func (s *stage) list() (Tasks, error) {
 // returns the errors of each part, the one that says most first.
 func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) []error {
 	s.lead.OneList = true
-	e, err := c.openEngine(ctx, s, engine.StrategyOf(s.Config), runner.Sharing{Machine: c.machine, Resident: s.Warm})
+	sharing := runner.Sharing{Machine: c.machine}
+	if c.lead.Job != "" && c.leadJobs.Hold {
+		sharing.Hold = runner.SignalLag
+	}
+	e, err := c.openEngine(ctx, s, sharing)
 	if err != nil {
 		return []error{err, watcher.Flush()}
 	}
@@ -116,23 +136,59 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 		case err != nil:
 			runErr = err
 		case record.Leaving(ctx): // the next coordinator has the true result
-		case watchErr != nil:
-			_ = watcher.Result(result)
+		case s.again != nil && !s.again.Has(result.Number) && !s.lead.Retried(result.Number): // the watcher has had it
 		default:
-			if watchErr = watcher.Result(result); watchErr != nil {
-				stop(watchErr)
+			if err := watcher.Result(result); err != nil && watchErr == nil {
+				watchErr = err
+				stop(err)
 			}
 		}
 	}
+	c.mu.Lock()
+	s.engine = nil
+	c.mu.Unlock()
 	return []error{watchErr, runErr, watcher.Flush(), e.Close()}
 }
 
-func (c *Coordinator) openEngine(ctx context.Context, s *stage, strategy engine.Strategy, sharing runner.Sharing) (*engine.Engine, error) {
-	cfg, err := strategy.Check(s.Config)
+// openEngine may take long, as it runs the set-up lines, so requests do not wait for it.
+func (c *Coordinator) openEngine(ctx context.Context, s *stage, sharing runner.Sharing) (*engine.Engine, error) {
+	c.mu.Lock()
+	first, err := s.controls(c.steering)
+	c.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	return engine.New(ctx, cfg, s.lead, sharing, strategy.Open)
+	e, err := engine.New(ctx, first, s.lead, sharing, s.strategy.Open)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.engine = e
+	if now, err := s.controls(c.steering); err == nil && !reflect.DeepEqual(now, first) { // a request has checked them
+		e.Adjust(now)
+	}
+	return e, nil
+}
+
+// controls returns how the stage's tasks are run under a steering, or a usage error if that cannot work.
+func (s *stage) controls(steering record.Steering) (runner.Controls, error) {
+	settings := steering.Of(s.Name)
+	cfg, err := s.strategy.Check(settings.Apply(s.Config))
+	return runner.Controls{Config: cfg, Resized: settings.Resources, Paused: steering.Paused}, err
+}
+
+// prepare readies the run that holds the stage's tasks, once its lead is taken.
+func (s *stage) prepare(ctx context.Context) error {
+	if s.lead.KeepFailures = s.keep; !s.keep {
+		if err := forgetCancels(s.lead); err != nil {
+			return err
+		}
+	}
+	if s.strategy.Cluster != nil {
+		return nil
+	}
+	return cancelJobs(ctx, s.lead) // which its strategy cannot adopt
 }
 
 // firstFault returns the first error that is no cancellation, and whether one before it is.

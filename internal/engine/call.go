@@ -19,6 +19,7 @@ type call struct {
 	windDown func()
 	// resolvers is set for a Submit. The results of a Stream wait in results.
 	resolvers []func(executor.Result)
+	ids       []int // of the tasks of a Submit
 
 	mu sync.Mutex
 	// changed wakes the reader of results and those that wait for it, and room the intake.
@@ -29,6 +30,7 @@ type call struct {
 	open          int // tasks that were taken in, and whose results are not handed over
 	scheduled     bool
 	napping       bool
+	over          bool // a Stream has given its last result
 	inputOver     bool
 	inputErr      error // why the intake ended early
 	inputDone     chan struct{}
@@ -40,7 +42,7 @@ type insideKey struct{ e *Engine }
 func (c *call) streams() bool { return c.resolvers == nil }
 
 func (e *Engine) newCall(ctx context.Context, resolvers []func(executor.Result)) (*call, error) {
-	c := &call{e: e, resolvers: resolvers, open: len(resolvers), inputDone: make(chan struct{})}
+	c := &call{e: e, resolvers: resolvers, ids: make([]int, len(resolvers)), open: len(resolvers), inputDone: make(chan struct{})}
 	c.changed.L, c.room.L = &c.mu, &c.mu
 	if ctx.Value(insideKey{e}) != nil {
 		return nil, usage.Errorf("a task cannot give tasks to its own executor, whose slots would all wait for each other: open another executor")
@@ -142,9 +144,17 @@ func (c *call) admit(index int, t record.Task) (id int, stands bool, err error) 
 	} else if next.id, stands, err = c.e.Lead.Add(t); stands || err != nil {
 		return next.id, stands, err
 	}
+	c.enqueue(next)
+	return next.id, false, nil
+}
+
+// enqueue makes one task wait for the backend. It needs c.mu.
+func (c *call) enqueue(next stretch) {
+	if c.e.table.set(next.id, open); !c.streams() {
+		c.ids[next.index] = next.id
+	}
 	c.waiting.add(next)
 	c.wantTurn()
-	return next.id, false, nil
 }
 
 // wantTurn needs c.mu.
@@ -171,16 +181,21 @@ func (c *call) take(tasks *record.TaskReader) (Ticket, record.Task, bool) {
 		}
 		return Ticket{}, record.Task{}, false
 	}
+	ticket, t := c.load(tasks, next)
+	return ticket, t, true
+}
 
+// load returns a task that has left the backlog.
+func (c *call) load(tasks *record.TaskReader, next stretch) (Ticket, record.Task) {
 	ticket := Ticket{c, next.index}
 	if next.task != nil {
-		return ticket, *next.task, true
+		return ticket, *next.task
 	}
 	t, err := c.e.Lead.Task(tasks, next.id)
 	if err != nil {
 		c.e.broke(err)
 	}
-	return ticket, t, true
+	return ticket, t
 }
 
 // standingResult returns the recorded result of a task that is not run again.
@@ -189,6 +204,9 @@ func (c *call) standingResult(tasks *record.TaskReader, id, index int) executor.
 	if err != nil {
 		c.e.broke(err)
 		r = executor.Result{Number: id, Err: record.Cancellation(err), Stdout: record.Output{}, Stderr: record.Output{}}
+	}
+	if marks := c.e.Lead.Past.Marks(); r.Err == nil && c.e.Lead.Past.Standing(id).State != record.Succeeded {
+		r.Err = record.Cancellation(marks.Reason(id)) // it is still ending in an adopted job
 	}
 	r.Index, r.Skipped = index, r.Err == nil
 	return r

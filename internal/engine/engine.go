@@ -21,9 +21,10 @@ import (
 type Backend interface {
 	// Flush says that no more tasks are on their way for now.
 	Flush()
-	// Drain ends what has not started as cancelled, now and from now on. It
-	// must not wait.
-	Drain()
+	// Steer gives the controls that hold from now on, and says that Host.Stopped
+	// may name more tasks. Those end as cancelled, and so do all that have not
+	// started once Draining is set. It must not wait, and is never called twice at a time.
+	Steer(runner.Controls) Applied
 	// Close returns when Next has reported false and the last ticket has ended.
 	// All are cancelled by then.
 	Close() error
@@ -33,7 +34,8 @@ type Backend interface {
 type Host struct {
 	// Context carries the logger, and ends when all tasks are to be cancelled.
 	Context context.Context
-	Config  executor.Config
+	// Controls are those to begin with.
+	runner.Controls
 	// Lead is nil in a run that keeps no record.
 	Lead *record.Lead
 	// Place is this process, for a backend that runs tasks in it.
@@ -42,6 +44,8 @@ type Host struct {
 	// backend calls it whenever it has room, but never twice at a time, and ends
 	// each ticket exactly once.
 	Next func() (Ticket, record.Task, bool)
+	// Stopped returns why a task is to be cancelled by itself, or nil.
+	Stopped func(task int) error
 	// Broke says that jobfan cannot go on, and cancels all tasks.
 	Broke func(error)
 }
@@ -54,6 +58,9 @@ type Engine struct {
 	cancel  context.CancelCauseFunc
 	close   func() error
 
+	table table
+	// list is the Stream of a run that is one list.
+	list    atomic.Pointer[call]
 	lastID  atomic.Int64 // of a run that keeps no record
 	drained atomic.Pointer[halt]
 	broken  atomic.Pointer[error]
@@ -63,12 +70,16 @@ type Engine struct {
 	failing  sync.Mutex
 	failures int
 
+	steering sync.Mutex
+	controls runner.Controls
+
 	mu       sync.Mutex
 	wake     sync.Cond
 	turns    queue[*call] // calls that have tasks to start
 	calls    map[*call]bool
 	finished bool
 	winding  sync.WaitGroup // counts calls until they have wound down
+	stopping sync.WaitGroup // counts the goroutines of Stop
 }
 
 // A halt is the reason given to tasks that a limit on failures cancels. It is
@@ -77,20 +88,21 @@ type halt struct{ reason string }
 
 func (h *halt) Error() string { return h.reason }
 
-// New returns an engine that runs its tasks on a backend from open. cfg is
-// settled. The lead, which may be nil, stays the caller's to give up.
-func New(ctx context.Context, cfg executor.Config, lead *record.Lead, sharing runner.Sharing, open func(Host) (Backend, error)) (*Engine, error) {
-	e := &Engine{calls: map[*call]bool{}, unwatch: func() bool { return false }}
+// New returns an engine that runs its tasks on a backend from open. The lead,
+// which may be nil, stays the caller's to give up.
+func New(ctx context.Context, controls runner.Controls, lead *record.Lead, sharing runner.Sharing, open func(Host) (Backend, error)) (*Engine, error) {
+	e := &Engine{calls: map[*call]bool{}, controls: controls, unwatch: func() bool { return false }}
+	e.table.pages, e.Stopped = map[int]*page{}, e.table.stopped
 	e.wake.L = &e.mu
-	e.Config, e.Lead, e.Broke, e.close = cfg, lead, e.broke, sync.OnceValue(e.shutDown)
+	e.Controls, e.Lead, e.Broke, e.close = controls, lead, e.broke, sync.OnceValue(e.shutDown)
 	e.Next = (&feed{e: e, tasks: e.reader()}).next
 	e.Context, e.cancel = context.WithCancelCause(context.WithValue(ctx, insideKey{e}, true))
-	e.Place = runner.Place{Sharing: sharing, Broke: e.broke}
+	e.Place = runner.Place{Sharing: sharing, Broke: e.broke, Stopped: e.Stopped}
 	if lead == nil {
-		e.Place.Segment, e.Place.Checkpoints = record.TempSegment(), (*record.Run)(nil).Checkpoints(cfg)
+		e.Place.Segment, e.Place.Checkpoints = record.TempSegment(), (*record.Run)(nil).Checkpoints(e.Config)
 		e.Place.Record = func(record.Entry) error { return nil }
 	} else {
-		e.Place.Segment, e.Place.Checkpoints = lead.Segment(), lead.Checkpoints(cfg)
+		e.Place.Segment, e.Place.Checkpoints = lead.Segment(), lead.Checkpoints(e.Config)
 		e.Place.Record = func(entry record.Entry) error { return lead.Append(entry) }
 		e.Place.RunID, e.Place.Timers = lead.ID(), lead.TimersPath()
 		e.unwatch = context.AfterFunc(lead.Context(), e.leadEnded)
@@ -136,7 +148,7 @@ func (e *Engine) fail(c *call, r executor.Result) {
 		e.cancel(&halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)})
 	case e.failures == e.Config.MaxFailures:
 		e.drained.Store(&halt{units.Count(e.failures, "task") + " failed, which is --max-failures"})
-		e.backend.Drain()
+		e.steer(func(c *runner.Controls) { c.Draining = true })
 		e.eachCall(func(c *call) { go c.windDown() })
 	}
 }
@@ -144,6 +156,9 @@ func (e *Engine) fail(c *call, r executor.Result) {
 func (e *Engine) eachCall(fn func(*call)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.finished {
+		return
+	}
 	for c := range e.calls {
 		fn(c)
 	}
@@ -171,6 +186,7 @@ func (e *Engine) shutDown() error {
 	e.finished = true
 	e.wake.Signal()
 	e.mu.Unlock()
+	e.stopping.Wait()
 	err := e.backend.Close()
 	if e.unwatch(); e.Lead == nil {
 		err = errors.Join(err, e.Place.Segment.Close())

@@ -49,7 +49,7 @@ func (f *feed) next() (Ticket, record.Task, bool) {
 			f.turn = nil
 			f.e.schedule(c)
 		}
-		if c.stopReason() == nil {
+		if c.stopReason() == nil && f.e.Stopped(t.ID) == nil {
 			return ticket, t, true
 		}
 		ticket.Cancel(t)

@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/jobfan/jobfan/internal/record"
+import (
+	"slices"
+	"sort"
+
+	"github.com/jobfan/jobfan/internal/record"
+)
 
 // A queue is first in, first out. The zero queue is empty.
 type queue[T any] struct {
@@ -51,6 +56,9 @@ func (b *backlog) add(e stretch) {
 }
 
 func (b *backlog) take() (stretch, bool) {
+	for !b.empty() && b.first().count == 0 {
+		b.pop()
+	}
 	if b.empty() || b.first().count == 1 {
 		return b.pop()
 	}
@@ -58,4 +66,38 @@ func (b *backlog) take() (stretch, bool) {
 	taken := stretch{id: first.id, index: first.index, count: 1}
 	first.id, first.index, first.count = first.id+1, first.index+1, first.count-1
 	return taken, true
+}
+
+// extract removes the chosen tasks, and returns them.
+func (b *backlog) extract(chosen record.TaskSet) (taken backlog) {
+	var kept backlog
+	for next, ok := b.take(); ok; next, ok = b.take() {
+		if chosen.Has(next.id) {
+			taken.add(next)
+		} else {
+			kept.add(next)
+		}
+	}
+	*b = kept
+	return taken
+}
+
+// extractIndex is extract for one task of a backlog whose indices rise. Every
+// future of a large Submit may be cancelled, so it does not walk the backlog.
+func (b *backlog) extractIndex(index int) (taken backlog) {
+	items := b.items[b.head:]
+	i := sort.Search(len(items), func(i int) bool { return index < items[i].index+items[i].count })
+	if i == len(items) || index < items[i].index {
+		return taken
+	}
+	found := &items[i]
+	before := index - found.index
+	taken.push(stretch{id: found.id + before, index: index, count: 1, task: found.task})
+	after := stretch{id: found.id + before + 1, index: index + 1, count: found.count - before - 1}
+	if found.count, found.task = before, nil; before == 0 {
+		*found = after // which may be empty, and is then passed over
+	} else if after.count > 0 {
+		b.items = slices.Insert(b.items, b.head+i+1, after)
+	}
+	return taken
 }

@@ -16,7 +16,10 @@ type Strategy struct {
 	Name string
 	// Settle returns cfg as the backend wants it, or a usage error if that cannot work.
 	Settle func(executor.Config) (executor.Config, error)
-	Open   func(Host) (Backend, error)
+	// Probe returns a usage error if no task could run under a settled cfg, which
+	// includes the changes that a request wants to make.
+	Probe func(ctx context.Context, cfg executor.Config, changes record.Settings) error
+	Open  func(Host) (Backend, error)
 	// Cluster is set if the tasks run in jobs on other hosts, which outlive the coordinator.
 	Cluster Cluster
 }
@@ -30,6 +33,18 @@ type Cluster interface {
 	Nodes(context.Context) ([]Node, error)
 	// OnNode returns the command that runs c on another node of that job.
 	OnNode(node string, c process.Command) process.Command
+
+	// PlanLead returns the jobs in which to run a coordinator, but for their name.
+	// Its stages have these settled configs, here or in jobs of their own. It fails
+	// if the site's limits would leave those no room.
+	PlanLead(ctx context.Context, asked resource.Set, here, inJobs []executor.Config) (record.LeadJobs, error)
+	// SubmitLead submits one such job, which runs args once all earlier ones have ended.
+	SubmitLead(ctx context.Context, jobs record.LeadJobs, run *record.Run, args []string) (id string, err error)
+	// LeadQueue returns the ids of those that have not ended, oldest first.
+	LeadQueue(ctx context.Context, jobs record.LeadJobs) (ids []string, err error)
+	CancelLead(ctx context.Context, jobs record.LeadJobs, ids []string) error
+	// OwnJob returns the id of the job that this process runs in, or "".
+	OwnJob() string
 }
 
 // A Node is a machine of a cluster. Its name need not be a host name.

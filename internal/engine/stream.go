@@ -56,6 +56,9 @@ func (e *Engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]
 			yield(noResult, err)
 			return
 		}
+		if e.Lead != nil && e.Lead.OneList {
+			e.list.Store(c)
+		}
 		go c.intake(tasks)
 		defer c.abandon()
 
@@ -142,7 +145,7 @@ func (c *call) tooFarAhead(meanSize int) bool {
 func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 	c.mu.Lock()
 	for c.results.empty() && c.standing.empty() {
-		if c.inputOver && c.open == 0 {
+		if c.over = c.inputOver && c.open == 0; c.over {
 			c.mu.Unlock()
 			return executor.Result{}, false
 		}

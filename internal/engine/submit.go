@@ -22,16 +22,13 @@ import (
 // Submit implements executor.Executor.
 func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executor.Future, error) {
 	checked := make([]record.Task, len(tasks))
-	futures := make([]*executor.Future, len(tasks))
-	resolvers := make([]func(executor.Result), len(tasks))
 	for i, t := range tasks {
 		var err error
 		if checked[i], err = check(e.Config, i, t); err != nil {
 			return nil, err
 		}
-		futures[i], resolvers[i] = executor.NewFuture()
 	}
-	c, err := e.newCall(ctx, resolvers)
+	c, futures, err := e.newSubmit(ctx, len(tasks))
 	if err != nil {
 		return nil, err
 	}
@@ -50,16 +47,32 @@ func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	if e.Lead != nil {
 		e.Lead.Complete()
 	}
-	c.endInput(nil)
 	c.mu.Unlock()
 
+	c.endSubmit()
 	for _, r := range settled {
 		c.deliver(r)
 	}
-	if len(tasks) == 0 {
+	return futures, nil
+}
+
+// newSubmit returns a call for so many tasks, and their futures. Call endSubmit once they are taken in.
+func (e *Engine) newSubmit(ctx context.Context, tasks int) (c *call, futures []*executor.Future, err error) {
+	futures = make([]*executor.Future, tasks)
+	resolvers := make([]func(executor.Result), tasks)
+	for i := range futures {
+		futures[i], resolvers[i] = executor.NewCancellableFuture(func() { c.cancelFuture(i) })
+	}
+	c, err = e.newCall(ctx, resolvers)
+	return c, futures, err
+}
+
+func (c *call) endSubmit() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.endInput(nil); c.open == 0 {
 		c.finish()
 	}
-	return futures, nil
 }
 
 // check returns a copy of t for the record, or a usage error.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
@@ -13,14 +14,17 @@ type Ticket struct {
 	index int
 }
 
-// Context is the task's life. All tasks of one call share it.
+// Context ends when all tasks of the call are cancelled. Host.Stopped is for one alone.
 func (tk Ticket) Context() context.Context { return tk.call.ctx }
 
 // End gives the task its result. It waits while the caller is behind with results.
 func (tk Ticket) End(t record.Task, end record.End) {
 	c := tk.call
-	var reason error
-	if end.State == record.Cancelled && end.Detail == "" {
+	reason := stopReasons[c.e.table.set(t.ID, ended)]
+	if errors.Is(reason, executor.ErrDropped) && end.State == record.Failed {
+		end.State = record.Cancelled // it was given up a moment before it failed
+	}
+	if reason == nil && end.State == record.Cancelled && end.Detail == "" {
 		reason = c.stopReason()
 	}
 	r := end.Result(t, reason)

@@ -50,6 +50,8 @@ type Batch struct {
 // Worker is how the jobs of a series run their tasks.
 type Worker struct {
 	Packed bool `json:"packed,omitempty"`
+	// Steerable says that it obeys all Orders. Those of the first release knew only Drain, Retired and Cancel.
+	Steerable bool `json:"steerable,omitempty"`
 	// Slots is the number on each node. With Fill it is only a limit, if not 0,
 	// and there are as many as fit.
 	Slots int  `json:"slots"`
@@ -134,6 +136,14 @@ func (j *Journal) Claim(c Claim) (won bool, err error) {
 		return false, writeError(j.run.Path, err)
 	}
 	return true, j.Append(Entry{Claim: &c})
+}
+
+// Claim takes a part of a batch away from the workers, unless one has it.
+func (l *Lead) Claim(c Claim) (won bool, err error) {
+	if won, err = createJSON(l.claimPath(c), &claimant{l.journal.name}); !won || err != nil {
+		return false, writeError(l.Path, err)
+	}
+	return true, l.Append(Entry{Claim: &c})
 }
 
 // Claimed reports whether a part is taken, and by which writer. The writer is

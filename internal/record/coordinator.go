@@ -34,8 +34,11 @@ const (
 // the last may say that it has left.
 type beat struct {
 	Process *process.ID `json:"process,omitempty"`
-	At      Micros      `json:"at"`
-	Left    bool        `json:"left,omitempty"`
+	// Job is the Slurm job that was submitted to run it, and Steerable says that it takes requests.
+	Job       string `json:"job,omitempty"`
+	Steerable bool   `json:"steerable,omitempty"`
+	At        Micros `json:"at"`
+	Left      bool   `json:"left,omitempty"`
 }
 
 // A Coordinator is a process that leads a run, or did.
@@ -43,6 +46,12 @@ type Coordinator struct {
 	// Number counts from 1. It is 0 if the run was never led.
 	Number  int
 	Process process.ID
+	// Job is the Slurm job that was submitted to run it, if one was.
+	Job string
+	// Steerable says that it takes requests, as those of the first release did not.
+	Steerable bool
+	// Left says that it gave up the lead in good order.
+	Left bool
 	// Alive is set if it runs on this host, and Unchecked if it is on another
 	// and has not said that it left.
 	Alive, Unchecked bool
@@ -55,6 +64,9 @@ type Coordinator struct {
 func (c Coordinator) MayLive() bool { return c.Alive || c.Unchecked }
 
 func (c Coordinator) String() string {
+	if c.Job != "" {
+		return fmt.Sprintf("job %s on %s", c.Job, c.Process.Host)
+	}
 	return fmt.Sprintf("process %d on %s", c.Process.PID, c.Process.Host)
 }
 
@@ -72,21 +84,21 @@ func (r *Run) Coordinator() (Coordinator, error) {
 	if err != nil || len(numbers) == 0 {
 		return Coordinator{}, err
 	}
-	c, left := Coordinator{Number: numbers[len(numbers)-1]}, false
+	c := Coordinator{Number: numbers[len(numbers)-1]}
 	_, err = eachLine(r.path(coordinatorName(c.Number)), 0, func(line []byte, _ int64) bool {
 		var b beat
 		if json.Unmarshal(line, &b) == nil {
 			if b.Process != nil {
-				c.Process = *b.Process
+				c.Process, c.Job, c.Steerable = *b.Process, b.Job, b.Steerable
 			}
-			c.Seen, c.beats, left = b.At, c.beats+1, b.Left
+			c.Seen, c.beats, c.Left = b.At, c.beats+1, b.Left
 		}
 		return true
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // listed, but this host still remembers it as missing
 		c.Unchecked, err = true, nil
-	case left || c.Process.PID == 0:
+	case c.Left || c.Process.PID == 0:
 	case c.Process.Here():
 		c.Alive = c.Process.Alive()
 	default:
@@ -105,28 +117,39 @@ func (e *LedError) Error() string {
 	return fmt.Sprintf("the run %s is being led by its coordinator, %s", e.Run.ID(), e.Coordinator)
 }
 
-// takeNumber makes this process the run's next coordinator, once the last is gone.
-func (r *Run) takeNumber(ctx context.Context) (int, error) {
+// A Candidate is a process that wants to lead a run.
+type Candidate struct {
+	// Job is the Slurm job that was submitted to run it, if one was.
+	Job string
+	// After is a coordinator whose job is known to have ended, so that it need not be watched.
+	After int
+}
+
+// takeNumber makes this process the run's next coordinator, and returns the last once it is gone.
+func (r *Run) takeNumber(ctx context.Context, as Candidate) (last Coordinator, err error) {
 	self := process.Self()
 	for {
-		last, err := r.awaitGone(ctx)
+		last, err := r.awaitGone(ctx, as.After)
 		if err != nil {
-			return 0, err
+			return last, err
 		}
-		won, err := createJSON(r.path(coordinatorName(last.Number+1)), &beat{Process: &self, At: Now()})
+		won, err := createJSON(r.path(coordinatorName(last.Number+1)), &beat{Process: &self, Job: as.Job, Steerable: true, At: Now()})
 		if won || err != nil {
-			return last.Number + 1, writeError(r.Path, err)
+			return last, writeError(r.Path, err)
 		}
 		if err := clock.Sleep(ctx, 10*time.Millisecond); err != nil {
-			return 0, err
+			return last, err
 		}
 	}
 }
 
 // awaitGone returns the last coordinator if it is gone, and a *LedError if it
 // is at work. Where that is not plain, it watches for a sign of life.
-func (r *Run) awaitGone(ctx context.Context) (Coordinator, error) {
+func (r *Run) awaitGone(ctx context.Context, knownGone int) (Coordinator, error) {
 	first, err := r.Coordinator()
+	if first.Number == knownGone {
+		return first, err
+	}
 	if first.Unchecked {
 		zerolog.Ctx(ctx).Log().Msgf("The run was last led by %s. Watching for up to %.0f s to see if that is still at work.",
 			first, silenceLimit.Seconds())

@@ -89,7 +89,7 @@ func recovers(t *testing.T, dir string, whole bool) error {
 	for i, name := range strings.Split("xabc", "") {
 		if !strings.Contains(done, name) {
 			entries := attempt(l.Segment(), ids[i], Succeeded, name)
-			entries[0].Start.Try = must(l.NextTry(ids[i]))
+			entries[0].Start.Try = must(l.pastTry(ids[i]))
 			check(t, l.Append(entries...))
 		}
 	}

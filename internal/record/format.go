@@ -46,6 +46,8 @@ type Try struct {
 	Alone bool `json:"alone,omitempty"`
 	// Grown holds the resources that retries have raised.
 	Grown map[string]string `json:"grown,omitempty"`
+	// Resized holds those that a request had set when the attempt was given out.
+	Resized map[string]string `json:"resized,omitempty"`
 }
 
 // A State is how far a task or an attempt has come.
@@ -91,6 +93,10 @@ type Entry struct {
 	List       *Listing    `json:"list,omitempty"`
 	Submission *Submission `json:"submission,omitempty"`
 	Waiting    *Waiting    `json:"waiting,omitempty"`
+	Steering   *Steering   `json:"steering,omitempty"`
+	Marks      *Marks      `json:"marks,omitempty"`
+	Answer     *Answer     `json:"answer,omitempty"`
+	LeadJobs   *LeadJobs   `json:"lead_jobs,omitempty"`
 	Enter      *Enter      `json:"enter,omitempty"`
 	Claim      *Claim      `json:"claim,omitempty"`
 	Close      *Close      `json:"close,omitempty"`
@@ -192,8 +198,12 @@ type Submission struct {
 	ID    string  `json:"id,omitempty"`
 	Site
 	// Throttle is the most of its jobs that may run at once, or 0.
-	Throttle int  `json:"throttle,omitempty"`
-	Settled  bool `json:"settled,omitempty"`
+	Throttle int `json:"throttle,omitempty"`
+	// Held says that its waiting jobs may be held, for a pause.
+	Held    bool `json:"held,omitempty"`
+	Settled bool `json:"settled,omitempty"`
+	// Coordinator wrote this entry.
+	Coordinator int `json:"coordinator,omitempty"`
 }
 
 // A Site is where a submission went.
@@ -207,6 +217,22 @@ type Site struct {
 type Waiting struct {
 	Coordinator int      `json:"coordinator"`
 	Reasons     []string `json:"reasons,omitempty"`
+}
+
+// LeadJobs are the Slurm jobs in which a run's coordinators run, one after another.
+type LeadJobs struct {
+	Coordinator int `json:"coordinator"`
+	// Name is that of all these jobs. It is recorded before sbatch is called, and
+	// is empty once they have been cancelled.
+	Name      string            `json:"name,omitempty"`
+	Resources map[string]string `json:"resources,omitempty"`
+	// Hold says that Slurm's TERM can reach a task before its coordinator.
+	Hold bool `json:"hold,omitempty"`
+	// Ended counts the tasks that had ended when the last job began. Since that
+	// number last rose, so many jobs have Waited for others, or been Idle.
+	Ended  int `json:"ended,omitempty"`
+	Waited int `json:"waited,omitempty"`
+	Idle   int `json:"idle,omitempty"`
 }
 
 // Enter is the first entry of a worker's journal.

@@ -159,7 +159,7 @@ func (h *History) Result(tasks *TaskReader, id int) (executor.Result, error) {
 		end.Detail = "" // it explains an attempt that was not the last word
 	}
 	end.State, end.Try.Attempt = standing.State, standing.Attempts
-	r := end.Result(t, nil)
+	r := end.Result(t, h.state.Marks.Reason(id))
 	// Output that is gone shows when it is read, and so does a value, as an empty one.
 	if attachErr := h.run.Attach(&r, &end); !errors.Is(attachErr, ErrOutputGone) {
 		err = errors.Join(err, attachErr)

@@ -26,6 +26,11 @@ type intake struct {
 	complete bool    // no input is known to follow
 	changed  bool    // since the last flush
 	requeued []Entry // not yet in the journal
+
+	// Past does not know these: the next attempts at tasks that a request has
+	// queued again, and the sizes that retries have grown since.
+	retried map[int]Try
+	grown   map[int]map[string]string
 }
 
 // Add puts a task on the run's list and returns its id: the one it had before,
@@ -78,14 +83,14 @@ func (l *Lead) store(t Task) (int, error) {
 // readmit takes back a task that the run knows.
 func (l *Lead) readmit(id int, t Task) (done bool, err error) {
 	p := l.Past.state.cell(id).phase()
-	if p == succeeded || (l.KeepFailures && p >= cancelled) {
+	if p == succeeded || (l.KeepFailures && p >= cancelled) || l.state.Marks.Reason(id) != nil {
 		return true, nil
 	}
 	if err := l.resize(id, t); err != nil {
 		return false, err
 	}
 	if p >= cancelled || p == startedHere {
-		try, err := l.NextTry(id)
+		try, err := l.pastTry(id)
 		l.requeued = append(l.requeued, Entry{Queue: &Attempt{Task: id, Try: try}})
 		return false, err
 	}
@@ -109,9 +114,9 @@ func (l *Lead) resize(id int, t Task) error {
 	return err
 }
 
-// NextTry returns the attempt that follows a task's Past. A task that had ended
+// pastTry returns the attempt that follows a task's Past. A task that had ended
 // gets its retries afresh, and keeps the sizes that they had grown to.
-func (l *Lead) NextTry(id int) (Try, error) {
+func (l *Lead) pastTry(id int) (Try, error) {
 	last, err := l.Past.Last(id)
 	try := Try{Attempt: 1}
 	switch {
@@ -130,14 +135,17 @@ func (l *Lead) NextTry(id int) (Try, error) {
 
 // Task returns a task that was added, ready for its next attempt.
 func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
-	if err := l.Flush(); err != nil {
+	l.mu.Lock()
+	err := l.flush()
+	try, retried := l.retried[id]
+	l.mu.Unlock()
+	if err != nil {
 		return Task{ID: id}, err
 	}
 	t, err := tasks.Task(id)
-	if err != nil {
-		return t, err
+	if t.Try = try; err == nil && !retried {
+		t.Try, err = l.pastTry(id)
 	}
-	t.Try, err = l.NextTry(id)
 	return t, err
 }
 

@@ -21,6 +21,10 @@ type Lead struct {
 	*Run
 	// Number is this coordinator's.
 	Number int
+	// Job is the Slurm job that was submitted to run it, if one was.
+	Job string
+	// Previous is the coordinator before it, as it was last seen.
+	Previous Coordinator
 	// Past is the record as it stood when the lead was taken.
 	Past *History
 	// KeepFailures lets failed and cancelled tasks stand as well as successes:
@@ -37,6 +41,8 @@ type Lead struct {
 	end     context.CancelCauseFunc
 	stop    func() // ends the upkeep, and waits for it
 
+	hasRequests chan struct{}
+
 	mu       sync.Mutex
 	state    *state
 	unsaved  int // entries since the last summary
@@ -46,12 +52,17 @@ type Lead struct {
 
 // Lead makes this process the run's coordinator. The error is a *LedError if
 // another is at work.
-func (r *Run) Lead(ctx context.Context) (*Lead, error) {
-	number, err := r.takeNumber(ctx)
+func (r *Run) Lead(ctx context.Context) (*Lead, error) { return r.LeadAs(ctx, Candidate{}) }
+
+// LeadAs is Lead for a process that knows of Slurm's jobs.
+func (r *Run) LeadAs(ctx context.Context, as Candidate) (*Lead, error) {
+	previous, err := r.takeNumber(ctx, as)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lead{Run: r, Number: number}
+	number := previous.Number + 1
+	l := &Lead{Run: r, Number: number, Job: as.Job, Previous: previous, hasRequests: make(chan struct{}, 1)}
+	l.retried, l.grown = map[int]Try{}, map[int]map[string]string{}
 	if err = l.Refresh(); err == nil {
 		l.journal, err = r.NewJournal(coordinatorName(number))
 	}
@@ -59,12 +70,7 @@ func (r *Run) Lead(ctx context.Context) (*Lead, error) {
 		_ = r.writeBeat(number, true) // it would mostly fail for the same reason
 		return nil, err
 	}
-	past := l.Past.state
-	l.state = &state{
-		Read: maps.Clone(past.Read), List: past.List, Submissions: maps.Clone(past.Submissions), Closed: past.Closed, Error: past.Error,
-		cells: slices.Clone(past.cells), settled: past.settled,
-	}
-	l.unsaved = len(past.cells)
+	l.state, l.unsaved = l.Past.state.clone(), len(l.Past.state.cells)
 
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	quit := make(chan struct{})
@@ -105,11 +111,18 @@ func (l *Lead) append(entries []Entry) error {
 		return err
 	}
 	for _, e := range entries {
-		l.state.apply(e)
+		l.apply(e)
 	}
-	l.unsaved += len(entries)
 	l.state.Read[l.journal.name] = position{Offset: l.journal.size}
 	return nil
+}
+
+func (l *Lead) apply(e Entry) {
+	l.state.apply(e)
+	l.unsaved++
+	if e.End != nil && e.End.State != Succeeded && len(e.End.Grown) > 0 {
+		l.grown[e.End.Task] = e.End.Grown
+	}
 }
 
 // Poll calls fn for the entries that other writers have added since Past, or
@@ -125,8 +138,7 @@ func (l *Lead) Poll(fn func(Entry)) error {
 		}
 		at, readErr := l.readJournal(name, at, decodeEntry, func(e Entry) {
 			l.mu.Lock()
-			l.state.apply(e)
-			l.unsaved++
+			l.apply(e)
 			l.mu.Unlock()
 			fn(e)
 		})
@@ -145,6 +157,22 @@ func (l *Lead) Counts() (c Counts, complete bool) {
 	s := *l.state
 	s.List.Tasks = l.listed
 	return (&Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: &s}).Counts(), l.complete
+}
+
+// Status returns where the tasks stand that were added so far.
+func (l *Lead) Status() *Status {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.state.clone()
+	s.List = Listing{l.Number, slices.Clone(l.listed), l.complete}
+	return &Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: s}
+}
+
+// Index returns a task's position on the list, from 0.
+func (l *Lead) Index(id int) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.listed.Index(id)
 }
 
 // Attempts returns a number that rises whenever one of the run's tasks is run.
@@ -184,6 +212,7 @@ func (l *Lead) Refresh() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	past.Coordinator = Coordinator{Number: l.Number - 1}
+	clear(l.retried)
 	l.Past, l.known, l.stored, l.lastID = past, nil, past.Reader(), past.lastID
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// Orders tell the workers of packed jobs, which outlive any one task, what to leave undone.
+// Orders tell workers, which outlive any one task, what has changed since their batch was written.
 type Orders struct {
 	// Coordinator gave the orders. They bind no batch of a later one.
 	Coordinator int `json:"coordinator"`
@@ -12,8 +12,21 @@ type Orders struct {
 	Drain bool `json:"drain,omitempty"`
 	// Retired names, by their batch 0, the series that are drained in any case.
 	Retired []BatchID `json:"retired,omitempty"`
-	// Cancel lists the tasks to stop, or not to start.
-	Cancel Ranges `json:"cancel,omitempty"`
+	// Paused starts no attempt for now. A worker leaves once it has none running.
+	Paused bool `json:"paused,omitempty"`
+	// Stop ends all tasks.
+	Stop bool `json:"stop,omitempty"`
+	// Skip lists, by batch, the tasks to stop or not to start. One that is retried lies in a later batch.
+	Skip map[string]TaskSet `json:"skip,omitempty"`
+	// Settings holds the Timeout and Retries of attempts that start from now on.
+	Settings Settings `json:"settings,omitzero"`
+	// Cancel stands for Stop and Skip to workers that are not Steerable.
+	Cancel TaskSet `json:"cancel,omitempty"`
+}
+
+// Skips reports whether a task of a batch is to be stopped, or not to be started.
+func (o *Orders) Skips(batch BatchID, task int) bool {
+	return o.Stop || (len(o.Skip) > 0 && o.Skip[batch.String()].Has(task))
 }
 
 // WriteOrders replaces the orders.

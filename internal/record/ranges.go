@@ -30,14 +30,16 @@ func (r Ranges) All() iter.Seq[int] {
 	}
 }
 
-// Has reports whether n is listed.
-func (r Ranges) Has(n int) bool {
+// Index returns the position of n, from 0, or -1 if it is not listed.
+func (r Ranges) Index(n int) int {
+	before := 0
 	for _, pair := range r {
 		if pair[0] <= n && n <= pair[1] {
-			return true
+			return before + n - pair[0]
 		}
+		before += pair[1] - pair[0] + 1
 	}
-	return false
+	return -1
 }
 
 // startsWith reports whether prefix lists the first numbers of r.

@@ -31,8 +31,8 @@ func (t Task) Filled(slot int) Task {
 // there is one, says why a cancelled task was cancelled.
 func (e *End) Result(t Task, reason error) executor.Result {
 	t = t.Filled(e.Slot)
-	if len(e.Grown) > 0 {
-		t.Resources = resource.Merge(t.Resources, e.Grown)
+	if len(e.Resized)+len(e.Grown) > 0 {
+		t.Resources = resource.Raise(resource.Merge(t.Resources, e.Resized), e.Grown)
 	}
 	r := executor.Result{
 		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown, Value: e.Value,

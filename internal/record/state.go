@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"maps"
 	"os"
 	"slices"
 
@@ -85,6 +86,9 @@ type state struct {
 	List        Listing               `json:"list"`
 	Submissions map[string]Submission `json:"submissions,omitempty"` // those not settled
 	Waiting     Waiting               `json:"waiting,omitzero"`
+	Steering    Steering              `json:"steering,omitzero"`
+	Marks       Marks                 `json:"marks,omitzero"`
+	LeadJobs    LeadJobs              `json:"lead_jobs,omitzero"`
 	// Closed is the last coordinator that ended in good order, and Error what it said.
 	Closed int    `json:"closed,omitempty"`
 	Error  string `json:"error,omitempty"`
@@ -121,9 +125,15 @@ func (s *state) apply(e Entry) int {
 		s.settled[e.Submission.Name] = true
 		delete(s.Submissions, e.Submission.Name)
 	case e.Submission != nil && !s.settled[e.Submission.Name]:
-		if e.Submission.ID != "" || s.Submissions[e.Submission.Name].ID == "" {
+		if e.Submission.supersedes(s.Submissions[e.Submission.Name]) {
 			s.Submissions[e.Submission.Name] = *e.Submission
 		}
+	case e.Steering != nil && e.Steering.Coordinator >= s.Steering.Coordinator:
+		s.Steering = *e.Steering
+	case e.Marks != nil && e.Marks.Coordinator >= s.Marks.Coordinator:
+		s.Marks = *e.Marks
+	case e.LeadJobs != nil && e.LeadJobs.Coordinator >= s.LeadJobs.Coordinator:
+		s.LeadJobs = *e.LeadJobs
 	case e.Waiting != nil && e.Waiting.Coordinator >= s.Waiting.Coordinator:
 		s.Waiting = *e.Waiting
 	case e.Close != nil && e.Close.Coordinator > s.Closed:
@@ -140,6 +150,22 @@ func (s *state) apply(e Entry) int {
 	s.cells = grown(s.cells, id)
 	s.cells[id] = c
 	return id
+}
+
+// supersedes orders two entries about one array: one with its id comes later, and then that of a later coordinator.
+func (s *Submission) supersedes(old Submission) bool {
+	if (s.ID == "") != (old.ID == "") {
+		return s.ID != ""
+	}
+	return s.Coordinator >= old.Coordinator
+}
+
+// clone returns a state that shares nothing which apply changes.
+func (s *state) clone() *state {
+	c := *s
+	c.Read, c.Submissions, c.settled = maps.Clone(s.Read), maps.Clone(s.Submissions), maps.Clone(s.settled)
+	c.cells, c.List.Tasks = slices.Clone(s.cells), slices.Clone(s.List.Tasks)
+	return &c
 }
 
 // grown returns s, made long enough to have the index i.

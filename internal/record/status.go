@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -13,6 +14,9 @@ import (
 type Status struct {
 	// Coordinator is the last one that led the run.
 	Coordinator Coordinator
+	// NextJob is the Slurm job in which a coordinator is to start, while none is at
+	// work. Only Slurm knows that, so it is for package coordinator to fill in.
+	NextJob string
 	// Stages is set for a pipeline by Run.Status.
 	Stages []StageStatus
 	state  *state
@@ -80,7 +84,15 @@ func (s *Status) Fatal() string {
 
 // Live reports whether a coordinator or a Slurm job may still be at work on the run.
 func (s *Status) Live() bool {
-	return s.Coordinator.MayLive() || len(s.state.Submissions) > 0 || slices.ContainsFunc(s.Stages, func(stage StageStatus) bool { return stage.live })
+	return s.Led() || s.HasJobs()
+}
+
+// Led reports whether a coordinator may be at work, or waits for its job to start.
+func (s *Status) Led() bool { return s.Coordinator.MayLive() || s.NextJob != "" }
+
+// HasJobs reports whether tasks of the run, or of its stages, may be at work apart from its coordinator.
+func (s *Status) HasJobs() bool {
+	return len(s.state.Submissions) > 0 || slices.ContainsFunc(s.Stages, func(stage StageStatus) bool { return stage.live })
 }
 
 // Waiting returns the reasons that Slurm last gave for keeping the run's jobs in its queue.
@@ -95,7 +107,16 @@ func (s *Status) Waiting() (reasons []string) {
 }
 
 // Lists reports whether a task is on the present list.
-func (s *Status) Lists(id int) bool { return s.state.List.Tasks.Has(id) }
+func (s *Status) Lists(id int) bool { return s.state.List.Tasks.Index(id) >= 0 }
+
+// Listed returns the tasks of the present list.
+func (s *Status) Listed() TaskSet { return TaskSet{}.Union(s.state.List.Tasks) }
+
+// Paused reports whether the run has not ended, and starts nothing new.
+func (s *Status) Paused() bool { return s.state.Steering.Paused && !s.Ended() }
+
+// LeadJobs returns the jobs that were last to run the run's coordinators. Their Name is empty if there are none.
+func (s *Status) LeadJobs() LeadJobs { return s.state.LeadJobs }
 
 // Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.
 func (s *Status) Submissions() []Submission {
@@ -107,6 +128,12 @@ func (s *Status) Submissions() []Submission {
 // Settled reports whether a task's last entry is an outcome that no attempt follows.
 func (s *Status) Settled(id int) bool { return s.state.cell(id).phase() >= cancelled }
 
+// InJob reports whether a task's last attempt has started in a job, and has no outcome yet.
+func (s *Status) InJob(id int) bool {
+	p := s.state.cell(id).phase()
+	return p == startedInJob || p == undecided
+}
+
 // A Standing is where one task stands.
 type Standing struct {
 	Task  int
@@ -114,6 +141,8 @@ type Standing struct {
 	// Cause is set for a task that has failed.
 	Cause    executor.Cause
 	Attempts int
+	// Dropped says that the user has given the task up. It is cancelled.
+	Dropped bool
 }
 
 // Tasks yields the run's present list of tasks, in the order of the input.
@@ -131,18 +160,22 @@ func (s *Status) Tasks() iter.Seq[Standing] {
 func (s *Status) Standing(id int) Standing {
 	c := s.state.cell(id)
 	standing := Standing{Task: id, State: Pending, Attempts: c.attempt()}
+	mark := s.state.Marks.Reason(id)
+	dropped := errors.Is(mark, executor.ErrDropped)
 	switch p := c.phase(); {
 	case p == succeeded:
 		standing.State = Succeeded
-	case p == failed:
+	case p == failed && !dropped:
 		standing.State, standing.Cause = Failed, c.cause()
-	case p == cancelled, s.Ended():
+	case p == cancelled, dropped, s.Ended():
 		// Tasks that a cancelled run never started have no entry of their own.
 		standing.State = Cancelled
 	case p == startedInJob, p == undecided, p == startedHere && s.Coordinator.MayLive():
 		standing.State = Running
+	case mark != nil:
+		standing.State = Cancelled
 	}
-	if c.phase() == queued {
+	if standing.Dropped = dropped && standing.State == Cancelled; c.phase() == queued {
 		standing.Attempts--
 	}
 	return standing
@@ -155,14 +188,22 @@ type Counts struct {
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	Cancelled int `json:"cancelled"`
+	// Dropped counts the cancelled ones that the user has given up.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // Total returns the number of tasks.
 func (c Counts) Total() int { return c.Pending + c.Running + c.Succeeded + c.Failed + c.Cancelled }
 
+// Done returns the number of tasks that have succeeded, or that the user has given up.
+func (c Counts) Done() int { return c.Succeeded + c.Dropped }
+
 // Plus returns the sum of two counts.
 func (c Counts) Plus(d Counts) Counts {
-	return Counts{c.Pending + d.Pending, c.Running + d.Running, c.Succeeded + d.Succeeded, c.Failed + d.Failed, c.Cancelled + d.Cancelled}
+	return Counts{
+		c.Pending + d.Pending, c.Running + d.Running, c.Succeeded + d.Succeeded, c.Failed + d.Failed,
+		c.Cancelled + d.Cancelled, c.Dropped + d.Dropped,
+	}
 }
 
 // Counts counts the tasks of the present list, or of a pipeline's stages.
@@ -171,6 +212,9 @@ func (s *Status) Counts() (c Counts) {
 		c = c.Plus(stage.Counts)
 	}
 	for t := range s.Tasks() {
+		if t.Dropped {
+			c.Dropped++
+		}
 		switch t.State {
 		case Pending:
 			c.Pending++

@@ -4,11 +4,15 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 const (
-	upkeepTick   = 500 * time.Millisecond
+	// upkeepTick is also how long a request may wait to be noticed.
+	upkeepTick   = 250 * time.Millisecond
 	summaryEvery = 2 * time.Second
 )
 
@@ -44,7 +48,8 @@ func (l *Lead) keepUpOnce(age time.Duration) error {
 	return l.saveSummary()
 }
 
-// Check returns ErrReplaced if the lead has passed to another coordinator.
+// Check returns ErrReplaced if the lead has passed to another coordinator. It
+// also notices requests.
 func (l *Lead) Check() error {
 	files, _ := names(l.Path) // a directory that is gone shows in the next write
 	if slices.Contains(files, coordinatorName(l.Number+1)) {
@@ -53,6 +58,9 @@ func (l *Lead) Check() error {
 	}
 	if slices.Contains(files, cancelPrefix+strconv.Itoa(l.Number)) {
 		l.end(ErrCancelRequested)
+	}
+	if slices.ContainsFunc(files, func(name string) bool { return strings.HasPrefix(name, requestsTo(l.Number)) }) {
+		clock.Wake(l.hasRequests)
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func stateOf(status *record.Status, counts record.Counts) record.State {
 		return record.Running
 	case counts.Failed > 0 || status.Fatal() != "":
 		return record.Failed
-	case counts.Succeeded < counts.Total() || !status.Complete():
+	case counts.Done() < counts.Total() || !status.Complete():
 		return record.Cancelled
 	}
 	return record.Succeeded

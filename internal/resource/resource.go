@@ -37,6 +37,14 @@ var (
 // may be spelt with "_". A request for memory, CPUs or GPUs in over replaces
 // the one in base, even if that has another key.
 func Merge(base, over map[string]string) Set {
+	merged := Layer(base, over)
+	maps.DeleteFunc(merged, func(_, value string) bool { return value == unset })
+	return merged
+}
+
+// Layer is Merge for a set that will itself be laid over others, so it keeps
+// the options that are taken back.
+func Layer(base, over map[string]string) Set {
 	merged, top := normalize(base), normalize(over)
 	for _, group := range keyGroups {
 		if len(top.given(group)) == 0 {
@@ -47,7 +55,6 @@ func Merge(base, over map[string]string) Set {
 		}
 	}
 	maps.Copy(merged, top)
-	maps.DeleteFunc(merged, func(_, value string) bool { return value == unset })
 	return merged
 }
 

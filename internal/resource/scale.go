@@ -103,3 +103,15 @@ func (s Set) MoreTime(used, limit time.Duration) (Set, bool) {
 	}
 	return Set{"time": FormatTime(next)}, true
 }
+
+// Raise returns what a task asks for, raised to the sizes that retries have
+// grown. One that now asks for more than those gets what it asks.
+func Raise(asked Set, grown map[string]string) Set {
+	for key, value := range grown {
+		raised := Merge(asked, Set{key: value})
+		if raised.Share().Memory > asked.Share().Memory || raised.Time() > asked.Time() {
+			asked = raised
+		}
+	}
+	return asked
+}

@@ -21,8 +21,8 @@ import (
 var errTimeout = errors.New("the task's timeout has passed")
 
 // attempt records the start of an attempt, makes it, and returns its outcome.
-func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attempt) (record.End, error) {
-	checkpoints := r.checkpointDir(t)
+func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.End, error) {
+	ctx, checkpoints := s.ctx, r.checkpointDir(t)
 	start.Checkpoint = Fingerprint(checkpoints)
 	end := record.End{Attempt: start}
 	if checkpoints != "" {
@@ -33,13 +33,13 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 	if err := r.place.Record(record.Entry{Start: &start}); err != nil {
 		return end, err
 	}
-	if r.cfg.Timeout > 0 {
+	if timeout := s.controls.Config.Timeout; timeout > 0 {
 		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, r.cfg.Timeout, errTimeout)
+		ctx, stop = context.WithTimeoutCause(ctx, timeout, errTimeout)
 		defer stop()
 	}
 	if t.Input != nil {
-		err := r.call(ctx, t, &end)
+		err := r.call(ctx, s, t, &end)
 		return end, err
 	}
 	capture := r.place.Segment.Capture(func(p record.Printed) {
@@ -49,7 +49,7 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 	stdout, stderr := capture.Writers()
 	killsBefore, began := r.kills.Count(), time.Now()
 
-	p, err := process.Start(r.command(t, start.Slot, r.timersFile(start.Slot, t), stdout, stderr))
+	p, err := process.Start(r.command(t, s, r.timersFile(s.number, t), stdout, stderr))
 	if err != nil {
 		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
 		return end, nil
@@ -70,9 +70,9 @@ func (r *Runner) attempt(ctx context.Context, t record.Task, start record.Attemp
 }
 
 // command returns the process for a task, or for a warm worker if t has no id.
-func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr io.Writer) process.Command {
-	t = t.Filled(slot)
-	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(slot)}, r.slots[slot-1].vars...)
+func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr io.Writer) process.Command {
+	t = t.Filled(s.number)
+	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(s.number)}, r.variables(s)...)
 	if t.ID != 0 {
 		vars = append(vars, "JOBFAN_TASK="+strconv.Itoa(t.ID), "JOBFAN_ATTEMPT="+strconv.Itoa(t.Try.Attempt))
 	}
@@ -94,7 +94,7 @@ func (r *Runner) command(t record.Task, slot int, timers string, stdout, stderr 
 			vars = append(vars, "PWD="+abs)
 		}
 	}
-	args, vars, grace := r.forGang(t.Args, vars)
+	args, vars, grace := r.forGang(s, t.Args, vars)
 	return process.Command{
 		Args: args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
 		Stdout: stdout, Stderr: stderr, Grace: grace,

@@ -15,17 +15,16 @@ import (
 )
 
 // call makes an attempt at a function or a warm request.
-func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error {
+func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.End) error {
 	var value []byte
 	var err error
 	var killsBefore int64
 	began := time.Now()
 	if r.onGoroutine(t) {
-		if value, err = r.slots[end.Slot-1].caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
+		if value, err = s.caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
 			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
 		}
 	} else {
-		s := &r.slots[end.Slot-1]
 		for tries := 1; ; tries++ {
 			killsBefore, began = r.kills.Count(), time.Now()
 			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
@@ -41,7 +40,7 @@ func (r *Runner) call(ctx context.Context, t record.Task, end *record.End) error
 					tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
 			}
 			// It had died while idle, which is not this task's doing.
-			if err := r.ready(ctx, end.Slot, t); err != nil {
+			if err := r.ready(ctx, s, t); err != nil {
 				return err
 			} else if s.worker == nil {
 				break

@@ -13,12 +13,12 @@ import (
 
 // forGang adapts a task's program, variables and grace if it is a gang. Its head divides
 // the slot among the members, and needs time to give each the whole grace.
-func (r *Runner) forGang(args, vars []string) (_, _ []string, grace time.Duration) {
+func (r *Runner) forGang(s *Slot, args, vars []string) (_, _ []string, grace time.Duration) {
 	if _, _, ok := roster.Unwrap(args); !ok {
 		return args, vars, r.cfg.Grace
 	}
 	terms := roster.Terms{
-		Grace: r.cfg.Grace, Retries: r.cfg.Retries, CPUs: r.share.CPUs, GPUs: int(math.Ceil(r.share.GPUs)),
+		Grace: r.cfg.Grace, Retries: s.controls.Config.Retries, CPUs: s.lease.share.CPUs, GPUs: int(math.Ceil(s.lease.share.GPUs)),
 		Nodes: 1, OwnJob: r.place.Job != "" && !r.place.Packed,
 	}
 	if terms.OwnJob {

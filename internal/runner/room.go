@@ -5,8 +5,6 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/jobfan/jobfan/executor"
-
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
@@ -23,17 +21,6 @@ type Room struct {
 // RoomHere returns the room that this process may use.
 func RoomHere() Room {
 	return Room{machine.CPUs(), len(machine.GPUs()), machine.Memory(), process.MaxRunning()}
-}
-
-// SlotsHere is [Room.Fit] for this machine. It measures only what cfg asks for,
-// as a short run would notice the time that the rest takes.
-func SlotsHere(cfg executor.Config) (slots int, warnings []string) {
-	share := resource.Merge(nil, cfg.Resources).Share()
-	room := Room{CPUs: machine.CPUs(), Processes: process.MaxRunning()}
-	if share.Memory > 0 || share.GPUs > 0 {
-		room = RoomHere()
-	}
-	return room.Fit(share, cfg.Jobs)
 }
 
 // Fit returns the number of slots for tasks of one share, which is at least 1.

@@ -13,17 +13,40 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// runScript runs one task in a place that gives its entries to keep.
-func runScript(ctx context.Context, t *testing.T, cfg executor.Config, script string, keep func(record.Entry) error) (record.End, error) {
+// open returns a runner that is closed with the test.
+func open(t *testing.T, cfg executor.Config, place Place) *Runner {
 	t.Helper()
-	place := Place{Slots: 1, Record: keep, Segment: record.TempSegment()}
-	defer place.Segment.Close()
-	r, err := New(ctx, cfg, place)
+	place.Segment = record.TempSegment()
+	if place.Stopped == nil {
+		place.Stopped = func(int) error { return nil }
+	}
+	r, err := New(t.Context(), Controls{Config: cfg}, place)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer r.Close()
-	return r.Run(ctx, 1, record.Task{ID: 1, Args: []string{"sh", "-c", script}, Try: record.Try{Attempt: 1}})
+	t.Cleanup(func() {
+		r.Close()
+		place.Segment.Close()
+	})
+	return r
+}
+
+type ends chan record.End
+
+func (e ends) End(_ record.Task, end record.End) { e <- end }
+
+// runScript runs one task in a place that gives its entries to keep.
+func runScript(ctx context.Context, t *testing.T, cfg executor.Config, script string, keep func(record.Entry) error) (end record.End, broken error) {
+	t.Helper()
+	r := open(t, cfg, Place{Slots: 1, Record: keep, Broke: func(err error) { broken = err }})
+	task, done := record.Task{ID: 1, Args: []string{"sh", "-c", script}, Try: record.Try{Attempt: 1}}, make(ends, 1)
+	slot, err := r.Acquire(ctx, task)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Run(slot, task, done)
+	end = <-done
+	return end, broken
 }
 
 func TestNothingCountsUnlessItIsRecorded(t *testing.T) {

@@ -1,7 +1,10 @@
 package runner
 
 import (
+	"context"
+	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,51 +15,247 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
-// A slot is room for one running task.
-type slot struct {
-	vars   []string
+// A Slot is room for one running task. It is its holder's alone, from Acquire to Release.
+type Slot struct {
+	number int
+	// The machine's mutex guards these. A free slot stays leased while it has a
+	// warm worker, which keeps its memory and its GPU between tasks.
+	busy, leased bool
+	lease        lease
+	task         int
+	// controls are those under which the slot was given out.
+	controls *Controls
+	// ctx ends with parent, or when the task is stopped. It passes from task to
+	// task: a new one for each would cost more than a small function does.
+	parent, ctx context.Context
+	cancel      context.CancelCauseFunc
+
 	used   bool
 	caller reexec.Caller
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task
-	// gpus are its own, as indices into devices. On a shared Machine its lease may give it others.
-	gpus    []int
-	devices []string
-	lease   lease
 }
 
-// newSlots gives each slot its own GPUs, and its number of threads.
-func newSlots(n int, share resource.Share, inherited []string) []slot {
-	var gpus []string
-	if share.GPUs > 0 {
-		gpus = machine.GPUs()
+// Width returns how many tasks like the slot's can run at once.
+func (s *Slot) Width() int { return s.lease.width }
+
+// A waiter is a task that wants a slot.
+type waiter struct {
+	ctx       context.Context
+	task      int
+	resources map[string]string
+	// begun says that the task has had an attempt here, so that a drain lets it go on.
+	begun bool
+	// need was worked out under controls.
+	need     need
+	controls *Controls
+
+	arrival  int
+	answered chan struct{}
+	slot     *Slot
+	err      error
+}
+
+var errDraining = errors.New("no more tasks are started here")
+
+// Acquire waits until the task's turn has come and there is room for it. An error says why it must not start.
+func (r *Runner) Acquire(ctx context.Context, t record.Task) (*Slot, error) {
+	return r.acquirePaced(waiter{ctx: ctx, task: t.ID, resources: t.Resources})
+}
+
+// AwaitRoom waits until a slot is free, without taking it.
+func (r *Runner) AwaitRoom(ctx context.Context) error {
+	s, err := r.acquire(waiter{ctx: ctx})
+	if err == nil {
+		r.Release(s)
 	}
-	if list, ok := lookUp(inherited, "CUDA_VISIBLE_DEVICES"); ok && list != "" && len(gpus) > 0 {
-		gpus = strings.Split(list, ",") // a set-up line may have changed it
+	return err
+}
+
+func (r *Runner) acquirePaced(w waiter) (*Slot, error) {
+	s, err := r.acquire(w)
+	if err != nil {
+		return nil, err
 	}
-	slots := make([]slot, n)
-	for i := range slots {
-		if _, set := lookUp(inherited, "OMP_NUM_THREADS"); share.CPUs > 0 && !set {
-			slots[i].vars = append(slots[i].vars, "OMP_NUM_THREADS="+strconv.Itoa(share.CPUs))
+	if err := r.pace(s.ctx); err != nil {
+		r.Release(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (r *Runner) acquire(w waiter) (*Slot, error) {
+	m := r.machine
+	m.mu.Lock()
+	if w.err = r.refusal(&w); w.err == nil && m.waiting == 0 {
+		w.slot = r.grant(&w, &shortage{})
+	}
+	if w.slot != nil || w.err != nil {
+		m.mu.Unlock()
+		return w.slot, w.err
+	}
+	queued := new(w)
+	m.waiting, m.arrivals = m.waiting+1, m.arrivals+1
+	queued.arrival, queued.answered = m.arrivals, make(chan struct{})
+	r.queue = append(r.queue, queued)
+	m.admit()
+	m.mu.Unlock()
+
+	select {
+	case <-queued.answered:
+	case <-w.ctx.Done():
+		r.sweep()
+		<-queued.answered
+	}
+	return queued.slot, queued.err
+}
+
+// refusal returns why a task must not start, or nil.
+func (r *Runner) refusal(w *waiter) error {
+	switch {
+	case w.ctx.Err() != nil:
+		return context.Cause(w.ctx)
+	case r.controls.Load().Draining && !w.begun:
+		return errDraining
+	}
+	return r.place.Stopped(w.task)
+}
+
+// answer ends the wait of the task at an index of the queue.
+func (r *Runner) answer(i int, s *Slot, err error) {
+	w := r.queue[i]
+	r.queue = slices.Delete(r.queue, i, i+1)
+	r.machine.waiting--
+	w.slot, w.err = s, err
+	close(w.answered)
+}
+
+// grant returns a slot for a task, or nil if it must wait. It needs the machine's mutex.
+func (r *Runner) grant(w *waiter, short *shortage) *Slot {
+	controls := r.controls.Load()
+	if controls.Paused || r.busy >= r.limit {
+		return nil
+	}
+	if w.controls != controls {
+		w.need, w.controls = r.need, controls
+		if len(w.resources) > 0 && r.place.Slots == 0 {
+			w.need = r.needOf(resource.Merge(resource.Merge(controls.Config.Resources, w.resources), controls.Resized))
 		}
-		if len(gpus) > 0 {
-			own := make([]int, min(len(gpus), int(math.Ceil(share.GPUs))))
-			for k := range own {
-				own[k] = (i*len(own) + k) % len(gpus)
+	}
+	s := r.freeSlot(w.need)
+	if s != nil && !s.leased {
+		s.lease, s.leased = r.machine.take(w.need, s.number, short)
+	}
+	if s == nil || !s.leased {
+		r.evict(func(*Slot) bool { return true }) // idle workers of other sizes may hold the room
+		return nil
+	}
+	s.busy, s.task, s.controls = true, w.task, controls
+	r.busy++
+	if s.parent != w.ctx || s.ctx.Err() != nil {
+		if s.cancel != nil {
+			s.cancel(nil)
+		}
+		s.parent = w.ctx
+		s.ctx, s.cancel = context.WithCancelCause(w.ctx)
+	}
+	return s
+}
+
+// freeSlot returns the first free slot that has a lease of this size, or else the first that has none.
+func (r *Runner) freeSlot(n need) (unleased *Slot) {
+	for _, s := range r.slots[:min(len(r.slots), r.limit)] {
+		switch {
+		case s.busy:
+		case s.leased && s.lease.share == n.share && s.lease.cpus == n.cpus:
+			s.lease.width = n.width
+			return s
+		case !s.leased && unleased == nil:
+			if unleased = s; !r.hadWorkers {
+				return s
 			}
-			slots[i].gpus, slots[i].devices, slots[i].vars = own, gpus, append(slots[i].vars, "")
-			slots[i].show(own)
 		}
 	}
-	return slots
+	if unleased == nil && len(r.slots) < r.limit {
+		unleased = &Slot{number: len(r.slots) + 1}
+		r.slots = append(r.slots, unleased)
+	}
+	return unleased
 }
 
-// show makes the given GPUs the ones that the slot's tasks see.
-func (s *slot) show(gpus []int) {
-	names := make([]string, len(gpus))
-	for i, gpu := range gpus {
-		names[i] = s.devices[gpu%len(s.devices)]
+// Release frees a slot.
+func (r *Runner) Release(s *Slot) {
+	if !r.rewarm(s) {
+		r.free(s)
 	}
-	s.vars[len(s.vars)-1] = "CUDA_VISIBLE_DEVICES=" + strings.Join(names, ",")
+}
+
+func (r *Runner) free(s *Slot) {
+	r.machine.mu.Lock()
+	defer r.machine.mu.Unlock()
+	s.busy, s.task = false, 0
+	r.busy--
+	if s.worker == nil {
+		r.machine.book(s.lease, -1)
+		s.leased = false
+	} else if r.hadWorkers = true; s.number > r.limit {
+		r.evict(r.beyondLimit)
+	}
+	r.machine.admit()
+}
+
+func (r *Runner) beyondLimit(s *Slot) bool { return s.number > r.limit }
+
+// evict ends the chosen warm workers that are idle, for the room that they hold. It needs the machine's mutex.
+func (r *Runner) evict(chosen func(*Slot) bool) {
+	for _, s := range r.slots {
+		if s.leased && !s.busy && chosen(s) {
+			s.busy = true
+			r.busy++
+			r.background.Go(func() {
+				s.retire()
+				r.free(s)
+			})
+		}
+	}
+}
+
+// Idle reports whether no slot is taken.
+func (r *Runner) Idle() bool {
+	r.machine.mu.Lock()
+	defer r.machine.mu.Unlock()
+	return r.busy == 0
+}
+
+// variables returns those that give a slot's task its own GPUs, and its number of threads.
+func (r *Runner) variables(s *Slot) (vars []string) {
+	share := s.lease.share
+	if share.CPUs > 0 {
+		if _, set := lookUp(r.base.vars, "OMP_NUM_THREADS"); !set {
+			vars = append(vars, "OMP_NUM_THREADS="+strconv.Itoa(share.CPUs))
+		}
+	}
+	if share.GPUs == 0 || len(r.gpus()) == 0 {
+		return vars
+	}
+	gpus := r.gpus()
+	names := make([]string, min(len(gpus), int(math.Ceil(share.GPUs))))
+	for i := range names {
+		device := (s.number-1)*len(names) + i // in a job, which has GPUs for all its slots
+		if i < len(s.lease.devices) {
+			device = s.lease.devices[i]
+		}
+		names[i] = gpus[device%len(gpus)]
+	}
+	return append(vars, "CUDA_VISIBLE_DEVICES="+strings.Join(names, ","))
+}
+
+// visibleGPUs returns the names of the devices that tasks may use.
+func (env environment) visibleGPUs() []string {
+	gpus := machine.GPUs()
+	if list, ok := lookUp(env.vars, "CUDA_VISIBLE_DEVICES"); ok && list != "" && len(gpus) > 0 {
+		return strings.Split(list, ",") // a set-up line may have changed it
+	}
+	return gpus
 }

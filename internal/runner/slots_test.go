@@ -50,8 +50,12 @@ func TestSlotsGetTheirOwnGPUsAndThreads(t *testing.T) {
 		{resource.Share{GPUs: 2}, "", "[CUDA_VISIBLE_DEVICES=4,5] [CUDA_VISIBLE_DEVICES=6,7]"},
 		{resource.Share{GPUs: 0.5}, "CUDA_VISIBLE_DEVICES=9", "[CUDA_VISIBLE_DEVICES=9] [CUDA_VISIBLE_DEVICES=9]"},
 	} {
-		slots := newSlots(2, c.share, []string{c.inherited})
-		if got := fmt.Sprint(slots[0].vars, slots[1].vars); got != c.want {
+		r := &Runner{base: environment{vars: []string{c.inherited}}}
+		r.gpus = r.base.visibleGPUs
+		vars := func(slot int) []string {
+			return r.variables(&Slot{number: slot, lease: lease{need: need{share: c.share}}})
+		}
+		if got := fmt.Sprint(vars(1), vars(2)); got != c.want {
 			t.Errorf("%+v with %q: got %s, want %s", c.share, c.inherited, got, c.want)
 		}
 	}

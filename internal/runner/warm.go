@@ -29,31 +29,44 @@ const (
 	slowStart = time.Minute
 )
 
+// warmAll starts a worker in every slot, and keeps them alive until ctx ends.
 func (r *Runner) warmAll(ctx context.Context) error {
-	errs := make([]error, len(r.slots))
+	errs := make([]error, r.Width())
+	var slots []*Slot
 	var wg sync.WaitGroup
-	for i := range r.slots {
-		wg.Go(func() { errs[i] = r.ready(ctx, i+1, r.warmTask()) })
+	for i := range errs {
+		var s *Slot
+		if s, errs[i] = r.acquire(waiter{ctx: ctx}); s != nil {
+			slots = append(slots, s)
+			wg.Go(func() { errs[i] = r.ready(ctx, s, r.warmTask()) })
+		}
 	}
 	wg.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
+	for _, s := range slots {
+		r.free(s)
 	}
-	return context.Cause(ctx)
+	for _, err := range append(errs, context.Cause(ctx)) {
+		if err != nil {
+			return err
+		}
+	}
+	r.keepWarm = ctx
+	r.background.Go(r.tend)
+	return nil
 }
 
 func (r *Runner) warmTask() record.Task { return record.Task{Args: r.cfg.Warm, Input: []byte("null")} }
 
 // rewarm frees the slot once it has a live worker again. It reports false if it has one already.
-func (r *Runner) rewarm(slot int) bool {
-	if r.keepWarm == nil || r.keepWarm.Err() != nil || r.slots[slot-1].alive() {
+func (r *Runner) rewarm(s *Slot) bool {
+	if r.keepWarm == nil || r.keepWarm.Err() != nil || s.alive() {
 		return false
 	}
-	r.warming.Go(func() {
-		if err := r.ready(r.keepWarm, slot, r.warmTask()); err != nil {
+	r.background.Go(func() {
+		if err := r.ready(r.keepWarm, s, r.warmTask()); err != nil {
 			r.place.Broke(err)
 		}
-		r.free <- slot
+		r.free(s)
 	})
 	return true
 }
@@ -63,19 +76,18 @@ func (r *Runner) rewarm(slot int) bool {
 // worker that dies as soon as it is ready.
 func (r *Runner) tend() {
 	for clock.Sleep(r.keepWarm, time.Second) == nil {
-		for range len(r.free) {
-			select {
-			case slot := <-r.free:
-				if !r.rewarm(slot) {
-					r.free <- slot
-				}
-			default:
+		r.machine.mu.Lock()
+		for _, s := range r.slots {
+			if s.leased && !s.busy && r.rewarm(s) { // which frees it only once we unlock
+				s.busy = true
+				r.busy++
 			}
 		}
+		r.machine.mu.Unlock()
 	}
 }
 
-func (s *slot) alive() bool {
+func (s *Slot) alive() bool {
 	if s.worker == nil {
 		return false
 	}
@@ -87,7 +99,7 @@ func (s *slot) alive() bool {
 	}
 }
 
-func (s *slot) retire() {
+func (s *Slot) retire() {
 	if s.worker != nil {
 		s.worker.Close()
 		s.worker = nil
@@ -95,25 +107,23 @@ func (s *slot) retire() {
 }
 
 // ready gives the slot the worker that t needs, unless ctx ends first.
-func (r *Runner) ready(ctx context.Context, slot int, t record.Task) error {
-	s := &r.slots[slot-1]
+func (r *Runner) ready(ctx context.Context, s *Slot, t record.Task) error {
 	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir {
 		return nil
 	}
-	return r.startWorker(ctx, slot, t)
+	return r.startWorker(ctx, s, t)
 }
 
-func (r *Runner) startWorker(ctx context.Context, slot int, t record.Task) error {
-	s := &r.slots[slot-1]
+func (r *Runner) startWorker(ctx context.Context, s *Slot, t record.Task) error {
 	s.retire()
 	s.serves = record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}
 	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
 	if t.Func != "" {
 		t.Args, stdout = []string{reexec.Self(), warm.FuncRole}, os.Stdout
 	}
-	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, slot, r.timersFile(slot, t), stdout, os.Stderr)
+	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, s, r.timersFile(s.number, t), stdout, os.Stderr)
 	slow := time.AfterFunc(slowStart, func() {
-		zerolog.Ctx(ctx).Log().Msgf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it.`, slot)
+		zerolog.Ctx(ctx).Log().Msgf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it.`, s.number)
 	})
 	defer slow.Stop()
 	for tries := 1; ; tries++ {

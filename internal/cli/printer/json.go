@@ -33,6 +33,7 @@ type taskRecord struct {
 	Error         string         `json:"error,omitempty"`
 	Attempts      int            `json:"attempts"`
 	Skipped       bool           `json:"skipped,omitempty"`
+	Dropped       bool           `json:"dropped,omitempty"`
 	Seconds       float64        `json:"seconds,omitempty"`
 	CPUSeconds    float64        `json:"cpu_seconds,omitempty"`
 	MaxRSSBytes   int64          `json:"max_rss_bytes,omitempty"`
@@ -55,7 +56,7 @@ func StateOf(r executor.Result) record.State {
 func AppendRecord(b []byte, stage string, r executor.Result, state record.State) []byte {
 	r.Task.Args = roster.Command(r.Task.Args)
 	t := taskRecord{
-		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped,
+		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped, Dropped: errors.Is(r.Err, executor.ErrDropped),
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
 		Command: append([]string{}, r.Task.Args...), Function: r.Task.Func, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,

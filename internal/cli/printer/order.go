@@ -25,6 +25,9 @@ const (
 
 func (o *ordered) Print(r executor.Result) (err error) {
 	p, place := o.page(r), r.Index-o.next
+	if place < 0 { // it was retried after its turn
+		return o.write(p)
+	}
 	o.waiting = append(o.waiting, make([]spot, max(0, place+1-len(o.waiting)))...)
 	o.waiting[place] = nothingToPrint
 	switch {

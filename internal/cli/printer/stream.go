@@ -23,7 +23,7 @@ type stream struct {
 
 	mu    sync.Mutex
 	open  map[int]*attempt // by task
-	ended []bool           // by task
+	ended []int32          // by task, the last attempt whose result was printed
 	err   error
 }
 
@@ -92,7 +92,7 @@ func (s *stream) poll() {
 
 // grow takes note of all that an attempt has printed so far.
 func (s *stream) grow(task, number int, printed record.Printed) {
-	if printed.Segment == "" || task < len(s.ended) && s.ended[task] {
+	if printed.Segment == "" || task < len(s.ended) && number <= int(s.ended[task]) {
 		return
 	}
 	a := s.open[task]
@@ -167,8 +167,8 @@ func (s *stream) Print(r executor.Result) error {
 		a.Lead = s.tag(p.Task, r.Task.Labels)
 		s.finish(a)
 	}
-	s.ended = append(s.ended, make([]bool, max(0, p.Task+1-len(s.ended)))...)
-	s.ended[p.Task] = true
+	s.ended = append(s.ended, make([]int32, max(0, p.Task+1-len(s.ended)))...)
+	s.ended[p.Task] = int32(r.Attempts)
 	return s.err
 }
 

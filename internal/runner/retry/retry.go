@@ -100,15 +100,3 @@ func backOff(delay time.Duration, retry int) time.Duration {
 	}
 	return delay
 }
-
-// Resources returns what a task asks for, raised to the sizes that retries have
-// grown. One that now asks for more than those gets what it asks.
-func Resources(asked resource.Set, grown map[string]string) resource.Set {
-	for key, value := range grown {
-		raised := resource.Merge(asked, resource.Set{key: value})
-		if raised.Share().Memory > asked.Share().Memory || raised.Time() > asked.Time() {
-			asked = raised
-		}
-	}
-	return asked
-}

@@ -68,7 +68,7 @@ func TestTheDelayDoublesUpToALimit(t *testing.T) {
 }
 
 func TestResourcesTakesTheGreater(t *testing.T) {
-	got := Resources(resource.Set{"mem": "8G", "time": "10"}, map[string]string{"mem": "2G", "time": "20"})
+	got := resource.Raise(resource.Set{"mem": "8G", "time": "10"}, map[string]string{"mem": "2G", "time": "20"})
 	if got.String() != "mem=8G,time=20" {
 		t.Errorf("got %v", got)
 	}

@@ -81,8 +81,8 @@ func TestSettingsOfOtherSites(t *testing.T) {
 		},
 		partitions:   "PartitionName=a Default=YES QoS=part MaxTime=UNLIMITED MaxMemPerNode=UNLIMITED",
 		nodes:        "a|2000\na|1000\nb|9000",
-		associations: "east|x|x|||normal|1|\nwest|x|y|||normal|2|\nwest|x|x|b||normal|3|\nwest|x|x|||normal|90|",
-		qos:          "normal|||\npart|70||\nother|4||",
+		associations: "east|x|x|||normal|1|||||\nwest|x|y|||normal|2|||||\nwest|x|x|b||normal|3|||||\nwest|x|x|||normal|90|||||",
+		qos:          "normal||||||||||\npart|70|||||||||\nother|4|||||||||",
 	}.limits(nil)
 	if want := (Limits{MaxArray: 500, MaxSubmit: 70, MaxMemory: 2000 << 20, TermReachesTasks: true}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -54,9 +54,23 @@ func CancelNamed(ctx context.Context, cluster string, names []string) error {
 
 // Throttle sets how many of an array's jobs may run at once.
 func Throttle(ctx context.Context, cluster, id string, running int) error {
-	_, err := ask(cluster, "scontrol", "update", "JobId="+id, fmt.Sprintf("ArrayTaskThrottle=%d", running)).run(ctx)
-	// scontrol fails if any job of the array has ended, and changes the rest all the same.
-	if err != nil && strings.Contains(err.Error(), "already finished") {
+	return update(ctx, cluster, "update", "JobId="+id, fmt.Sprintf("ArrayTaskThrottle=%d", running))
+}
+
+// Hold keeps the waiting jobs of arrays from starting, or releases them. The
+// hold is the user's own, also if root makes it.
+func Hold(ctx context.Context, cluster string, ids []string, hold bool) error {
+	verb := "release"
+	if hold {
+		verb = "uhold"
+	}
+	return update(ctx, cluster, verb, strings.Join(ids, ","))
+}
+
+func update(ctx context.Context, cluster string, args ...string) error {
+	_, err := ask(cluster, "scontrol", args...).run(ctx)
+	// scontrol fails if any job of an array has ended, and changes the rest all the same.
+	if err != nil && (strings.Contains(err.Error(), "already finished") || alreadyOver().MatchString(err.Error())) {
 		return nil
 	}
 	return err

@@ -37,23 +37,27 @@ type Limits struct {
 // SLURM_MAX_ARRAY_SIZE and SLURM_MAX_SUBMIT_JOBS override what Slurm says.
 // Without a working sacctmgr, MaxSubmit is not known.
 func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
+	_, limits, err := readLimits(ctx, resource.Merge(nil, resources))
+	return limits, err
+}
+
+func readLimits(ctx context.Context, resources resource.Set) (site, Limits, error) {
 	maxArray, arrayErr := override("SLURM_MAX_ARRAY_SIZE")
 	maxSubmit, submitErr := override("SLURM_MAX_SUBMIT_JOBS")
 	if err := errors.Join(arrayErr, submitErr); err != nil {
-		return Limits{}, err
+		return site{}, Limits{}, err
 	}
-	resources = resource.Merge(nil, resources)
-	site, err := readSite(ctx, resources)
+	s, err := readSite(ctx, resources)
 	if err != nil {
-		return Limits{}, err
+		return s, Limits{}, err
 	}
-	if site.config["MaxArraySize"] == "0" {
-		return Limits{}, &Error{Kind: Refused, Text: "this cluster allows no job arrays (MaxArraySize is 0), " +
+	if s.config["MaxArraySize"] == "0" {
+		return s, Limits{}, &Error{Kind: Refused, Text: "this cluster allows no job arrays (MaxArraySize is 0), " +
 			"and jobfan needs them: ask its administrators, or run inside a job with --use-allocation"}
 	}
-	limits := site.limits(resources)
+	limits := s.limits(resources)
 	limits.MaxArray, limits.MaxSubmit = cmp.Or(maxArray, limits.MaxArray), cmp.Or(maxSubmit, limits.MaxSubmit)
-	return limits, nil
+	return s, limits, nil
 }
 
 func override(variable string) (int, error) {
@@ -77,8 +81,8 @@ type site struct {
 }
 
 const (
-	associationFormat = "Cluster,DefaultAccount,Account,Partition,DefaultQOS,QOS,MaxSubmit,GrpSubmit"
-	qosFormat         = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit"
+	associationFormat = "Cluster,DefaultAccount,Account,Partition,DefaultQOS,QOS,MaxSubmit,GrpSubmit,MaxJobs,GrpJobs,GrpTRES,MaxWall"
+	qosFormat         = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit,MaxJobsPU,MaxJobsPA,GrpJobs,MaxTRESPU,MaxTRESPA,GrpTRES,MaxWall"
 )
 
 func readSite(ctx context.Context, resources resource.Set) (site, error) {
@@ -144,8 +148,8 @@ func (s site) limits(resources resource.Set) Limits {
 				limits.MaxMemory = max(limits.MaxMemory, int64(tightest(number(f[1]), number(partition["MaxMemPerNode"])))<<20)
 			}
 		}
-		limits.MaxSubmit = tightest(limits.MaxSubmit, s.maxSubmit(resources, partition))
 	}
+	limits.MaxSubmit = s.quotas(resources).User.Submitted
 	if unlimited {
 		limits.MaxTime = 0
 	}
@@ -176,33 +180,8 @@ func (s site) chosen(list string) []map[string]string {
 	return chosen
 }
 
-// maxSubmit returns the tightest of the submit limits that bear on a job in the
-// partition. Slurm may let one of them lift another, but staying below is safe.
-func (s site) maxSubmit(resources resource.Set, partition map[string]string) int {
-	limit, qos := 0, ""
-	for _, f := range rows(s.associations, strings.Count(associationFormat, ",")+1) {
-		cluster, defaultAccount, account, onlyIn, defaultQOS, allowedQOS := f[0], f[1], f[2], f[3], f[4], f[5]
-		if !strings.EqualFold(cluster, s.config["ClusterName"]) ||
-			!strings.EqualFold(account, cmp.Or(option(resources, "account"), defaultAccount)) ||
-			onlyIn != "" && onlyIn != partition["PartitionName"] {
-			continue
-		}
-		limit = tightest(limit, number(f[6]), number(f[7]))
-		if qos = defaultQOS; qos == "" && !strings.Contains(allowedQOS, ",") {
-			qos = allowedQOS
-		}
-	}
-	qos = cmp.Or(option(resources, "qos"), qos, "normal")
-	for _, f := range rows(s.qos, strings.Count(qosFormat, ",")+1) {
-		if strings.EqualFold(f[0], qos) || f[0] == partition["QoS"] {
-			limit = tightest(limit, number(f[1]), number(f[2]), number(f[3]))
-		}
-	}
-	return limit
-}
-
 // tightest returns the least of the limits, among which 0 is none.
-func tightest[T int | time.Duration](limits ...T) T {
+func tightest[T int | int64 | time.Duration](limits ...T) T {
 	var least T
 	for _, limit := range limits {
 		if limit > 0 && (least == 0 || limit < least) {

@@ -41,6 +41,19 @@ func Queued(ctx context.Context, cluster string) (int, error) {
 	return len(slices.DeleteFunc(jobs, func(j Job) bool { return j.State.Ended() })), err
 }
 
+// Live returns the ids of the user's plain jobs of one name that have not ended,
+// oldest first. A site's plugin may have put something before the name.
+func Live(ctx context.Context, cluster, name string) (ids []string, err error) {
+	jobs, err := userJobs(ctx, cluster)
+	sortJobs(jobs)
+	for _, j := range jobs {
+		if strings.HasSuffix(j.Name, name) && !j.State.Ended() {
+			ids = append(ids, j.Array)
+		}
+	}
+	return ids, err
+}
+
 func userJobs(ctx context.Context, cluster string) ([]Job, error) {
 	out, err := ask(cluster, "squeue", "--noheader", "--me", "--all", "--array", "--states=all",
 		"--Format="+queueFormat).run(ctx)

@@ -12,10 +12,10 @@ import (
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
-// Request is one job array to submit.
+// Request is one job array to submit, or one plain job.
 type Request struct {
 	Name      string
-	Count     int // the indices start at 0
+	Count     int // the indices start at 0; 0 for a job that is no array
 	Throttle  int // most jobs running at once; 0 for no limit
 	Resources resource.Set
 	Exclude   []string // nodes to avoid, besides those in Resources
@@ -26,13 +26,16 @@ type Request struct {
 
 // Command returns the sbatch call for r, which reads the script on stdin.
 func (r Request) Command() []string {
-	array := fmt.Sprintf("--array=0-%d", r.Count-1)
-	if r.Throttle > 0 {
-		array += fmt.Sprintf("%%%d", r.Throttle)
+	argv, id := []string{"sbatch", "--parsable", "--no-requeue", "--job-name=" + r.Name}, "%j"
+	if r.Count > 0 {
+		array := fmt.Sprintf("--array=0-%d", r.Count-1)
+		if r.Throttle > 0 {
+			array += fmt.Sprintf("%%%d", r.Throttle)
+		}
+		argv, id = append(argv, array), "%A_%a"
 	}
 	// With no --error, both streams go to this file.
-	log := LogFile(strings.ReplaceAll(r.logDir(), "%", "%%"), "%A_%a")
-	argv := []string{"sbatch", "--parsable", "--no-requeue", "--job-name=" + r.Name, array, "--output=" + log}
+	argv = append(argv, "--output="+LogFile(strings.ReplaceAll(r.logDir(), "%", "%%"), id))
 	if r.Dir != "" {
 		argv = append(argv, "--chdir="+r.Dir)
 	}
@@ -98,4 +101,14 @@ func Submit(ctx context.Context, r Request) (Submitted, error) {
 	}
 	last := ids[len(ids)-1]
 	return Submitted{ID: last[1], Cluster: last[2]}, nil
+}
+
+// Test returns Slurm's refusal of a job with these resources, without submitting
+// one. A failure that may pass is no refusal.
+func Test(ctx context.Context, resources resource.Set) error {
+	_, err := command{argv: append([]string{"sbatch", "--test-only"}, resources.Args()...), stdin: "#!/bin/sh\n", timeout: briefTimeout}.run(ctx)
+	if unlessRefused(err) != nil || ctx.Err() != nil {
+		return nil
+	}
+	return err
 }

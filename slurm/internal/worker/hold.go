@@ -12,12 +12,8 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
-const (
-	// holdTime is how long Slurm's TERM may take to reach a worker after its tasks.
-	holdTime = 250 * time.Millisecond
-	// syncGap lets the entries of short tasks share one sync.
-	syncGap = 100 * time.Millisecond
-)
+// syncGap lets the entries of short tasks share one sync.
+const syncGap = 100 * time.Millisecond
 
 // A holdingWriter writes a worker's entries, and holds back those about output
 // and results while the slot goes on. It has two reasons. Another host must not
@@ -45,7 +41,7 @@ type heldEntry struct {
 func newHoldingWriter(ctx context.Context, journal *record.Journal, hold bool, fail context.CancelCauseFunc) *holdingWriter {
 	h := &holdingWriter{ctx: ctx, journal: journal, fail: fail, wake: make(chan struct{}, 1), closing: make(chan struct{})}
 	if hold {
-		h.hold = holdTime
+		h.hold = runner.SignalLag
 	}
 	h.done.Go(h.loop)
 	return h

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"sort"
@@ -9,14 +8,10 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
-// How often a worker asks the shared file system, which all workers do.
-const (
-	batchLookGap  = 2 * time.Second
-	ordersLookGap = 250 * time.Millisecond
-)
+// batchLookGap is how often a worker looks for a new batch on the shared file system, which all workers ask.
+const batchLookGap = 2 * time.Second
 
 // runClaims takes part after part, and batch after batch, while there are any.
 func (w *worker) runClaims() error {
@@ -56,7 +51,7 @@ func (w *worker) runClaims() error {
 // reports false if the worker should leave instead: it never idles in its job.
 func (w *worker) awaitNextLook() bool {
 	w.mu.Lock()
-	idle := len(w.running) == 0
+	idle := len(w.taken) == 0
 	w.mu.Unlock()
 	if idle {
 		return false
@@ -86,35 +81,26 @@ func (w *worker) runPart(part []record.Span) (more bool, err error) {
 
 // start waits for a slot, and starts the task unless it is cancelled. It reports whether the worker takes more.
 func (w *worker) start(t record.Task) (more bool) {
-	slot, err := w.runner.Acquire(w.ctx)
-	if err != nil {
-		return false
-	}
-	more = w.takesMore()
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !more || w.orders.Cancel.Has(t.ID) {
-		w.runner.Release(slot)
-		return more
+	w.taken[t.ID] = w.batch.ID
+	w.mu.Unlock()
+	slot, err := w.runner.Acquire(w.ctx, t)
+	if more = w.takesMore(); err == nil && more && w.stopped(t.ID) == nil {
+		w.tasks.Go(func() { w.runner.Run(slot, t, w) })
+		return true
 	}
-	ctx, cancel := context.WithCancel(w.ctx)
-	w.running[t.ID] = cancel
-	w.tasks.Go(func() {
-		defer w.runner.Release(slot)
-		defer cancel()
-		end, err := w.runner.Run(ctx, slot, t)
-		if err != nil {
-			w.stop(err)
-		}
-		w.noteEnd(t.ID, end)
-	})
-	return true
+	if err == nil {
+		w.runner.Release(slot)
+	}
+	w.End(t, record.End{})
+	return more
 }
 
-func (w *worker) noteEnd(id int, end record.End) {
+// End implements runner.Ender.
+func (w *worker) End(t record.Task, end record.End) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.running, id)
+	delete(w.taken, t.ID)
 	w.longest = max(w.longest, end.Elapsed.Duration())
 	if end.State == record.Failed {
 		w.failures++
@@ -127,7 +113,7 @@ func (w *worker) takesMore() bool {
 	if w.ctx.Err() != nil {
 		return false
 	}
-	w.readOrders(w.batch.ID)
+	w.readOrders()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	spec := &w.batch.Worker
@@ -135,36 +121,5 @@ func (w *worker) takesMore() bool {
 	failedEnough := spec.MaxFailures > 0 && w.failures >= spec.MaxFailures
 	// A task that can save its work may start at any time.
 	tooLate := spec.CheckpointSignal == 0 && w.longest > 0 && !w.deadline.IsZero() && time.Until(w.deadline) < w.longest+time.Second
-	return !failedEnough && !tooLate && !w.orders.Drain
-}
-
-// keepInformed follows the coordinator's orders, and learns when the job ends.
-func (w *worker) keepInformed(id record.BatchID) {
-	// A job that is over in seconds need not trouble the controller.
-	ask := time.AfterFunc(10*time.Second, func() {
-		if end, ok := slurmcmd.EndTime(w.ctx); ok {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.deadline = end
-		}
-	})
-	defer ask.Stop()
-	for range time.Tick(time.Second) {
-		w.readOrders(id)
-	}
-}
-
-// readOrders reads the orders, unless it has just done so, and stops the tasks that they cancel.
-func (w *worker) readOrders(id record.BatchID) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if time.Since(w.ordersRead) < ordersLookGap {
-		return
-	}
-	w.orders, w.ordersRead = w.run.Orders(id), time.Now()
-	for task, cancel := range w.running {
-		if w.orders.Cancel.Has(task) {
-			cancel()
-		}
-	}
+	return !failedEnough && !tooLate && !w.orders.Load().Drain && !w.orders.Load().Stop
 }

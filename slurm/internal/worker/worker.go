@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -41,24 +42,29 @@ func JournalName(job string, node int) string { return job + "_" + strconv.Itoa(
 
 // A worker runs tasks on one node of a job, and records all that they do.
 type worker struct {
-	run     *record.Run
-	batch   record.Batch // the one that it takes parts from
-	journal *record.Journal
-	runner  *runner.Runner
+	run *record.Run
+	// first is the job's first batch, and batch the one that it takes parts from.
+	first, batch record.Batch
+	journal      *record.Journal
+	runner       *runner.Runner
 	// ctx ends when Slurm ends the job, or when the record cannot be written.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
+	// tasks counts the calls of Run.
 	tasks     sync.WaitGroup
 	taskEnded chan struct{}
-
-	mu         sync.Mutex
-	running    map[int]context.CancelFunc
-	failures   int
-	longest    time.Duration // of the attempts so far
-	deadline   time.Time     // when the job ends, once that is known
-	orders     record.Orders
+	// orders are the latest that were read. reading lets one goroutine at a time do that.
+	orders     atomic.Pointer[record.Orders]
+	reading    sync.Mutex
 	ordersRead time.Time
+
+	mu sync.Mutex
+	// taken holds the batch of each task that has been taken up, and has not ended.
+	taken    map[int]record.BatchID
+	failures int
+	longest  time.Duration // of the attempts so far
+	deadline time.Time     // when the job ends, once that is known
 }
 
 // work is the main function of a worker process. Its arguments are those of
@@ -74,7 +80,7 @@ func work(args []string) error {
 	if err := errors.Join(idErr, indexErr, runErr); err != nil {
 		return err
 	}
-	w := &worker{run: run, running: map[int]context.CancelFunc{}, taskEnded: make(chan struct{}, 1)}
+	w := &worker{run: run, taken: map[int]record.BatchID{}, taskEnded: make(chan struct{}, 1)}
 	w.ctx, w.stop = context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
@@ -105,6 +111,7 @@ func (w *worker) leave(last record.Close, err error) error {
 	switch cause := context.Cause(w.ctx); {
 	case errors.Is(cause, runner.ErrInterrupted):
 		last.Signalled, err = true, nil
+	case errors.Is(cause, errPaused):
 	case errors.Is(cause, runner.ErrOutOfTime) && w.longest > 0:
 		err = nil // but a job whose time is up before any task has run would only be repeated
 	case err == nil:
@@ -120,23 +127,28 @@ func (w *worker) leave(last record.Close, err error) error {
 
 // serve runs the job's tasks, and returns when all are recorded.
 func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err error) {
-	if w.batch, err = w.readFirstBatch(id); err != nil {
+	if w.first, err = w.readFirstBatch(id); err != nil {
 		return err
 	}
-	spec := w.batch.Worker
+	w.batch = w.first
+	spec := w.first.Worker
 	if err := process.Chdir(string(spec.WorkDir)); err != nil {
 		return fmt.Errorf("the run's working directory is not on this node: %w", err)
 	}
 	writer := newHoldingWriter(w.ctx, w.journal, spec.Hold, w.stop)
 	defer writer.close()
 	place.Slots, place.Packed, place.Record = slotsFor(spec), spec.Packed, writer.record
-	place.Checkpoints = string(spec.Checkpoints)
+	place.Checkpoints, place.Broke, place.Stopped, place.Refresh = string(spec.Checkpoints), w.stop, w.stopped, w.readOrders
+	w.orders.Store(new(record.Orders))
 	if spec.CheckpointSignal != 0 {
 		go w.noticeTimeLimit(spec)
 	}
-	if w.runner, err = runner.New(w.ctx, configFor(spec), place); err != nil {
+	if w.runner, err = runner.New(w.ctx, runner.Controls{Config: configFor(spec)}, place); err != nil {
 		return err
 	}
+	informing, stopInforming := context.WithCancel(w.ctx)
+	defer stopInforming()
+	go w.keepInformed(informing)
 	defer w.runner.Close()
 	defer w.tasks.Wait()
 
@@ -147,7 +159,6 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 		_, err := w.runPart(w.batch.Parts[index])
 		return err
 	}
-	go w.keepInformed(id)
 	return w.runClaims()
 }
 

@@ -1,0 +1,53 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// StatusOf is Run.Status, with what only Slurm knows of a coordinator in a job:
+// whether that has ended, and which is to follow it.
+func StatusOf(ctx context.Context, run *record.Run) (*record.Status, error) {
+	return (&watch{run: run}).status(ctx)
+}
+
+// A watch reads a run's status again and again, and asks Slurm only now and then.
+type watch struct {
+	run *record.Run
+	// doubtLocal asks Slurm even about a coordinator whose process lives on this host.
+	doubtLocal bool
+
+	// queue holds the coordinators' jobs as they were at the time asked, when the last was this one.
+	queue []string
+	asked time.Time
+	last  record.Coordinator
+}
+
+func (w *watch) status(ctx context.Context) (*record.Status, error) {
+	const askEvery = 30 * time.Second
+	status, err := w.run.Status()
+	if err != nil {
+		return nil, err
+	}
+	c, jobs := &status.Coordinator, status.LeadJobs()
+	if jobs.Name == "" || cluster() == nil || status.Ended() || (c.Alive && !w.doubtLocal) {
+		return status, nil
+	}
+	if c.Number != w.last.Number || c.MayLive() != w.last.MayLive() || time.Since(w.asked) > askEvery {
+		if w.queue, err = cluster().LeadQueue(ctx, jobs); err != nil {
+			w.queue = []string{c.Job, jobs.Name} // in doubt, all is as the record says
+		}
+		w.asked, w.last = time.Now(), *c
+		return w.status(ctx) // the record may have moved on meanwhile
+	}
+	if c.Job != "" && !slices.Contains(w.queue, c.Job) {
+		c.Alive, c.Unchecked = false, false
+	}
+	if next := slices.IndexFunc(w.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() {
+		status.NextJob = w.queue[next]
+	}
+	return status, nil
+}

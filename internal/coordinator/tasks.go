@@ -1,0 +1,268 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/usage"
+)
+
+// This file applies requests about tasks: to a stage that runs, to one that has
+// ended while its pipeline goes on, and to a run that is at rest.
+
+// changeTasks applies a request to the stages that it is for. While it is
+// patient, it lets the request wait for tasks that may be about to appear.
+func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, stages []*stage, patient bool) (reply Reply, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.ContainsFunc(c.stages, func(s *stage) bool { return !s.ended }) {
+		return reply, errLater
+	}
+	// All is checked first, so that the request changes all stages or none.
+	var steps []func() error
+	for _, s := range stages {
+		var step func() error
+		switch {
+		case s.engine != nil:
+			step, err = c.planRunning(s, request, patient, &reply)
+		case s.ended && s.lead != nil:
+			step, err = c.planEnded(ctx, s, request, &reply)
+		case s.started != s.ended, !s.ended && s.saved.Dir != "" && s.keep && patient: // a successor is getting to it
+			err = errLater
+		case len(request.Tasks) > 0:
+			err = usage.Errorf("the stage %s has not started, so it has no tasks yet", s.Name)
+		}
+		if err != nil {
+			return Reply{}, err
+		}
+		if step != nil {
+			steps = append(steps, step)
+		}
+	}
+	for _, step := range steps {
+		if err := step(); errors.Is(err, engine.ErrEnding) {
+			return Reply{}, errLater // it will be at rest soon, and those that were changed know the request's id
+		} else if err != nil {
+			return Reply{}, err
+		}
+	}
+	reply.Text = cmp.Or(reply.Text, nothingToRetry)
+	return reply, nil
+}
+
+// planRunning returns the step that applies a request to a stage that runs, or nil if none is needed.
+func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool, reply *Reply) (step func() error, err error) {
+	e := s.engine
+	if s.lead == nil {
+		return planUnrecorded(e, request, reply)
+	}
+	status := s.lead.Status()
+	switch marks := status.Marks(); {
+	case status.Applied(request.ID):
+		reply.say(s.Name, appliedBefore)
+		return nil, nil
+	case !status.Complete() && (s.keep || (patient && len(request.Tasks.Minus(status.Listed())) > 0)):
+		return nil, errLater
+	case request.Verb == record.Retry:
+		for id := range request.Tasks.All() {
+			// A worker may yet be ending a task that the engine has given up.
+			if marks.Reason(id) != nil && (e.IsOpen(id) || (patient && status.InJob(id))) {
+				return nil, errLater
+			}
+		}
+	}
+	sel, err := selectTasks(request, status.Listed(), func(id int) record.Standing {
+		t := status.Standing(id)
+		if (t.State == record.Pending || t.State == record.Running) && !e.IsOpen(id) {
+			t.State = record.Cancelled // which leaves no entry before the first attempt
+		}
+		return t
+	})
+	if err != nil {
+		return nil, err
+	}
+	if reply.add(s.Name, sel); len(sel.tasks) == 0 {
+		return nil, nil
+	}
+	if request.Verb != record.Retry {
+		return func() error {
+			if err := sel.save(s.lead, request.ID, nil); err != nil {
+				return err
+			}
+			s.steered, reply.applied = true, append(reply.applied, e.Stop(sel.tasks, request.Verb == record.Drop))
+			return nil
+		}, nil
+	}
+	if e.Draining() {
+		return nil, usage.Errorf("so many tasks have failed that nothing new starts (--max-failures): retry once the run has ended")
+	}
+	for id := range sel.tasks.All() {
+		if e.IsOpen(id) { // its result is on its way
+			return nil, errLater
+		}
+	}
+	return func() (err error) {
+		s.steered = true
+		reply.Futures, err = e.Retry(sel.tasks, sel.failures, func() error { return sel.save(s.lead, request.ID, nil) })
+		return err
+	}, nil
+}
+
+const appliedBefore = "the request had been applied by a coordinator that has gone since"
+
+func planUnrecorded(e *engine.Engine, request record.Request, reply *Reply) (step func() error, err error) {
+	if request.Verb == record.Retry {
+		return nil, usage.Errorf("a run with no record forgets its tasks as they end: set Config.RunDir, or submit them again")
+	}
+	// With no record, to drop a task is only to cancel it with another reason.
+	cancel := request
+	cancel.Verb = record.Cancel
+	sel, err := selectTasks(cancel, e.Taken(), func(id int) record.Standing {
+		if e.IsOpen(id) {
+			return record.Standing{State: record.Running}
+		}
+		return record.Standing{State: record.Cancelled}
+	})
+	reply.add("", sel)
+	return func() error {
+		reply.applied = append(reply.applied, e.Stop(sel.tasks, request.Verb == record.Drop))
+		return nil
+	}, err
+}
+
+// planEnded is planRunning for a stage that has ended, which the step starts again.
+func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Request, reply *Reply) (step func() error, err error) {
+	sel, err := selectResting(s.lead.Run, s.Name, request, reply)
+	if err != nil || len(sel.tasks) == 0 {
+		return nil, err
+	}
+	for _, later := range c.stages {
+		if slices.Contains(later.Needs, s.Name) && later.started && later.saved.State != record.Blocked {
+			return nil, usage.Errorf("the stage %s has gone on from the results of %s: try again once the pipeline has ended", later.Name, s.Name)
+		}
+	}
+	return func() error {
+		if err := saveInStage(ctx, s.lead.Run, request.ID, sel); err != nil {
+			return err
+		}
+		s.keep, s.steered, s.again = true, true, new(record.TaskSet)
+		if request.Verb == record.Retry {
+			s.again = &sel.tasks
+		}
+		c.restart(s)
+		c.saveStages()
+		c.changed.Signal()
+		return nil
+	}, nil
+}
+
+// restart makes a stage pending again, with those that it had blocked. It needs c.mu.
+func (c *Coordinator) restart(s *stage) {
+	s.started, s.ended, s.saved.State, s.saved.Error = false, false, record.Pending, ""
+	for _, later := range c.stages {
+		if slices.Contains(later.Needs, s.Name) && later.saved.State == record.Blocked {
+			c.restart(later)
+		}
+	}
+}
+
+// selectResting is selectTasks for a run, or a stage's run, that nobody leads.
+func selectResting(run *record.Run, stage string, request record.Request, reply *Reply) (selection, error) {
+	status, err := run.Status()
+	if err != nil {
+		return selection{}, err
+	}
+	if status.Applied(request.ID) {
+		reply.say(stage, appliedBefore)
+		return selection{}, nil
+	}
+	sel, err := selectTasks(request, status.Listed(), func(id int) record.Standing {
+		t := status.Standing(id)
+		if t.State == record.Pending || t.State == record.Running {
+			t.State = record.Cancelled // nothing is left to run it
+		}
+		return t
+	})
+	if err == nil && len(sel.tasks) > 0 && !status.Complete() {
+		return sel, Incomplete(run)
+	}
+	reply.add(stage, sel)
+	return sel, err
+}
+
+// saveResting records a selection in a run whose tasks have all ended, so that
+// a coordinator which lets failures stand runs only those that are retried.
+func saveResting(lead *record.Lead, request string, sel selection) error {
+	var stay record.TaskSet
+	if sel.verb == record.Retry || lead.Past.Ended() {
+		for id := range lead.Past.Listed().All() {
+			if !lead.Past.Settled(id) {
+				stay.Add(id)
+			}
+		}
+	}
+	if err := sel.save(lead, request, stay); err != nil {
+		return err
+	}
+	return lead.Refresh()
+}
+
+func saveInStage(ctx context.Context, run *record.Run, request string, sel selection) error {
+	lead, err := leadOfStage(ctx, run)
+	if err != nil {
+		return err
+	}
+	return errors.Join(saveResting(lead, request, sel), lead.Restore())
+}
+
+// selectInRun returns what a request means for each part of a run at rest.
+func selectInRun(run *record.Run, request record.Request) (changed map[*record.Run]selection, reply Reply, err error) {
+	parts, err := run.Parts()
+	if err != nil {
+		return nil, reply, err
+	}
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.Stage.Name)
+	}
+	if err := checkStage(request, names); err != nil {
+		return nil, reply, err
+	}
+	changed = map[*record.Run]selection{}
+	for _, p := range parts {
+		switch {
+		case request.Stage != "" && request.Stage != p.Stage.Name:
+		case p.Run == nil && len(request.Tasks) > 0:
+			return nil, reply, usage.Errorf("the stage %s has not started, so it has no tasks yet", p.Stage.Name)
+		case p.Run != nil:
+			sel, err := selectResting(p.Run, p.Stage.Name, request, &reply)
+			if err != nil {
+				return nil, reply, err
+			} else if len(sel.tasks) > 0 {
+				changed[p.Run] = sel
+			}
+		}
+	}
+	reply.Text = cmp.Or(reply.Text, nothingToRetry)
+	return changed, reply, nil
+}
+
+// changeResting applies a request about tasks to a run at rest, whose lead has just been taken.
+func changeResting(ctx context.Context, lead *record.Lead, request record.Request) (Reply, error) {
+	changed, reply, err := selectInRun(lead.Run, request)
+	for run, sel := range changed {
+		if run == lead.Run {
+			err = saveResting(lead, request.ID, sel)
+		} else {
+			err = saveInStage(ctx, run, request.ID, sel)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return reply, err
+}

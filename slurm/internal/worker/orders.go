@@ -1,0 +1,72 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+)
+
+// OrdersLife is how long a worker goes by the orders that it has read. It starts
+// no attempt by older ones.
+const OrdersLife = 250 * time.Millisecond
+
+var (
+	errPaused  = errors.New("the run is paused, and this job has nothing running")
+	errSkipped = errors.New("the coordinator has cancelled the task")
+)
+
+// keepInformed follows the coordinator's orders, and learns when the job ends.
+// A job of one task is cancelled through Slurm, and spares the file system this.
+func (w *worker) keepInformed(ctx context.Context) {
+	packed := w.first.Worker.Packed
+	if packed {
+		// A job that is over in seconds need not trouble the controller.
+		defer time.AfterFunc(10*time.Second, w.learnDeadline).Stop()
+	}
+	for clock.Sleep(ctx, time.Second) == nil {
+		if packed || w.orders.Load().Paused {
+			w.readOrders()
+		}
+		// What it has not started goes back to the coordinator, as a job never idles.
+		w.reading.Lock()
+		if w.orders.Load().Paused && w.runner.Idle() {
+			w.stop(errPaused)
+		}
+		w.reading.Unlock()
+	}
+}
+
+func (w *worker) learnDeadline() {
+	if end, ok := slurmcmd.EndTime(w.ctx); ok {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.deadline = end
+	}
+}
+
+// readOrders reads the orders, unless it has just done so, and has the runner obey them.
+func (w *worker) readOrders() {
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	if time.Since(w.ordersRead) < OrdersLife {
+		return
+	}
+	w.ordersRead = time.Now()
+	orders := w.run.Orders(w.first.ID)
+	w.orders.Store(&orders)
+	w.runner.Steer(runner.Controls{Config: orders.Settings.Apply(configFor(w.first.Worker)), Paused: orders.Paused, Draining: orders.Drain})
+}
+
+// stopped is runner.Place.Stopped.
+func (w *worker) stopped(task int) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.orders.Load().Skips(w.taken[task], task) {
+		return errSkipped
+	}
+	return nil
+}

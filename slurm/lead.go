@@ -1,0 +1,132 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+)
+
+// A coordinator can run in a job of its own. All such jobs of a run bear one
+// name and depend on "singleton", so Slurm starts each only when those before
+// it have ended, however they ended.
+
+const (
+	// leadJobs is how many of them are in the queue: one at work, and its successor.
+	leadJobs   = 2
+	leadMemory = 512 << 20
+	leadTime   = 12 * time.Hour
+)
+
+func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJobs []executor.Config) (record.LeadJobs, error) {
+	job := resource.Merge(defaultLead(here, inJobs, asked), asked)
+	quotas, err := slurmcmd.ReadQuotas(ctx, job)
+	if err != nil {
+		return record.LeadJobs{}, err
+	}
+	if job["time"] == "" {
+		job["time"] = resource.FormatTime(min(leadTime, cmp.Or(quotas.MaxTime, leadTime)))
+	}
+	if err := quotas.Grant(job); err != nil {
+		return record.LeadJobs{}, fmt.Errorf("the coordinator's job: %w, with --coordinator-resources", err)
+	}
+	if err := slurmcmd.Test(ctx, job); err != nil {
+		return record.LeadJobs{}, fmt.Errorf("sbatch would refuse the coordinator's job; change it with --coordinator-resources:\n%w", err)
+	}
+	for _, cfg := range inJobs {
+		task := shape.Of(cfg, withoutTemplates(cfg.Resources), false).Resources
+		if limit := starvingLimit(quotas, job, task); limit != "" {
+			return record.LeadJobs{}, usage.Errorf("%s, so the coordinator would keep its own tasks from starting\n"+
+				"give it another partition, account or qos with --coordinator-resources, or lead the run from here with --coordinator local", limit)
+		}
+	}
+	return record.LeadJobs{Resources: job, Hold: quotas.TermReachesTasks && len(here) > 0}, nil
+}
+
+// defaultLead returns a small job, with room for one of the largest tasks that run in it.
+func defaultLead(here, inJobs []executor.Config, asked resource.Set) resource.Set {
+	var most resource.Share
+	for _, cfg := range here {
+		share := withoutTemplates(cfg.Resources).Share()
+		most = resource.Share{CPUs: max(most.CPUs, share.CPUs), Memory: max(most.Memory, share.Memory), GPUs: max(most.GPUs, share.GPUs)}
+	}
+	job := resource.Set{"nodes": "1", "cpus-per-task": strconv.Itoa(max(1, most.CPUs)), "mem": resource.FormatMemory(leadMemory + most.Memory)}
+	if most.GPUs > 0 {
+		job["gpus"] = strconv.Itoa(int(math.Ceil(most.GPUs)))
+	}
+	inherited := []string{"account", "partition", "clusters"}
+	if asked["partition"] == "" && asked["account"] == "" { // a QOS may be valid only there
+		inherited = append(inherited, "qos")
+	}
+	first := withoutTemplates(slices.Concat(inJobs, here)[0].Resources)
+	for _, key := range inherited {
+		if first[key] != "" {
+			job[key] = first[key]
+		}
+	}
+	return job
+}
+
+// starvingLimit names a limit of the coordinator's job under which the job of a
+// task could not run beside it, or returns "". A task that goes to another account,
+// partition or QOS may have other limits, and gets the benefit of the doubt.
+func starvingLimit(quotas slurmcmd.Quotas, lead, task resource.Set) string {
+	if task["account"] != lead["account"] {
+		return ""
+	}
+	user, samePartition := quotas.Account, task["partition"] == lead["partition"]
+	if samePartition && task["qos"] == lead["qos"] {
+		user = quotas.User
+	}
+	cpus := max(1, lead.Share().CPUs) + max(1, task.Share().CPUs)*task.Nodes()
+	memory := lead.Share().Memory + task.Share().Memory*int64(task.Nodes())
+	switch {
+	case user.Running == 1:
+		return "you may run only 1 job at a time (MaxJobs or GrpJobs)"
+	case user.Submitted > 0 && user.Submitted <= leadJobs:
+		return fmt.Sprintf("you may have only %s in Slurm's queue (MaxSubmitJobs), and a coordinator takes two, one for its successor", units.Count(user.Submitted, "job"))
+	case user.CPUs > 0 && cpus > user.CPUs:
+		return fmt.Sprintf("you may use only %s at a time (MaxTRES or GrpTRES)", units.Count(user.CPUs, "CPU"))
+	case user.Memory > 0 && memory > user.Memory:
+		return fmt.Sprintf("you may use only %s of memory at a time (MaxTRES or GrpTRES)", resource.FormatMemory(user.Memory))
+	case samePartition && quotas.CPUs > 0 && (cpus > quotas.CPUs || (task.Exclusive() && task.Nodes() >= quotas.Nodes)):
+		return fmt.Sprintf("the partition has only %s with %s", units.Count(quotas.Nodes, "node"), units.Count(quotas.CPUs, "CPU"))
+	}
+	return ""
+}
+
+func (capabilities) SubmitLead(ctx context.Context, jobs record.LeadJobs, run *record.Run, args []string) (string, error) {
+	resources := resource.Merge(nil, jobs.Resources)
+	resources["dependency"] = strings.TrimPrefix(resources["dependency"]+",singleton", ",")
+	submitted, err := slurmcmd.Submit(ctx, slurmcmd.Request{
+		Name: jobs.Name, Resources: resources, Dir: run.Path, LogDir: run.SlurmDir(),
+		Script: scriptOf("exec", shellWords(args...), "2>>"+shellWords(run.LogPath())),
+	})
+	if err != nil {
+		return "", fmt.Errorf("sbatch did not take the coordinator's job:\n%w", err)
+	}
+	return submitted.ID, nil
+}
+
+func (capabilities) LeadQueue(ctx context.Context, jobs record.LeadJobs) ([]string, error) {
+	return slurmcmd.Live(ctx, jobs.Resources["clusters"], jobs.Name)
+}
+
+func (capabilities) CancelLead(ctx context.Context, jobs record.LeadJobs, ids []string) error {
+	return slurmcmd.Cancel(ctx, jobs.Resources["clusters"], ids)
+}
+
+func (capabilities) OwnJob() string { return os.Getenv("SLURM_JOB_ID") }
