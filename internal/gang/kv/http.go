@@ -44,6 +44,22 @@ type route struct {
 	options []string
 }
 
+// routes holds the verbs. Programs in any language call them, so none may change.
+var routes = map[string]route{
+	"set":       {serve: (*Store).serveSet, besidesPost: http.MethodPut},
+	"get":       {serve: (*Store).serveGet, besidesPost: http.MethodGet},
+	"add":       {serve: (*Store).serveAdd},
+	"cas":       {serve: (*Store).serveSwap, options: []string{"old", "old-sha256"}},
+	"barrier":   {serve: (*Store).serveBarrier},
+	"init":      {serve: (*Store).serveInit},
+	"push":      {serve: (*Store).servePush, options: []string{"async"}},
+	"pull":      {serve: (*Store).servePull, besidesPost: http.MethodGet},
+	"command":   {serve: (*Store).serveCommand},
+	"heartbeat": {serve: (*Store).serveHeartbeat, keyless: true},
+	"join":      {serve: (*Store).serveJoin, keyless: true},
+	"part":      {serve: (*Store).servePart, keyless: true},
+}
+
 // ServeHTTP routes by hand, since a ServeMux would redirect a key such as a//b.
 func (s *Store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	verb, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

@@ -24,6 +24,17 @@ type arrival struct {
 	err     error
 }
 
+func (s *Store) serveBarrier(ctx context.Context, c call) ([]byte, error) {
+	size, err := parseInteger(c.body)
+	if err != nil {
+		return nil, err
+	}
+	if size < 1 {
+		return nil, usage.Errorf("a barrier is for 1 or more callers, not %d", size)
+	}
+	return nil, s.meet(ctx, place{"barrier", c.key}, int(size), &arrival{rank: NoRank}, func([]*arrival) error { return nil })
+}
+
 // meetWorkers is meet for a round of init or push.
 func (s *Store) meetWorkers(ctx context.Context, at place, a *arrival, conclude func(round []*arrival) error) error {
 	if !slices.Contains(s.opts.Workers, a.rank) { // a chief may well run the workers' script

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -34,22 +35,26 @@ type setting struct {
 	want         string
 }
 
-// command is the controller. It returns a warning for an id that it does not know.
-func (s *Store) command(rank int, id int64, body []byte) (warning string, err error) {
+// serveCommand is the controller. It answers with a warning for an id that it does not know.
+func (s *Store) serveCommand(_ context.Context, c call) ([]byte, error) {
+	id, err := parseInteger([]byte(c.key))
+	if err != nil {
+		return nil, err
+	}
 	if id != SetOptimizer {
 		from := ""
-		if rank != NoRank {
-			from = fmt.Sprintf(" from %v (rank %d)", s.members[rank], rank)
+		if c.rank != NoRank {
+			from = fmt.Sprintf(" from %v (rank %d)", s.members[c.rank], c.rank)
 		}
-		warning = fmt.Sprintf("the store ignored the unknown command %d%s, with the body %.200q", id, from, body)
+		warning := fmt.Sprintf("the store ignored the unknown command %d%s, with the body %.200q", id, from, c.body)
 		if s.opts.Warn != nil {
 			s.opts.Warn(warning)
 		}
-		return warning, nil
+		return fmt.Appendln(nil, warning), nil
 	}
-	o, err := parseOptimizer(body)
+	o, err := parseOptimizer(c.body)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,7 +62,7 @@ func (s *Store) command(rank int, id int64, body []byte) (warning string, err er
 	for key, vec := range s.vectors {
 		s.vectors[key] = vector{weights: vec.weights}
 	}
-	return "", nil
+	return nil, nil
 }
 
 func parseOptimizer(body []byte) (*optimizer, error) {

@@ -8,6 +8,7 @@ package kv
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -140,10 +141,18 @@ func (s *Store) put(key string, value []byte) error {
 	return nil
 }
 
-func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
+func (s *Store) serveSet(_ context.Context, c call) ([]byte, error) {
+	// A copy, since the body's spare capacity is not counted against the store's room.
+	value := slices.Clone(c.body)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return nil, s.put(c.key, value)
+}
+
+func (s *Store) serveGet(ctx context.Context, c call) ([]byte, error) {
 	for {
 		s.mu.Lock()
-		value, exists := s.values[key]
+		value, exists := s.values[c.key]
 		written := s.written
 		s.mu.Unlock()
 		if exists {
@@ -155,31 +164,45 @@ func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 	}
 }
 
-// add keeps a counter as decimal text, so that get and set work on it too.
-func (s *Store) add(key string, delta int64) (sum int64, err error) {
+// serveAdd keeps a counter as decimal text, so that get and set work on it too.
+func (s *Store) serveAdd(_ context.Context, c call) ([]byte, error) {
+	delta, err := parseInteger(c.body)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if value, exists := s.values[key]; exists {
+	var sum int64
+	if value, exists := s.values[c.key]; exists {
 		if sum, err = parseInteger(value); err != nil {
-			return 0, usage.Errorf("the key %q is no counter: %w", key, err)
+			return nil, usage.Errorf("the key %q is no counter: %w", c.key, err)
 		}
 	}
 	if (delta > 0 && sum > math.MaxInt64-delta) || (delta < 0 && sum < math.MinInt64-delta) {
-		return 0, usage.Errorf("the counter %q is %d, and adding %d would overflow its 64 bits", key, sum, delta)
+		return nil, usage.Errorf("the counter %q is %d, and adding %d would overflow its 64 bits", c.key, sum, delta)
 	}
 	sum += delta
-	return sum, s.put(key, strconv.AppendInt(nil, sum, 10))
+	return fmt.Appendln(nil, sum), s.put(c.key, strconv.AppendInt(nil, sum, 10))
 }
 
-// swap knows the old value by its hash, so that a large one need not travel.
+// serveSwap knows the old value by its hash, so that a large one need not travel.
 // A missing key counts as empty.
-func (s *Store) swap(key string, old [sha256.Size]byte, value []byte) (bool, error) {
+func (s *Store) serveSwap(_ context.Context, c call) ([]byte, error) {
+	old := sha256.Sum256([]byte(c.query.Get("old")))
+	if c.query.Has("old-sha256") {
+		sum, err := hex.DecodeString(c.query.Get("old-sha256"))
+		if err != nil || len(sum) != len(old) || c.query.Has("old") {
+			return nil, usage.Errorf("give either old, or old-sha256 with 64 hexadecimal digits")
+		}
+		old = [sha256.Size]byte(sum)
+	}
+	value := slices.Clone(c.body)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sha256.Sum256(s.values[key]) != old {
-		return false, nil
+	if sha256.Sum256(s.values[c.key]) != old {
+		return []byte("false\n"), nil
 	}
-	return true, s.put(key, value)
+	return []byte("true\n"), s.put(c.key, value)
 }
 
 func parseInteger(text []byte) (int64, error) {

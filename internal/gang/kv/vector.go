@@ -2,6 +2,8 @@ package kv
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -14,33 +16,34 @@ type vector struct {
 	updates int
 }
 
-// initVector stores the numbers of the lowest rank, once all workers have come.
-func (s *Store) initVector(ctx context.Context, key string, rank int, numbers []float64) error {
-	if _, err := s.pull(key); err == nil {
-		return errInitTwice(key)
+// serveInit stores the numbers of the lowest rank, once all workers have come.
+func (s *Store) serveInit(ctx context.Context, c call) ([]byte, error) {
+	numbers, err := c.numbers()
+	if err = errors.Join(err, c.needRank()); err != nil {
+		return nil, err
 	}
-	return s.meetWorkers(ctx, place{"init", key}, &arrival{rank: rank, numbers: numbers}, func(round []*arrival) error {
-		if _, exists := s.vectors[key]; exists {
-			return errInitTwice(key)
+	errTwice := usage.Errorf("the vector %q has had its init; push to change it, or use another key", c.key)
+	if _, err := s.pull(c.key); err == nil {
+		return nil, errTwice
+	}
+	return nil, s.meetWorkers(ctx, place{"init", c.key}, &arrival{rank: c.rank, numbers: numbers}, func(round []*arrival) error {
+		if _, exists := s.vectors[c.key]; exists {
+			return errTwice
 		}
 		first := round[0]
 		for _, a := range round {
 			if len(a.numbers) != len(first.numbers) {
 				return usage.Errorf("%v gave the vector %q %d numbers, but %v gave it %d",
-					s.members[first.rank], key, len(first.numbers), s.members[a.rank], len(a.numbers))
+					s.members[first.rank], c.key, len(first.numbers), s.members[a.rank], len(a.numbers))
 			}
 		}
 		// With room for Adam's state, an update never finds the store full.
-		if err := s.reserve(len(key) + entryCost + 3*numberSize*len(first.numbers)); err != nil {
+		if err := s.reserve(len(c.key) + entryCost + 3*numberSize*len(first.numbers)); err != nil {
 			return err
 		}
-		s.vectors[key] = vector{weights: first.numbers}
+		s.vectors[c.key] = vector{weights: first.numbers}
 		return nil
 	})
-}
-
-func errInitTwice(key string) error {
-	return usage.Errorf("the vector %q has had its init; push to change it, or use another key", key)
 }
 
 func (s *Store) pull(key string) ([]float64, error) {
@@ -53,34 +56,47 @@ func (s *Store) pull(key string) ([]float64, error) {
 	return vec.weights, nil
 }
 
-func (s *Store) checkLength(key string, gradient []float64) error {
-	weights, err := s.pull(key)
-	if err == nil && len(gradient) != len(weights) {
-		return usage.Errorf("the vector %q has %d numbers, but the push has %d", key, len(weights), len(gradient))
+func (s *Store) servePull(_ context.Context, c call) ([]byte, error) {
+	weights, err := s.pull(c.key)
+	if c.wantsBinary {
+		return encodeNumbers(weights), err
 	}
-	return err
+	return fmt.Appendf(nil, "[%s]\n", FormatNumbers(weights, ", ")), err
 }
 
-// push sums in the order of ranks, so the result does not depend on who came first.
-func (s *Store) push(ctx context.Context, key string, rank int, gradient []float64) error {
-	if err := s.checkLength(key, gradient); err != nil {
-		return err
+func (s *Store) servePush(ctx context.Context, c call) ([]byte, error) {
+	gradient, err := c.numbers()
+	if err != nil {
+		return nil, err
 	}
-	return s.meetWorkers(ctx, place{"push", key}, &arrival{rank: rank, numbers: gradient}, func(round []*arrival) error {
+	async := c.query.Has("async")
+	if value := c.query.Get("async"); value != "" {
+		return nil, usage.Errorf("async takes no value, not %.40q; leave it out for a synchronous push", value)
+	}
+	if err := c.needRank(); err != nil && !async {
+		return nil, err
+	}
+	switch weights, err := s.pull(c.key); {
+	case err != nil:
+		return nil, err
+	case len(gradient) != len(weights):
+		return nil, usage.Errorf("the vector %q has %d numbers, but the push has %d", c.key, len(weights), len(gradient))
+	case async:
+		return nil, s.pushAsync(c.key, gradient)
+	}
+	// The sum is in the order of ranks, so the result does not depend on who came first.
+	return nil, s.meetWorkers(ctx, place{"push", c.key}, &arrival{rank: c.rank, numbers: gradient}, func(round []*arrival) error {
 		sum := round[0].numbers
 		for _, a := range round[1:] {
 			for i, x := range a.numbers {
 				sum[i] += x
 			}
 		}
-		return s.update(key, sum)
+		return s.update(c.key, sum)
 	})
 }
 
 func (s *Store) pushAsync(key string, gradient []float64) error {
-	if err := s.checkLength(key, gradient); err != nil {
-		return err
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.optimizer == nil {

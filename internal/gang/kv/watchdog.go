@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 )
@@ -129,3 +130,36 @@ func (w *watchdog) quietest(start time.Time) (rank int, since time.Time, why str
 	}
 	return rank, since, why
 }
+
+// serveHeartbeat records a supervisor's heartbeat for each rank in the body.
+func (s *Store) serveHeartbeat(_ context.Context, c call) ([]byte, error) {
+	for word := range strings.FieldsSeq(string(c.body)) {
+		rank, err := s.parseRank(word)
+		if err != nil {
+			return nil, err
+		}
+		s.note(rank, func(p *liveness) { p.last = time.Now() })
+	}
+	return s.nextBeat(), nil
+}
+
+// serveJoin takes a member's own heartbeat. From now on, only those count for it.
+func (s *Store) serveJoin(_ context.Context, c call) ([]byte, error) {
+	if err := c.needRank(); err != nil {
+		return nil, err
+	}
+	s.note(c.rank, func(p *liveness) { p.last, p.own = time.Now(), time.Now() })
+	return s.nextBeat(), nil
+}
+
+// servePart hands a member's heartbeats back to its supervisor.
+func (s *Store) servePart(_ context.Context, c call) ([]byte, error) {
+	if err := c.needRank(); err != nil {
+		return nil, err
+	}
+	s.note(c.rank, func(p *liveness) { p.own = time.Time{} })
+	return nil, nil
+}
+
+// nextBeat is the interval in seconds.
+func (s *Store) nextBeat() []byte { return fmt.Appendln(nil, s.interval().Seconds()) }
