@@ -36,7 +36,6 @@ type watchdog struct {
 	// open ends at the first death or at Close, and its cause fails the calls that wait.
 	open context.Context
 	end  context.CancelCauseFunc
-	dead chan struct{}
 
 	mu     sync.Mutex
 	states []liveness
@@ -44,15 +43,15 @@ type watchdog struct {
 
 func startWatchdog(members []Member, timeout time.Duration) *watchdog {
 	open, end := context.WithCancelCause(context.Background())
-	w := &watchdog{members: members, timeout: timeout, open: open, end: end, dead: make(chan struct{}), states: make([]liveness, len(members))}
+	w := &watchdog{members: members, timeout: timeout, open: open, end: end, states: make([]liveness, len(members))}
 	if timeout > 0 {
 		go w.watch(time.Now())
 	}
 	return w
 }
 
-// Dead is closed at the first death.
-func (w *watchdog) Dead() <-chan struct{} { return w.dead }
+// Dead is closed at the first death, or at Close.
+func (w *watchdog) Dead() <-chan struct{} { return w.open.Done() }
 
 // Death returns the first death, or nil before it.
 func (w *watchdog) Death() *DeadError {
@@ -62,13 +61,7 @@ func (w *watchdog) Death() *DeadError {
 
 // Kill reports that a member failed. Only the first death before Close counts.
 func (w *watchdog) Kill(rank int, why string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	death := &DeadError{Member: w.members[rank], Rank: rank, Why: why}
-	w.end(death)
-	if w.Death() == death {
-		close(w.dead)
-	}
+	w.end(&DeadError{Member: w.members[rank], Rank: rank, Why: why})
 }
 
 func (w *watchdog) note(rank int, change func(*liveness)) {
