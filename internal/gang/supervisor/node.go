@@ -15,6 +15,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/gang/kv"
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
@@ -135,10 +136,7 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		select {
-		case <-time.After(next):
-		case <-ctx.Done():
-		}
+		_ = clock.Sleep(ctx, next) // the loop looks at ctx
 	}
 	<-ctx.Done()
 	return nil
@@ -153,7 +151,7 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (start
 	kills, _ := machine.MemoryKills()
 	killsBefore := kills.Count()
 	for _, m := range own {
-		out, errOut := &lineWriter{to: stdout, tag: m.String() + "\t"}, &lineWriter{to: stderr, tag: m.String() + "\t"}
+		out, errOut := &lineWriter{to: os.Stdout, tag: m.String() + "\t"}, &lineWriter{to: os.Stderr, tag: m.String() + "\t"}
 		// A member takes its place among the exits as it dies. Its children may
 		// linger, and the peers that it took along must not be named first.
 		place := sync.OnceValues(func() (int64, error) { return n.store.Add(ctx, exitsKey, 1) })

@@ -3,29 +3,13 @@ package supervisor
 import (
 	"bytes"
 	"io"
-	"os"
-	"sync"
 )
 
 // maxLine is the length at which a line without an end is passed on.
 const maxLine = 1 << 20
 
-// The supervisor's own outputs, which its members share.
-var stdout, stderr io.Writer = &sharedWriter{to: os.Stdout}, &sharedWriter{to: os.Stderr}
-
-// A sharedWriter keeps each write in one piece.
-type sharedWriter struct {
-	mu sync.Mutex
-	to io.Writer
-}
-
-func (w *sharedWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.to.Write(p)
-}
-
-// A lineWriter passes on whole lines, each after a tag.
+// A lineWriter passes on whole lines, each after a tag. Several may share an
+// os.File, which keeps each write in one piece.
 type lineWriter struct {
 	to   io.Writer
 	tag  string

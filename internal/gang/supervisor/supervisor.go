@@ -9,6 +9,7 @@
 package supervisor
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -62,8 +63,8 @@ type attempt struct {
 // attemptOf reads a task's arguments, and the terms that its runner has set.
 func attemptOf(args []string) (attempt, error) {
 	gang, command, ok := roster.Unwrap(args)
-	terms, err := roster.ParseTerms(os.Getenv(roster.TermsVariable))
-	if !ok || err != nil {
+	var terms roster.Terms
+	if !ok || json.Unmarshal([]byte(os.Getenv(roster.TermsVariable)), &terms) != nil {
 		return attempt{}, errors.New("a gang's supervisor is started only by jobfan gang")
 	}
 	return attempt{gang, terms, command}, nil
@@ -89,5 +90,5 @@ func stoppingKey(node int) string { return "jobfan/stopping/" + strconv.Itoa(nod
 
 // say writes a message of jobfan's own to the task's stderr.
 func say(format string, args ...any) {
-	fmt.Fprintf(stderr, "jobfan: "+format+"\n", args...)
+	fmt.Fprintf(os.Stderr, "jobfan: "+format+"\n", args...)
 }

@@ -68,7 +68,7 @@ func (h *head) startSupervisors(parent context.Context) {
 }
 
 func (h *head) runSupervisor(ctx context.Context, index int) error {
-	name, out, errOut := h.nodes[index].Name, &lineWriter{to: stdout}, &lineWriter{to: stderr}
+	name, out, errOut := h.nodes[index].Name, &lineWriter{to: os.Stdout}, &lineWriter{to: os.Stderr}
 	c := process.Command{
 		Args: slices.Concat([]string{reexec.Self(), nodeRole, strconv.Itoa(index), strconv.Itoa(len(h.nodes))}, h.Wrap(h.command)),
 		Env:  os.Environ(), Stdout: out, Stderr: errOut, Grace: lateTime,
