@@ -6,12 +6,17 @@ package console
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
@@ -22,9 +27,11 @@ import (
 // A Console is safe for concurrent use.
 type Console struct {
 	// printing is held for all of a Print, so that two outputs never mix.
-	printing       sync.Mutex
+	printing sync.Mutex
+	givenUp  bool                      // an output has missed its deadline; guarded by printing
+	deadline atomic.Pointer[time.Time] // nil until Hurry is called
+
 	stdout, stderr *os.File
-	limit          limit
 	// joined says that both streams end in one place, and piped that stdout
 	// goes to a program, which may itself print to the terminal.
 	joined, piped bool
@@ -57,16 +64,33 @@ func New(stdout, stderr *os.File) *Console {
 	return c
 }
 
+// withDeadlines returns a pipe whose writes can be cut short, or else the given
+// one. It is opened anew, as the other processes that share it expect it to block.
+// That takes /proc, so on macOS a write is never cut short.
+func withDeadlines(pipe *os.File) *os.File {
+	own, err := os.OpenFile("/proc/self/fd/"+strconv.Itoa(int(pipe.Fd())), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return pipe
+	}
+	return own
+}
+
 // Print lets fn write to both streams with nothing of jobfan's in between.
 func (c *Console) Print(fn func(stdout, stderr io.Writer) error) error {
 	c.printing.Lock()
 	defer c.printing.Unlock()
-	if missed := c.limit.renew(c.stdout); missed {
+	c.renewDeadline(c.stdout)
+	if c.givenUp {
 		return ErrGivenUp
 	}
 	t := turn{Console: c}
 	defer t.end()
-	return c.limit.end(fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr}))
+	err := fn(turnWriter{&t, c.stdout}, turnWriter{&t, c.stderr})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.givenUp = true
+		return ErrGivenUp
+	}
+	return err
 }
 
 // Text lets fn write to stdout through a buffer, which keeps the first error.
@@ -106,7 +130,7 @@ func (c *Console) writeLines(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.joined {
-		c.limit.renew(c.stderr)
+		c.renewDeadline(c.stderr)
 	}
 	c.erase()
 	c.endLine()

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"errors"
 	"os"
+	"time"
 
 	"github.com/jobfan/jobfan/internal/sys/pipes"
 )
@@ -39,7 +41,7 @@ func (w turnWriter) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if w.limit.passed() {
+	if deadline := w.deadline.Load(); deadline != nil && time.Now().After(*deadline) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	if !w.onScreen() {
@@ -66,3 +68,30 @@ func (w turnWriter) Send(from *os.File, offset, size int64) (sent int64) {
 }
 
 func (w turnWriter) onScreen() bool { return w.file == w.stderr || w.joined }
+
+// ErrGivenUp says that output is no longer printed, after [Console.Hurry].
+var ErrGivenUp = errors.New("printing was given up")
+
+// printTimeout is how long one call of Print may take after Hurry.
+const printTimeout = time.Second
+
+// Hurry says that the run was told to end. From now on, the first output that a
+// pipe or a terminal does not take in time is the last to be printed.
+func (c *Console) Hurry() {
+	if c.deadline.Load() == nil && (c.piped || c.terminal && c.joined) {
+		c.setDeadline(c.stdout)
+	}
+}
+
+// renewDeadline starts the time of one output or message, if there is a hurry.
+func (c *Console) renewDeadline(file *os.File) {
+	if c.deadline.Load() != nil {
+		c.setDeadline(file)
+	}
+}
+
+func (c *Console) setDeadline(file *os.File) {
+	deadline := time.Now().Add(printTimeout)
+	c.deadline.Store(&deadline)
+	_ = file.SetWriteDeadline(deadline) // if the file has no deadlines, turnWriter checks the time instead
+}
