@@ -102,7 +102,7 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 			inputs.close()
 		}
 	}()
-	p, err := newPlan(s, newScope(inputs))
+	p, err := newPlan(s, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (s Spec) defaultSources() ([]Source, error) {
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
 	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
 		// An error in the templates is ignored here, as newPlan reports it later.
-		p, err := parsePlan(s, oneValueScope())
+		p, err := parsePlan(s, oneValue)
 		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {
 			return nil, nil
 		}

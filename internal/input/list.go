@@ -19,6 +19,7 @@ type list struct {
 	// width is the number of values in a row, and count that of rows, or -1
 	// until they have been read.
 	width, count int
+	offset       int // of its first value among those of an input
 	// rows may reuse its slice. That of a file can be ranged over only once.
 	rows   iter.Seq2[[]string, error]
 	table  *table

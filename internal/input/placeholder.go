@@ -81,33 +81,16 @@ func namesIn(templates []string) (names []string) {
 	return slices.Compact(names)
 }
 
-// A scope says which values of an input each placeholder stands for.
-type scope struct {
-	sources product
-	// offsets holds the index of each source's first value.
-	offsets []int
-	width   int
-}
-
-func newScope(sources product) *scope {
-	sc := &scope{sources: sources}
-	for _, l := range sources {
-		sc.offsets = append(sc.offsets, sc.width)
-		sc.width += l.width
-	}
-	return sc
-}
-
-// oneValueScope serves to parse templates for which no source has been opened.
-func oneValueScope() *scope { return newScope(product{{width: 1}}) }
+// oneValue serves to parse templates for which no source has been opened.
+var oneValue = product{{width: 1}}
 
 // parse finds the holes in text.
-func (sc *scope) parse(text string) (template, error) {
+func (p product) parse(text string) (template, error) {
 	var t template
 	var literal string
 	done := 0
 	for b := range bracesIn(text) {
-		h, err := sc.resolve(b.inside)
+		h, err := p.resolve(b.inside)
 		if h == nil && err == nil {
 			continue
 		}
@@ -123,7 +106,7 @@ func (sc *scope) parse(text string) (template, error) {
 		if literal != "" {
 			t, literal = append(t, piece{text: literal}), ""
 		}
-		t = append(t, sc.use(text[b.start:b.end], h))
+		t = append(t, p.use(text[b.start:b.end], h))
 	}
 	if literal += text[done:]; literal != "" {
 		t = append(t, piece{text: literal})
@@ -132,19 +115,19 @@ func (sc *scope) parse(text string) (template, error) {
 }
 
 // allValues returns the template {}.
-func (sc *scope) allValues() template {
-	return template{sc.use("{}", &hole{to: sc.width, cut: unchanged})}
+func (p product) allValues() template {
+	return template{p.use("{}", &hole{to: p.width(), cut: unchanged})}
 }
 
 // use completes a hole, and tells the tables which of their cells it needs.
-func (sc *scope) use(text string, h *hole) piece {
+func (p product) use(text string, h *hole) piece {
 	h.quote, h.between = unchanged, " "
-	for i, l := range sc.sources {
-		if from, to := max(h.from-sc.offsets[i], 0), min(h.to-sc.offsets[i], l.width); l.table != nil && from < to {
+	for _, l := range p {
+		if from, to := max(h.from-l.offset, 0), min(h.to-l.offset, l.width); l.table != nil && from < to {
 			l.table.need(from, to)
 		}
 	}
-	if h.mark == "" && len(sc.sources) == 0 {
+	if h.mark == "" && len(p) == 0 {
 		return piece{text: text}
 	}
 	return piece{text: text, hole: h}
@@ -152,31 +135,31 @@ func (sc *scope) use(text string, h *hole) piece {
 
 // resolve returns the hole for what is inside a pair of braces, or nil if the
 // braces are ordinary text.
-func (sc *scope) resolve(inside string) (*hole, error) {
+func (p product) resolve(inside string) (*hole, error) {
 	if m := marks[inside]; m != "" {
 		return &hole{mark: m}, nil
 	}
 	name, cut := cutEnding(inside)
 	if name == "" {
-		return &hole{to: sc.width, cut: cut}, nil
+		return &hole{to: p.width(), cut: cut}, nil
 	}
 	if n, err := strconv.Atoi(name); err == nil && sourceNumber().MatchString(name) {
-		if n <= len(sc.sources) {
-			return &hole{from: sc.offsets[n-1], to: sc.offsets[n-1] + sc.sources[n-1].width, cut: cut}, nil
+		if n <= len(p) {
+			return &hole{from: p[n-1].offset, to: p[n-1].offset + p[n-1].width, cut: cut}, nil
 		}
 		if n == 1 { // {{1}} reads the same with no source as with one
 			return &hole{cut: cut}, nil
 		}
 	}
 	// A column may itself be named "No." or "km/".
-	if h, err := sc.column(inside, unchanged); h != nil || err != nil {
+	if h, err := p.column(inside, unchanged); h != nil || err != nil {
 		return h, err
 	}
-	if h, err := sc.column(name, cut); h != nil || err != nil || !columnWord().MatchString(name) {
+	if h, err := p.column(name, cut); h != nil || err != nil || !columnWord().MatchString(name) {
 		return h, err
 	}
 	var known []string
-	for _, l := range sc.sources {
+	for _, l := range p {
 		if l.table != nil && l.width == 0 {
 			return &hole{cut: cut}, nil // an empty file makes no tasks, whatever they name
 		}
@@ -191,18 +174,18 @@ func (sc *scope) resolve(inside string) (*hole, error) {
 }
 
 // column returns the hole for the column of that name, if there is one.
-func (sc *scope) column(name string, cut func(string) string) (*hole, error) {
+func (p product) column(name string, cut func(string) string) (*hole, error) {
 	for _, form := range []func(string) string{unchanged, foldName} {
 		var found *hole
 		var places []string
 		want := form(name)
-		for i, l := range sc.sources {
+		for _, l := range p {
 			if l.table == nil {
 				continue
 			}
 			for j, column := range l.table.columns {
 				if want != "" && form(column) == want && name == strings.TrimSpace(name) {
-					found = &hole{from: sc.offsets[i] + j, to: sc.offsets[i] + j + 1, cut: cut}
+					found = &hole{from: l.offset + j, to: l.offset + j + 1, cut: cut}
 					places = append(places, strconv.Quote(column)+" of "+l.name)
 				}
 			}

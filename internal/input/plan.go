@@ -27,8 +27,8 @@ type variable struct {
 }
 
 // newPlan returns a plan whose command takes the input and quotes it.
-func newPlan(s Spec, sc *scope) (*plan, error) {
-	p, err := parsePlan(s, sc)
+func newPlan(s Spec, sources product) (*plan, error) {
+	p, err := parsePlan(s, sources)
 	if err != nil {
 		return nil, err
 	}
@@ -41,20 +41,20 @@ func newPlan(s Spec, sc *scope) (*plan, error) {
 	if several && (p.dir.takesInput() || p.resourcesVary()) {
 		return nil, usage.Errorf("a task has one directory and one set of resources, so with -n they cannot depend on its inputs")
 	}
-	appended := !s.Warm && len(sc.sources) > 0 && !p.placesInput()
+	appended := !s.Warm && len(sources) > 0 && !p.placesInput()
 	switch {
 	case !s.Shell:
 		err = checkNoShell(s, p.command[0])
 		if appended {
-			p.command = append(p.command, sc.allValues())
+			p.command = append(p.command, sources.allValues())
 		}
 	case len(s.Command) == 0:
 		if several || p.width > 1 {
 			return nil, usage.Errorf("with no command each input is a whole shell command, so there can be only one list and no -n")
 		}
-		p.command = []template{sc.allValues()}
+		p.command = []template{sources.allValues()}
 	case appended:
-		p.command, err = p.shell.compileAppended(p.command[0], sc.allValues(), several)
+		p.command, err = p.shell.compileAppended(p.command[0], sources.allValues(), several)
 	default:
 		p.command, err = p.shell.compile(p.command[0], several)
 	}
@@ -62,15 +62,15 @@ func newPlan(s Spec, sc *scope) (*plan, error) {
 }
 
 // parsePlan returns a plan of the templates as they are written.
-func parsePlan(s Spec, sc *scope) (p *plan, err error) {
-	p = &plan{width: sc.width, resources: map[string]template{}}
+func parsePlan(s Spec, sources product) (p *plan, err error) {
+	p = &plan{width: sources.width(), resources: map[string]template{}}
 	words := s.Command
 	if s.Shell {
 		p.shell, words = findShell(), []string{strings.Join(words, " ")}
 	}
 	p.command = make([]template, len(words))
 	for i, word := range words {
-		if p.command[i], err = sc.parse(word); err != nil {
+		if p.command[i], err = sources.parse(word); err != nil {
 			return nil, err
 		}
 	}
@@ -81,16 +81,16 @@ func parsePlan(s Spec, sc *scope) (p *plan, err error) {
 	for i, pair := range s.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		p.env[i].name = name
-		if p.env[i].value, err = sc.parse(value); err != nil {
+		if p.env[i].value, err = sources.parse(value); err != nil {
 			return nil, err
 		}
 	}
-	if p.dir, err = sc.parse(s.Dir); err != nil {
+	if p.dir, err = sources.parse(s.Dir); err != nil {
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Resources)) {
 		text := s.Resources[key]
-		value, err := sc.parse(text)
+		value, err := sources.parse(text)
 		switch {
 		case err != nil:
 			return nil, err

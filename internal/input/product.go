@@ -32,9 +32,18 @@ func openProduct(spec Spec) (product, error) {
 			p.close()
 			return nil, err
 		}
+		l.offset = p.width()
 		p = append(p, l)
 	}
 	return p, nil
+}
+
+// width returns the number of values in one input.
+func (p product) width() (n int) {
+	for _, l := range p {
+		n += l.width
+	}
+	return n
 }
 
 func (p product) close() {
@@ -72,7 +81,7 @@ func (p product) batches(n int) iter.Seq2[[]string, error] {
 		}
 		var batch []string
 		inputs := 0
-		more, err := combine(p.factors(), make([]string, 0, newScope(p).width), func(input []string) bool {
+		more, err := combine(p.factors(), make([]string, 0, p.width()), func(input []string) bool {
 			batch = append(batch, input...)
 			if inputs++; inputs < n {
 				return true

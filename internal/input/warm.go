@@ -18,7 +18,7 @@ func Worker(command []string, shell bool) ([]string, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(s, oneValueScope())
+	p, err := newPlan(s, oneValue)
 	if err != nil {
 		return nil, err
 	}
