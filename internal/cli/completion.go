@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -59,7 +60,7 @@ func completeCommand(con *console.Console) *command {
 			before, current := words[:len(words)-1], words[len(words)-1]
 			o := c.offerAfter(before, current)
 			return con.Text(func(out io.Writer) error {
-				fmt.Fprintln(out, o.kind)
+				fmt.Fprintln(out, cmp.Or(o.kind, "words"))
 				for _, w := range o.words {
 					// A name that would break the line, or the terminal, leaves its run the id.
 					if strings.HasPrefix(w.text, current) && escape.Terminal(w.text) == w.text {

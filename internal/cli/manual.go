@@ -35,7 +35,7 @@ func manualCommand(con *console.Console) *command {
 // manPage puts what help says into roff.
 func manPage(all []*command) string {
 	visible := slices.DeleteFunc(all, func(c *command) bool { return c.hidden })
-	var m roff
+	m := roff{listedBy: map[string]string{}}
 	m.request(`.TH JOBFAN 1 "" "jobfan %s" "User Commands"`, buildVersion())
 	m.request(".nh\n.ad l\n.SH NAME") // a flag must not be hyphenated
 	m.text("jobfan - " + appSummary)
@@ -46,15 +46,19 @@ func manPage(all []*command) string {
 	m.request(".SH EXAMPLES")
 	m.literal(appExamples)
 	m.request(".SH COMMANDS")
-	for i, c := range visible {
-		m.command(c, visible[:i])
+	for _, c := range visible {
+		m.command(c)
 	}
 	m.request(".SH SEE ALSO\n.BR sbatch (1),\n.BR xargs (1)\n.PP")
 	m.text("The whole manual is in the directory docs, which packages put in /usr/share/doc/jobfan.")
 	return m.String()
 }
 
-type roff struct{ strings.Builder }
+type roff struct {
+	strings.Builder
+	// listedBy holds the first command with each section of flags, by its whole content.
+	listedBy map[string]string
+}
 
 var roffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, `"`, `\(dq`, "~", `\(ti`, "^", `\(ha`)
 
@@ -96,7 +100,7 @@ func (m *roff) synopsis(c *command) {
 	m.request("\\fBjobfan %s\\fR %s\n.br", c.name, c.synopsis)
 }
 
-func (m *roff) command(c *command, earlier []*command) {
+func (m *roff) command(c *command) {
 	m.request(".SS %s: %s", c.name, c.summary)
 	m.synopsis(c)
 	for paragraph := range strings.SplitSeq(c.about, "\n\n") {
@@ -110,25 +114,15 @@ func (m *roff) command(c *command, earlier []*command) {
 	m.literal("  " + strings.Join(c.examples[:], "\n  "))
 	for _, section := range c.flags.Sections() {
 		m.request(".PP\n\\fI%s:\\fR", section.Title)
-		if first := firstWith(section, earlier); first != nil {
-			m.request(`as for \fB%s\fR.`, first.name)
+		content := fmt.Sprintf("%q", section)
+		if first, listed := m.listedBy[content]; listed {
+			m.request(`as for \fB%s\fR.`, first)
 			continue
 		}
+		m.listedBy[content] = c.name
 		for _, e := range section.Entries {
 			m.request(".TP\n\\fB%s\\fR \\fI%s\\fR", strings.TrimPrefix(e.Short+", "+e.Long, ", "), e.Value)
 			m.text(e.Text)
 		}
 	}
-}
-
-// firstWith returns the first of the commands that has this very section, if any.
-func firstWith(section options.Section, among []*command) *command {
-	for _, c := range among {
-		for _, s := range c.flags.Sections() {
-			if s.Title == section.Title && slices.Equal(s.Entries, section.Entries) {
-				return c
-			}
-		}
-	}
-	return nil
 }

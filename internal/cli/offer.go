@@ -12,23 +12,13 @@ import (
 // An offer is what may stand at the cursor: its words, or else what the shell
 // is to look for by itself.
 type offer struct {
-	kind  offerKind
+	kind  string // "files", "directories" or "programs"; empty for words
 	words []offeredWord
 }
 
-type offerKind string
-
-const (
-	offerWords       offerKind = "words"
-	offerFiles       offerKind = "files"
-	offerDirectories offerKind = "directories"
-	offerPrograms    offerKind = "programs"
-)
-
 type offeredWord struct{ text, about string }
 
-func offerOf(texts []string) offer {
-	o := offer{kind: offerWords}
+func offerOf(texts []string) (o offer) {
 	for _, text := range texts {
 		o.add(text, "")
 	}
@@ -37,8 +27,7 @@ func offerOf(texts []string) offer {
 
 func (o *offer) add(text, about string) { o.words = append(o.words, offeredWord{text, about}) }
 
-func (c *common) offerAfter(before []string, current string) offer {
-	o := offerOf(nil)
+func (c *common) offerAfter(before []string, current string) (o offer) {
 	atCommand := len(before) == 0 || slices.Equal(before, []string{"help"})
 	if atCommand && strings.HasPrefix(current, "-") {
 		return offerOf([]string{"--help", "--version"})
@@ -70,7 +59,7 @@ func (c *common) offerIn(cmd *command, args []string, current string) offer {
 	if line.FlagsEnded || !strings.HasPrefix(current, "-") {
 		return c.offerOperands(cmd, line.Operands, current)
 	}
-	o := offerOf(nil)
+	var o offer
 	if name, _, ok := strings.Cut(current, "="); ok {
 		if awaited := cmd.flags.Scan([]string{name}, false).Awaited; awaited != nil {
 			o = c.offerValues(*awaited)
@@ -93,15 +82,15 @@ func (c *common) offerIn(cmd *command, args []string, current string) offer {
 func (c *common) offerValues(flag options.Entry) offer {
 	switch {
 	case flag.Value == "FILE":
-		return offer{kind: offerFiles}
+		return offer{kind: "files"}
 	case flag.Value == "DIR":
-		return offer{kind: offerDirectories}
+		return offer{kind: "directories"}
 	case flag.Value == "STRATEGY":
 		return offerOf(choicesIn(flag))
 	case flag.Long == "--name":
 		return c.offerRuns(false)
 	}
-	return offerOf(nil)
+	return offer{}
 }
 
 // choicesIn returns the list that ends a flag's text, as in "the STRATEGY a (default), b or c".
@@ -116,15 +105,15 @@ func (c *common) offerOperands(cmd *command, operands []string, current string) 
 	first := len(operands) == 0
 	switch {
 	case takes("RUN") && strings.Contains(current, "/"):
-		return offer{kind: offerDirectories}
+		return offer{kind: "directories"}
 	case takes("RUN..."), takes("RUN") && first:
 		return c.offerRuns(true)
 	case takes("[--] COMMAND") && first, takes("NAME -- COMMAND") && len(operands) == 2 && operands[1] == "--":
-		return offer{kind: offerPrograms}
+		return offer{kind: "programs"}
 	case takes("COMMAND") && !first, takes("FILE") && first:
-		return offer{kind: offerFiles}
+		return offer{kind: "files"}
 	case takes("VERB") && first:
-		o := offerOf(nil)
+		var o offer
 		for _, verb := range kvVerbs {
 			o.add(verb.name, verb.summary)
 		}
@@ -132,13 +121,12 @@ func (c *common) offerOperands(cmd *command, operands []string, current string) 
 	case cmd.name == "completion" && first:
 		return offerOf(shells)
 	}
-	return offerOf(nil)
+	return offer{}
 }
 
 // offerRuns offers the names that mean a run from the working directory, and
 // with ids every run's id. Tab is no place for errors: what cannot be read is left out.
-func (c *common) offerRuns(ids bool) offer {
-	o := offerOf(nil)
+func (c *common) offerRuns(ids bool) (o offer) {
 	root, err := c.root()
 	if err != nil {
 		return o
