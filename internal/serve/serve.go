@@ -12,7 +12,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -23,10 +22,11 @@ import (
 // the listener and answers the requests that it has taken. It returns nil if
 // ctx was the reason.
 func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
+	warnings := zerolog.Ctx(ctx).With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger()
 	server := &http.Server{
 		Handler:     h,
 		ReadTimeout: h.options.Patience, // for an idle connection too
-		ErrorLog:    log.New(warnings{zerolog.Ctx(ctx)}, "", 0),
+		ErrorLog:    log.New(warnings, "", 0),
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -46,12 +46,4 @@ func awaitBreak(ctx context.Context, ex executor.Executor) error {
 		return err
 	}
 	return context.Cause(ctx)
-}
-
-// warnings passes the complaints of package http to the log.
-type warnings struct{ log *zerolog.Logger }
-
-func (w warnings) Write(p []byte) (int, error) {
-	w.log.Warn().Msg(strings.TrimSpace(string(p)))
-	return len(p), nil
 }
