@@ -11,6 +11,7 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
+	"github.com/jobfan/jobfan/internal/sys/pipes"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
@@ -120,7 +121,7 @@ func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error)
 		death.Exit.Stopped = true // even if it answered first
 		return nil, death
 	case err != nil:
-		unasked := errors.Is(err, errGone) && unread(w.requests) == n
+		unasked := errors.Is(err, errGone) && pipes.Unread(w.requests) == n // where that is not known, a written request counts as read
 		death := w.end(err)
 		death.Unasked = unasked
 		return nil, death

@@ -40,3 +40,11 @@ func Send(pipe, from *os.File, offset, size int64) (sent int64) {
 	})
 	return sent
 }
+
+// Unread returns how many bytes lie in a pipe, or 0 if that is not known.
+func Unread(pipe *os.File) (n int) {
+	if conn, err := pipe.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	}
+	return n
+}
