@@ -15,11 +15,9 @@ type Kills struct {
 	ofJob bool
 }
 
-// ownKills keeps one file open for the life of the process.
-var ownKills = sync.OnceValues(func() (Kills, bool) { return thisHost().memoryKills() })
-
-// MemoryKills returns the counter of our cgroup, and whether there is one.
-func MemoryKills() (Kills, bool) { return ownKills() }
+// MemoryKills returns the counter of our cgroup, and whether there is one. It
+// keeps one file open for the life of the process.
+var MemoryKills = sync.OnceValues(func() (Kills, bool) { return thisHost().memoryKills() })
 
 func (h host) memoryKills() (Kills, bool) {
 	// In v2 a cgroup without the controller is accounted to an ancestor.

@@ -26,22 +26,15 @@ type guard struct {
 // Calls are counted. Without a guard, Linux kills just each task's first
 // process.
 func Guard() (release func(), err error) {
-	if err := running.holdGuard(); err != nil {
-		return nil, fmt.Errorf("cannot start /bin/sh to guard against orphaned tasks: %w", err)
-	}
-	return sync.OnceFunc(running.releaseGuard), nil
-}
-
-func (t *table) holdGuard() (err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.holders == 0 {
-		if t.guard, err = startGuard(t.sessions); err != nil {
-			return err
+	running.mu.Lock()
+	defer running.mu.Unlock()
+	if running.holders == 0 {
+		if running.guard, err = startGuard(running.sessions); err != nil {
+			return nil, fmt.Errorf("cannot start /bin/sh to guard against orphaned tasks: %w", err)
 		}
 	}
-	t.holders++
-	return nil
+	running.holders++
+	return sync.OnceFunc(running.releaseGuard), nil
 }
 
 func (t *table) releaseGuard() {

@@ -25,26 +25,24 @@ type Facts struct {
 	Alive  bool // it has not exited
 }
 
-var self = sync.OnceValue(func() ID {
+// Self returns the ID of this process.
+var Self = sync.OnceValue(func() ID {
 	host, _ := os.Hostname()
 	boot, namespace := pidSpace()
 	return ID{Host: host, Boot: boot + "/" + namespace, PID: os.Getpid(), Start: Look(os.Getpid()).Start}
 })
 
-// Self returns the ID of this process.
-func Self() ID { return self() }
-
 // Here reports whether [ID.Alive] can tell: the process is of this host, and
 // either of our pid namespace or of an earlier boot.
 func (id ID) Here() bool {
 	boot, _, _ := strings.Cut(id.Boot, "/")
-	ourBoot, _, _ := strings.Cut(self().Boot, "/")
-	return id.Host == self().Host && (id.Boot == self().Boot || boot != ourBoot)
+	ourBoot, _, _ := strings.Cut(Self().Boot, "/")
+	return id.Host == Self().Host && (id.Boot == Self().Boot || boot != ourBoot)
 }
 
 // Alive reports whether the process is here and has not exited.
 func (id ID) Alive() bool {
-	if id.Host != self().Host || id.Boot != self().Boot || id.PID <= 0 {
+	if id.Host != Self().Host || id.Boot != Self().Boot || id.PID <= 0 {
 		return false
 	}
 	seen := Look(id.PID)
