@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -116,3 +117,17 @@ func (s *stream) close() {
 	closeFDs(s.fd)
 	s.fd = -1
 }
+
+// tailSize is enough of the end of an output to explain a failure.
+const tailSize = 2048
+
+// A Tail keeps the end of what is written to it.
+type Tail []byte
+
+func (t *Tail) Write(p []byte) (int, error) {
+	*t = append(*t, p[max(0, len(p)-tailSize):]...)
+	*t = slices.Delete(*t, 0, max(0, len(*t)-tailSize))
+	return len(p), nil
+}
+
+func (t *Tail) String() string { return string(*t) }

@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var errDuration = errors.New("want a time such as 30 (seconds), 500ms, 15m, 1h30m or 7d")
@@ -44,3 +48,18 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// ParseSignal reads a signal that a process can catch: USR1, sigterm or 10.
+func ParseSignal(text string) (syscall.Signal, error) {
+	sig := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG"))
+	if n, err := strconv.Atoi(text); err == nil {
+		sig = syscall.Signal(n)
+	}
+	if SignalName(sig) == "" || sig == syscall.SIGKILL || sig == syscall.SIGSTOP {
+		return 0, errors.New("want a signal that a task can catch, such as USR1 or TERM")
+	}
+	return sig, nil
+}
+
+// SignalName returns a name such as USR1, or "" for a number that is no signal.
+func SignalName(sig syscall.Signal) string { return strings.TrimPrefix(unix.SignalName(sig), "SIG") }
