@@ -54,7 +54,7 @@ func setCommand(con *console.Console) *command {
 		name: "set", summary: "change the settings of a live run", synopsis: "[flags] [RUN]",
 		about: "Changes the settings of the tasks that have not started, also in Slurm's queue.\n" +
 			"It stops no task that runs, and the change lasts through resume.\n" + aboutRun,
-		examples: [2]string{"jobfan set -j 2", "jobfan set --job-resources mem=8G --retries 1 align"},
+		examples: [2]string{"jobfan set -j 2", "jobfan set --job-resources mem=500M --retries 1 align"},
 		common:   &f.common, flags: options.New(fs, options.Group{Title: "Settings", Names: settingsNames + " stage"}, commonGroup),
 		action: func(ctx context.Context, operands []string) (err error) {
 			if f.request.Settings, err = typedSettings(f.typed, cfg); err != nil {
