@@ -33,6 +33,8 @@ type Coordinator struct {
 	leadJobs record.LeadJobs
 	// stopQueueing ends the tries to queue a successor in one of them.
 	stopQueueing func()
+	// stopServing answers the request that is under way, and no more.
+	stopServing func()
 	// requests lets one request at a time be applied. It is taken before mu.
 	requests sync.Mutex
 
@@ -159,9 +161,9 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.lead.Context(), func() { cancel(context.Cause(c.lead.Context())) })()
-	stopServing := c.serve(ctx)
+	c.stopServing = c.serve(ctx)
 	c.runStages(ctx)
-	stopServing()
+	c.stopServing()
 	defer c.stopQueueing()
 	switch {
 	case record.Leaving(ctx):

@@ -60,10 +60,10 @@ func changes(request record.Request, t record.Standing) bool {
 	}
 }
 
-// save records the change in the run that holds the tasks. Those in stay are cancelled besides.
-func (sel selection) save(lead *record.Lead, request string, stay record.TaskSet) error {
+// save records the change in the run that holds the tasks. The unasked ones are kept from running.
+func (sel selection) save(lead *record.Lead, request string, unasked record.TaskSet) error {
 	marks := lead.Marks()
-	marks.Cancelled = marks.Cancelled.Union(stay).Minus(sel.tasks)
+	marks.Cancelled, marks.Unasked = marks.Cancelled.Minus(sel.tasks), marks.Unasked.Union(unasked).Minus(sel.tasks)
 	var again record.TaskSet
 	switch sel.verb {
 	case record.Cancel:
@@ -79,10 +79,10 @@ func (sel selection) save(lead *record.Lead, request string, stay record.TaskSet
 // forgetCancels lets the tasks that requests have cancelled, but not dropped, run again.
 func forgetCancels(lead *record.Lead) error {
 	marks := lead.Marks()
-	if len(marks.Cancelled) == 0 {
+	if len(marks.Cancelled)+len(marks.Unasked) == 0 {
 		return nil
 	}
-	marks.Cancelled = nil
+	marks.Cancelled, marks.Unasked = nil, nil
 	return lead.SaveMarks("", marks, nil)
 }
 

@@ -81,6 +81,9 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage, blocked bool) (rec
 	defer stop(nil)
 	watcher := s.Watch(ctx, s.lead.View(), stop)
 	cancelled, err := firstFault(c.runTasks(tasksCtx, s, tasks, watcher, stop)...)
+	if !c.isPipeline() { // its lead, which the answers need, is about to be given up
+		c.stopServing()
+	}
 	if record.Leaving(ctx) {
 		return record.Pending, s.lead.Leave()
 	}

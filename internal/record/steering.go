@@ -138,10 +138,14 @@ type Marks struct {
 	// Cancelled tasks run again on resume, and Dropped ones only when a retry names them.
 	Cancelled TaskSet `json:"cancelled,omitempty"`
 	Dropped   TaskSet `json:"dropped,omitempty"`
+	// Unasked tasks had not ended when a retry took up others. They are as the cancelled ones.
+	Unasked TaskSet `json:"unasked,omitempty"`
 }
 
 // ErrTaskCancelled is the reason given to a task that a request has cancelled.
 var ErrTaskCancelled = errors.New("jobfan cancel --task was called")
+
+var errUnasked = errors.New("the retry was for other tasks")
 
 // Reason returns why a task is not to run, or nil.
 func (m *Marks) Reason(id int) error {
@@ -150,6 +154,8 @@ func (m *Marks) Reason(id int) error {
 		return executor.ErrDropped
 	case len(m.Cancelled) > 0 && m.Cancelled.Has(id):
 		return ErrTaskCancelled
+	case len(m.Unasked) > 0 && m.Unasked.Has(id):
+		return errUnasked
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func readStage(s *Stage, run *record.Run, timers timerSums) (periods, error) {
 		}
 	}
 	r.sumUp()
-	s.Suggested = r.advisor.suggest(history.Complete() && s.Counts.Succeeded == s.Counts.Total())
+	s.Suggested = r.advisor.suggest(history.Complete() && s.Counts.Done() == s.Counts.Total())
 	return periods(slices.Collect(maps.Values(r.work))).union(), nil
 }
 

@@ -22,7 +22,7 @@ type Slot struct {
 	// warm worker, which keeps its memory and its GPU between tasks.
 	busy, leased bool
 	lease        lease
-	task         int
+	task, width  int
 	// controls are those under which the slot was given out.
 	controls *Controls
 	// ctx ends with parent, or when the task is stopped. It passes from task to
@@ -37,8 +37,8 @@ type Slot struct {
 	serves record.Task
 }
 
-// Width returns how many tasks like the slot's can run at once.
-func (s *Slot) Width() int { return s.lease.width }
+// Width returns how many tasks it may be worth asking slots for at once, this one included.
+func (s *Slot) Width() int { return s.width }
 
 // A waiter is a task that wants a slot.
 type waiter struct {
@@ -153,6 +153,9 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	}
 	s.busy, s.task, s.controls = true, w.task, controls
 	r.busy++
+	if s.width = w.need.width; len(w.resources) > 0 { // the next may be smaller
+		s.width = max(s.width, min(r.busy+1, r.limit))
+	}
 	if s.parent != w.ctx || s.ctx.Err() != nil {
 		if s.cancel != nil {
 			s.cancel(nil)
@@ -169,7 +172,6 @@ func (r *Runner) freeSlot(n need) (unleased *Slot) {
 		switch {
 		case s.busy:
 		case s.leased && s.lease.share == n.share && s.lease.cpus == n.cpus:
-			s.lease.width = n.width
 			return s
 		case !s.leased && unleased == nil:
 			if unleased = s; !r.hadWorkers {
