@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,14 +63,19 @@ type Settings struct {
 	Resources map[string]string
 }
 
+// A Task is a task's Number, and in a pipeline its Stage.
+type Task struct {
+	Stage  string
+	Number int
+}
+
 // A Change is what a request has done.
 type Change struct {
 	// Text says so for a reader.
 	Text string
-	// Tasks holds the numbers of the tasks that were cancelled, dropped or retried,
-	// unless they lie in several stages.
-	Tasks []int
-	// Futures holds one for each of Tasks, after a Retry on a Run from [Of].
+	// Tasks holds those that were cancelled, dropped or retried, in order.
+	Tasks []Task
+	// Futures holds one for each of Tasks, after a retry on a Run from [Of].
 	Futures []*executor.Future
 }
 
@@ -84,6 +90,9 @@ func (r *Run) Set(ctx context.Context, s Settings) (Change, error) {
 	}
 	if s.Timeout != nil {
 		settings.Timeout = new(record.Micros(s.Timeout.Microseconds()))
+	}
+	if settings.Empty() {
+		return Change{}, usage.Errorf("the settings change nothing")
 	}
 	return r.request(ctx, record.Request{Verb: record.Set, Settings: settings})
 }
@@ -109,14 +118,22 @@ func (r *Run) Drop(ctx context.Context, tasks ...int) (Change, error) {
 	return r.requestFor(ctx, record.Drop, tasks)
 }
 
-// Retry runs failed, cancelled or dropped tasks again, under their numbers. With
-// none named, it takes all that have failed. The run must have a record. A result
-// that was handed out stays as it is: the new one is in the record, and in Change.Futures.
+// Retry runs failed, cancelled or dropped tasks again, under their numbers. The
+// run must have a record. A result that was handed out stays as it is: the new
+// one is in the record, and in Change.Futures.
 func (r *Run) Retry(ctx context.Context, tasks ...int) (Change, error) {
 	return r.requestFor(ctx, record.Retry, tasks)
 }
 
+// RetryFailed is Retry for all the tasks that have failed.
+func (r *Run) RetryFailed(ctx context.Context) (Change, error) {
+	return r.request(ctx, record.Request{Verb: record.Retry})
+}
+
 func (r *Run) requestFor(ctx context.Context, verb record.Verb, tasks []int) (Change, error) {
+	if len(tasks) == 0 {
+		return Change{}, usage.Errorf("the request to %s names no task", verb)
+	}
 	request := record.Request{Verb: verb}
 	for _, task := range slices.Sorted(slices.Values(tasks)) {
 		request.Tasks.Add(task)
@@ -125,12 +142,16 @@ func (r *Run) requestFor(ctx context.Context, verb record.Verb, tasks []int) (Ch
 }
 
 func (r *Run) request(ctx context.Context, request record.Request) (Change, error) {
-	if request.Stage = r.stage; request.Empty() {
-		return Change{}, usage.Errorf("the request to %s names nothing", request.Verb)
-	}
+	request.Stage = r.stage
 	reply, err := r.send(ctx, request)
 	if _, idle := errors.AsType[*coordinator.IdleError](err); idle {
 		err = fmt.Errorf("%w: %w", ErrNoCoordinator, err)
 	}
-	return Change{reply.Text, slices.Collect(reply.Tasks.All()), reply.Futures}, err
+	change := Change{Text: reply.Text, Futures: reply.Futures}
+	for _, stage := range slices.Sorted(maps.Keys(reply.Tasks)) {
+		for number := range reply.Tasks[stage].All() {
+			change.Tasks = append(change.Tasks, Task{stage, number})
+		}
+	}
+	return change, err
 }

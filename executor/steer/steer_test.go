@@ -3,6 +3,7 @@ package steer_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jobfan/jobfan/executor"
@@ -33,6 +34,7 @@ func TestRequestsReachAProgramThroughItsDirectory(t *testing.T) {
 		"no settings":        func() (steer.Change, error) { return run.Set(ctx, steer.Settings{}) },
 		"negative retries":   func() (steer.Change, error) { return run.Set(ctx, steer.Settings{Retries: new(-1)}) },
 		"no tasks":           func() (steer.Change, error) { return run.Cancel(ctx) },
+		"none to retry":      func() (steer.Change, error) { return run.Retry(ctx) },
 		"task 0":             func() (steer.Change, error) { return run.Drop(ctx, 1, 0) },
 		"a stage":            func() (steer.Change, error) { return run.Stage("a").Cancel(ctx, 1) },
 		"retry of a success": func() (steer.Change, error) { return run.Retry(ctx, 2) },
@@ -41,7 +43,7 @@ func TestRequestsReachAProgramThroughItsDirectory(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if change := check[steer.Change](t)(run.Drop(ctx, 2, 1, 1)); !slices.Equal(change.Tasks, []int{1}) {
+	if change := check[steer.Change](t)(run.Drop(ctx, 2, 1, 1)); !slices.Equal(change.Tasks, []steer.Task{{Number: 1}}) {
 		t.Errorf("got %+v", change)
 	}
 	if _, err := futures[0].Wait(ctx); !errors.Is(err, executor.ErrDropped) {
@@ -80,5 +82,16 @@ func TestManyFuturesAreCancelled(t *testing.T) {
 		if err := ex.Close(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestAProgramThatHasHaltedRefusesRequests(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	ex := check[executor.Executor](t)(executor.New(ctx, executor.Config{RunDir: dir, FailFast: true, Jobs: 1}))
+	defer ex.Close()
+	futures := check[[]*executor.Future](t)(ex.Submit(ctx, executor.Command("false"), executor.Command("true")))
+	<-futures[1].Done()
+	if _, err := check[*steer.Run](t)(steer.Open(dir)).RetryFailed(ctx); !errors.Is(err, executor.ErrInvalid) || !strings.Contains(err.Error(), "--fail-fast") {
+		t.Errorf("got %v", err)
 	}
 }

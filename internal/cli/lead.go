@@ -142,13 +142,18 @@ func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 
 // explainStages says which of a pipeline's stages failed before any task, or were not run.
 func (c *common) explainStages(stages []record.Stage) {
-	var blocked []string
+	var blocked, unasked []string
 	for _, s := range stages {
-		if s.State == record.Blocked {
+		if s.Unasked {
+			unasked = append(unasked, s.Name)
+		} else if s.State == record.Blocked {
 			blocked = append(blocked, s.Name)
 		} else if s.Error != "" {
 			c.con.Sayf("the stage %s failed: %s", s.Name, s.Error)
 		}
+	}
+	if len(unasked) > 0 {
+		c.con.Sayf("the retry was for other stages, so these are left as they were: %s", strings.Join(unasked, ", "))
 	}
 	if len(blocked) > 0 {
 		c.con.Sayf("not run, for lack of an earlier stage: %s", strings.Join(blocked, ", "))

@@ -60,7 +60,7 @@ func setCommand(con *console.Console) *command {
 			if f.request.Settings, err = typedSettings(f.typed, cfg); err != nil {
 				return err
 			}
-			if f.request.Empty() {
+			if f.request.Settings.Empty() {
 				return usage.Errorf("say what to change, with -j, --job-resources, --retries or --timeout")
 			}
 			return f.send(ctx, operands)

@@ -33,6 +33,8 @@ type Coordinator struct {
 	leadJobs record.LeadJobs
 	// stopQueueing ends the tries to queue a successor in one of them.
 	stopQueueing func()
+	// program is the context of the tasks of a Go program, which keeps the lead after that has ended.
+	program context.Context
 	// stopServing answers the request that is under way, and no more.
 	stopServing func()
 	// requests lets one request at a time be applied. It is taken before mu.
@@ -72,7 +74,7 @@ func newCoordinator(spec Spec) *Coordinator {
 	c.changed.L = &c.mu
 	for _, s := range spec.Stages {
 		c.stages = append(c.stages, &stage{
-			Stage: s, strategy: engine.StrategyOf(s.Config), keep: spec.Mode == Succeed || spec.Retry != nil,
+			Stage: s, strategy: engine.StrategyOf(s.Config), keepFailures: spec.Mode == Succeed || spec.Retry != nil,
 			saved: record.Stage{Name: s.Name, Needs: s.Needs, State: record.Pending},
 		})
 	}
@@ -101,13 +103,15 @@ func (c *Coordinator) begin(ctx context.Context) error {
 	if err := errors.Join(c.beginSteering(), c.beginLeadJobs(ctx)); err != nil {
 		return err
 	}
+	var retried Reply
 	if c.spec.Retry != nil {
-		if _, err := changeResting(ctx, lead, *c.spec.Retry); err != nil {
+		var err error
+		if retried, err = changeResting(ctx, lead, *c.spec.Retry); err != nil {
 			return err
 		}
 	}
 	if c.isPipeline() {
-		return c.beginPipeline()
+		return c.beginPipeline(retried.Tasks)
 	}
 	c.before, c.stages[0].lead, lead.Resize = lead.Past.Counts().Succeeded, lead, c.spec.Given.Resources
 	return c.stages[0].prepare(ctx)
@@ -174,7 +178,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	if c.fault != nil {
 		return c.fault
 	}
-	if slices.ContainsFunc(c.stages, func(s *stage) bool { return s.saved.State != record.Succeeded }) {
+	if slices.ContainsFunc(c.stages, (*stage).unsuccessful) {
 		return ErrTasksFailed
 	}
 	c.succeeded = true

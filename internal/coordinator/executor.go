@@ -58,7 +58,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 		return nil, err
 	}
 	s := c.stages[0]
-	s.lead, s.strategy, s.started = c.lead, strategy, true
+	s.lead, s.strategy, s.phase = c.lead, strategy, active
 	if c.lead != nil {
 		err = errors.Join(c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
 	}
@@ -72,10 +72,11 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 		return nil, err
 	case err != nil:
 		return nil, err
-	case c.lead == nil:
+	}
+	if c.program = e.Context; c.lead == nil {
 		return &Executor{e, c, e.Close}, nil
 	}
-	stopServing := c.serve(e.Context)
+	stopServing := c.serve(context.WithoutCancel(ctx))
 	return &Executor{e, c, sync.OnceValue(func() error {
 		stopServing()
 		err := e.Close()
@@ -89,10 +90,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 // Apply is Send for the program's own executor, which needs no record for it.
 func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, error) {
 	request.ID = newRequestID()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(x.Context, func() { cancel(executor.ErrClosed) })()
-	for began := time.Now(); x.Context.Err() == nil; {
+	for began := time.Now(); ; {
 		if reply, err := x.c.apply(ctx, request, began); !errors.Is(err, errLater) {
 			return reply, err
 		}
@@ -100,7 +98,6 @@ func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, er
 			return Reply{}, err
 		}
 	}
-	return Reply{}, executor.ErrClosed
 }
 
 // Close implements executor.Executor.

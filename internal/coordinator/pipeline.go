@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 // A pipeline is a run with no tasks of its own. Each stage has a run below it.
 
 // beginPipeline records the stages as pending, each with the run that it last had.
-func (c *Coordinator) beginPipeline() error {
+// retried holds the stages in which a retry at rest has queued tasks.
+func (c *Coordinator) beginPipeline(retried map[string]record.TaskSet) error {
 	if c.spec.Run == nil {
 		if err := c.lead.SavePipeline(c.spec.Pipeline); err != nil {
 			return err
@@ -24,9 +26,25 @@ func (c *Coordinator) beginPipeline() error {
 	if earlier, err := c.run.Status(); err == nil { // only the estimate of the time left depends on it
 		c.before = earlier.Counts().Succeeded
 	}
+	for _, s := range c.stages {
+		for _, name := range slices.Sorted(slices.Values(s.Needs)) {
+			s.needs = append(s.needs, c.stageNamed(name))
+		}
+	}
+	asked := map[*stage]bool{}
+	for name := range retried {
+		c.addDownstream(asked, c.stageNamed(name))
+	}
 	for _, earlier := range c.run.Stages() {
-		if s := c.stageNamed(earlier.Name); s != nil {
-			s.saved.Dir = earlier.Dir
+		s := c.stageNamed(earlier.Name)
+		if s == nil {
+			continue
+		}
+		s.saved.Dir = earlier.Dir
+		if (c.spec.Retry != nil && !asked[s] && earlier.State != record.Succeeded) || (c.spec.Mode == Succeed && earlier.Unasked) {
+			if s.phase, s.saved, s.saved.Unasked = ended, earlier, true; earlier.State == record.Pending || earlier.State == record.Running {
+				s.saved.State = record.Cancelled
+			}
 		}
 	}
 	c.machine = runner.NewMachine()
@@ -38,20 +56,22 @@ func (c *Coordinator) beginPipeline() error {
 	return c.fault
 }
 
+// addDownstream adds a stage to a set, with all that follow from it.
+func (c *Coordinator) addDownstream(set map[*stage]bool, s *stage) {
+	set[s] = true
+	for _, later := range c.stages {
+		if !set[later] && slices.Contains(later.needs, s) {
+			c.addDownstream(set, later)
+		}
+	}
+}
+
 // stageNamed returns nil if there is no such stage.
 func (c *Coordinator) stageNamed(name string) *stage {
 	if i := slices.IndexFunc(c.stages, func(s *stage) bool { return s.Name == name }); i >= 0 {
 		return c.stages[i]
 	}
 	return nil
-}
-
-// needsOf returns the stages that s needs, in the order of their names.
-func (c *Coordinator) needsOf(s *stage) (needs []*stage) {
-	for _, name := range slices.Sorted(slices.Values(s.Needs)) {
-		needs = append(needs, c.stageNamed(name))
-	}
-	return needs
 }
 
 // saveStages needs c.mu.
@@ -78,8 +98,8 @@ func (c *Coordinator) noteFault(err error) {
 func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	c.mu.Lock()
 	var basis []string
-	for _, need := range c.needsOf(s) {
-		basis = append(basis, need.mark)
+	for _, need := range s.needs {
+		basis = append(basis, need.version)
 	}
 	before := s.saved.Dir
 	c.mu.Unlock()
@@ -101,7 +121,7 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	c.saveStages()
 	c.mu.Unlock()
 	if err = lead.SaveCommand(*s.Command); err == nil {
-		err = s.prepare(ctx)
+		err = errors.Join(c.inheritDrops(lead), s.prepare(ctx))
 	}
 	if err != nil {
 		_ = lead.Leave() // the first error says more
@@ -109,10 +129,31 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	return err
 }
 
+// inheritDrops keeps tasks dropped when their stage starts afresh in a new run.
+func (c *Coordinator) inheritDrops(lead *record.Lead) error {
+	if lead.Past.Complete() {
+		return nil
+	}
+	earlier := c.run.RunsOfStage(string(lead.Name))
+	slices.SortFunc(earlier, func(a, b *record.Run) int { return cmp.Compare(b.Created, a.Created) })
+	for _, run := range earlier {
+		switch status, err := run.Status(); {
+		case err != nil:
+			return err
+		case run.Path == lead.Path:
+		case len(status.Marks().Dropped) > 0:
+			return lead.InheritDrops(run)
+		case status.Complete():
+			return nil
+		}
+	}
+	return nil
+}
+
 // saveEnd records how a stage ended. It needs c.mu.
 func (c *Coordinator) saveEnd(s *stage, err error) {
 	if s.lead != nil {
-		s.mark = fmt.Sprint(s.saved.Dir, " ", s.lead.Attempts())
+		s.version = fmt.Sprint(s.saved.Dir, " ", s.lead.Attempts())
 	} else if s.saved.State != record.Cancelled {
 		s.saved.Dir = "" // what it did before is no longer the pipeline's result
 	}

@@ -12,14 +12,13 @@ import (
 // This file applies requests about tasks to runs, and runs of stages, that nobody leads.
 
 // selectResting is selectTasks for a run, or a stage's run, that nobody leads.
-func selectResting(run *record.Run, stage string, request record.Request, reply *Reply) (selection, error) {
+func selectResting(run *record.Run, request record.Request) (selection, error) {
 	status, err := run.Status()
 	if err != nil {
 		return selection{}, err
 	}
 	if status.Applied(request.ID) {
-		reply.say(stage, appliedBefore)
-		return selection{}, nil
+		return selection{appliedBefore: true}, nil
 	}
 	sel, err := selectTasks(request, status.Listed(), func(id int) record.Standing {
 		t := status.Standing(id)
@@ -31,7 +30,6 @@ func selectResting(run *record.Run, stage string, request record.Request, reply 
 	if err == nil && len(sel.tasks) > 0 && !status.Complete() {
 		return sel, Incomplete(run)
 	}
-	reply.add(stage, sel)
 	return sel, err
 }
 
@@ -80,10 +78,11 @@ func selectInRun(run *record.Run, request record.Request) (changed map[*record.R
 		case p.Run == nil && len(request.Tasks) > 0:
 			return nil, reply, usage.Errorf("the stage %s has not started, so it has no tasks yet", p.Stage.Name)
 		case p.Run != nil:
-			sel, err := selectResting(p.Run, p.Stage.Name, request, &reply)
+			sel, err := selectResting(p.Run, request)
 			if err != nil {
 				return nil, reply, err
-			} else if len(sel.tasks) > 0 {
+			}
+			if reply.add(p.Stage.Name, sel); len(sel.tasks) > 0 {
 				changed[p.Run] = sel
 			}
 		}

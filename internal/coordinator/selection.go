@@ -17,6 +17,8 @@ type selection struct {
 	failures int
 	// Of the tasks that were named, these have succeeded, and those are as the request wants them already.
 	succeeded, unchanged record.TaskSet
+	// appliedBefore says that the request has been applied here already.
+	appliedBefore bool
 }
 
 // selectTasks goes through the tasks that a request names, or through all for a
@@ -101,13 +103,18 @@ func (r *Reply) add(stage string, sel selection) {
 	if len(sel.succeeded) > 0 {
 		parts = append(parts, sel.succeeded.Phrase()+" had succeeded")
 	}
-	if len(parts) == 0 {
-		return
+	if sel.appliedBefore {
+		parts = append(parts, appliedBefore)
 	}
-	if r.Tasks = sel.tasks; r.Text != "" {
-		r.Tasks = nil
+	if len(parts) > 0 {
+		r.say(stage, strings.Join(parts, "; "))
 	}
-	r.say(stage, strings.Join(parts, "; "))
+	if len(sel.tasks) > 0 {
+		if r.Tasks == nil {
+			r.Tasks = map[string]record.TaskSet{}
+		}
+		r.Tasks[stage] = sel.tasks
+	}
 }
 
 func (r *Reply) say(stage, line string) {

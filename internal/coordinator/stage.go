@@ -15,57 +15,74 @@ import (
 	"github.com/jobfan/jobfan/timing"
 )
 
+// A phase is how far a stage has come under this coordinator.
+type phase int
+
+const (
+	waiting phase = iota // for the stages that it needs
+	active
+	ended
+)
+
 // A stage is a Stage and how far it has come. Coordinator.mu guards its fields.
 type stage struct {
 	Stage
+	strategy engine.Strategy
+	// needs are the stages of Needs, in the order of their names.
+	needs []*stage
+	phase phase
 	// saved is its line in the pipeline's list of stages.
 	saved record.Stage
-	// started is set from when it is given a goroutine, and ended once that is done.
-	started, ended bool
 	// lead is that of the run which holds its tasks. It stays, for its counts, when it is given up.
 	lead *record.Lead
-	// mark is text that changes whenever one of its tasks runs.
-	mark string
-	// keep lets the failures in its run stand.
-	keep bool
-	// engine is set while it takes requests about tasks, and strategy is the engine's.
-	engine   *engine.Engine
-	strategy engine.Strategy
+	// engine is set while it takes requests about tasks.
+	engine *engine.Engine
+	// version is text that changes whenever one of its tasks runs.
+	version string
+	// keepFailures lets the failures in its run stand.
+	keepFailures bool
 	// steered says that a request has been about its tasks.
 	steered bool
-	// again is set if it had ended, and a request has started it again for these tasks alone.
-	again *record.TaskSet
+	// only is set if it had ended, and a request has started it again for these tasks alone.
+	only *record.TaskSet
 }
+
+func (s *stage) unfinished() bool   { return s.phase != ended }
+func (s *stage) unsuccessful() bool { return s.saved.State != record.Succeeded }
 
 // runStages starts each stage once those that it needs have ended, and returns when all have.
 func (c *Coordinator) runStages(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for slices.ContainsFunc(c.stages, func(s *stage) bool { return !s.ended }) {
-		for _, s := range c.stages {
-			needs := c.needsOf(s)
-			if s.started || slices.ContainsFunc(needs, func(need *stage) bool { return !need.ended }) {
-				continue
-			}
-			s.started = true
-			blocked := slices.ContainsFunc(needs, func(need *stage) bool { return need.saved.State != record.Succeeded })
+	for slices.ContainsFunc(c.stages, (*stage).unfinished) {
+		i := slices.IndexFunc(c.stages, func(s *stage) bool {
+			return s.phase == waiting && !slices.ContainsFunc(s.needs, (*stage).unfinished)
+		})
+		if i < 0 {
+			c.changed.Wait()
+			continue
+		}
+		switch s := c.stages[i]; {
+		case c.isPipeline() && ctx.Err() != nil:
+			c.endStage(ctx, s, record.Cancelled, nil)
+		case slices.ContainsFunc(s.needs, (*stage).unsuccessful):
+			c.endStage(ctx, s, record.Blocked, nil)
+		default:
+			s.phase = active
 			go func() {
-				state, err := c.runStage(ctx, s, blocked)
+				state, err := c.runStage(ctx, s)
+				c.mu.Lock()
+				defer c.mu.Unlock()
 				c.endStage(ctx, s, state, err)
+				c.changed.Signal()
 			}()
 		}
-		c.changed.Wait()
 	}
 }
 
 // runStage returns how the stage ended, and why if that was not its tasks' doing.
-func (c *Coordinator) runStage(ctx context.Context, s *stage, blocked bool) (record.State, error) {
+func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, error) {
 	if c.isPipeline() {
-		if ctx.Err() != nil {
-			return record.Cancelled, nil
-		} else if blocked {
-			return record.Blocked, nil
-		}
 		ctx = zerolog.Ctx(ctx).With().Str("stage", s.Name).Logger().WithContext(ctx)
 		defer timing.Begin(ctx, s.Name).Stop()
 	}
@@ -111,7 +128,7 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage, blocked bool) (rec
 
 // list returns nil for the stored list.
 func (s *stage) list() (Tasks, error) {
-	if s.List == nil || s.again != nil {
+	if s.List == nil || s.only != nil {
 		return nil, nil
 	}
 	return s.List()
@@ -139,7 +156,7 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 		case err != nil:
 			runErr = err
 		case record.Leaving(ctx): // the next coordinator has the true result
-		case s.again != nil && !s.again.Has(result.Number) && !s.lead.Retried(result.Number): // the watcher has had it
+		case s.only != nil && !s.only.Has(result.Number) && !s.lead.Retried(result.Number): // the watcher has had it
 		default:
 			if err := watcher.Result(result); err != nil && watchErr == nil {
 				watchErr = err
@@ -178,12 +195,12 @@ func (c *Coordinator) openEngine(ctx context.Context, s *stage, sharing runner.S
 func (s *stage) controls(steering record.Steering) (runner.Controls, error) {
 	settings := steering.Of(s.Name)
 	cfg, err := s.strategy.Check(settings.Apply(s.Config))
-	return runner.Controls{Config: cfg, Resized: settings.Resources, Paused: steering.Paused}, err
+	return runner.Controls{Config: cfg, Resized: settings.Resources, MindMemory: s.Config.Jobs == 0, Paused: steering.Paused}, err
 }
 
 // prepare readies the run that holds the stage's tasks, once its lead is taken.
 func (s *stage) prepare(ctx context.Context) error {
-	if s.lead.KeepFailures = s.keep; !s.keep {
+	if s.lead.KeepFailures = s.keepFailures; !s.keepFailures {
 		if err := forgetCancels(s.lead); err != nil {
 			return err
 		}
@@ -206,11 +223,9 @@ func firstFault(errs ...error) (cancelled bool, fault error) {
 	return cancelled, nil
 }
 
+// endStage needs c.mu.
 func (c *Coordinator) endStage(ctx context.Context, s *stage, state record.State, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer c.changed.Signal()
-	s.ended, s.saved.State = true, state
+	s.phase, s.saved.State = ended, state
 	switch {
 	case !c.isPipeline():
 		c.fault = err

@@ -39,8 +39,8 @@ var errLater = errors.New("the request must wait")
 type Reply struct {
 	// Text says what changed, for a reader.
 	Text string
-	// Tasks are those that changed, unless they lie in several stages.
-	Tasks record.TaskSet
+	// Tasks are those that changed, by stage; outside a pipeline that is "".
+	Tasks map[string]record.TaskSet
 	// Futures are those of the tasks that a Go program has retried in its own executor.
 	Futures []*executor.Future
 
@@ -98,7 +98,7 @@ func (c *Coordinator) answer(ctx context.Context, request record.Request, since 
 	} else if err != nil {
 		answer.Text, answer.Refused = err.Error(), true
 	} else {
-		zerolog.Ctx(ctx).Log().Msg("on request: " + reply.Text)
+		go zerolog.Ctx(ctx).Log().Msg("on request: " + reply.Text) // a pager may keep it waiting
 	}
 	_ = c.lead.Answer(answer) // if it cannot be written, the run is at its end, and the sender reads the record
 	return true
@@ -108,6 +108,9 @@ func (c *Coordinator) answer(ctx context.Context, request record.Request, since 
 func (c *Coordinator) apply(ctx context.Context, request record.Request, since time.Time) (reply Reply, err error) {
 	c.requests.Lock()
 	defer c.requests.Unlock()
+	if c.program != nil && c.program.Err() != nil {
+		return reply, usage.Errorf("the run's executor starts no more tasks: %w", context.Cause(c.program))
+	}
 	if ctx.Err() != nil || (c.lead != nil && c.lead.Check() != nil) {
 		return reply, errLater
 	}
@@ -206,7 +209,7 @@ func (c *Coordinator) set(ctx context.Context, request record.Request, stages []
 func (c *Coordinator) hasSucceeded(s *stage) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return s.saved.State == record.Succeeded
+	return !s.unsuccessful()
 }
 
 // steer records a new steering, and gives it to the engines. It needs c.requests, which is enough to read c.steering.
@@ -233,6 +236,10 @@ func describeSettings(request record.Request, stages []*stage) string {
 	text := "tasks that have not started now get " + changes.String()
 	if request.Stage != "" {
 		text = "stage " + request.Stage + ": " + text
+	}
+	mindsMemory := func(s *stage) bool { return !s.onCluster() && s.Config.Jobs == 0 && s.Config.Resources["mem"] != "" }
+	if changes.Jobs != nil && slices.ContainsFunc(stages, mindsMemory) {
+		text += "\nas the run began with no --jobs, no more start than fit this machine's memory"
 	}
 	if len(changes.Resources) > 0 && resource.Set(changes.Resources).Share() == (resource.Share{}) &&
 		!slices.ContainsFunc(stages, func(s *stage) bool { return s.onCluster() }) {

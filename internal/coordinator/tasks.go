@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/engine"
@@ -19,7 +20,7 @@ import (
 func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, stages []*stage, patient bool) (reply Reply, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.ContainsFunc(c.stages, func(s *stage) bool { return !s.ended }) {
+	if !slices.ContainsFunc(c.stages, (*stage).unfinished) {
 		return reply, errLater
 	}
 	// All is checked first, so that the request changes all stages or none.
@@ -29,9 +30,11 @@ func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, s
 		switch {
 		case s.engine != nil:
 			step, err = c.planRunning(s, request, patient, &reply)
-		case s.ended && s.lead != nil:
+		case s.phase == ended && s.saved.Dir != "":
 			step, err = c.planEnded(ctx, s, request, &reply)
-		case s.started != s.ended, !s.ended && s.saved.Dir != "" && s.keep && patient: // a successor is getting to it
+		case s.phase == active: // its engine is opening or closing
+			err = errLater
+		case s.phase == waiting && s.saved.Dir != "" && s.keepFailures && patient: // a successor is getting to it
 			err = errLater
 		case len(request.Tasks) > 0:
 			err = usage.Errorf("the stage %s has not started, so it has no tasks yet", s.Name)
@@ -61,12 +64,14 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 		return planUnrecorded(e, request, reply)
 	}
 	status := s.lead.Status()
-	switch marks := status.Marks(); {
+	switch marks, unread := status.Marks(), request.Tasks.Minus(status.Listed()); {
 	case status.Applied(request.ID):
-		reply.say(s.Name, appliedBefore)
+		reply.add(s.Name, selection{appliedBefore: true})
 		return nil, nil
-	case !status.Complete() && (s.keep || (patient && len(request.Tasks.Minus(status.Listed())) > 0)):
+	case !status.Complete() && (s.keepFailures || (patient && len(unread) > 0)):
 		return nil, errLater
+	case !status.Complete() && len(unread) > 0:
+		return nil, usage.Errorf("the input is still being read, and has given no task %d yet: try again later", unread[0][0])
 	case request.Verb == record.Retry:
 		for id := range request.Tasks.All() {
 			// A worker may yet be ending a task that the engine has given up.
@@ -136,22 +141,35 @@ func planUnrecorded(e *engine.Engine, request record.Request, reply *Reply) (ste
 
 // planEnded is planRunning for a stage that has ended, which the step starts again.
 func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Request, reply *Reply) (step func() error, err error) {
-	sel, err := selectResting(s.lead.Run, s.Name, request, reply)
-	if err != nil || len(sel.tasks) == 0 {
+	run, err := c.run.OpenStage(s.saved)
+	if err != nil {
 		return nil, err
 	}
-	for _, later := range c.stages {
-		if slices.Contains(later.Needs, s.Name) && later.started && later.saved.State != record.Blocked {
-			return nil, usage.Errorf("the stage %s has gone on from the results of %s: try again once the pipeline has ended", later.Name, s.Name)
+	sel, err := selectResting(run, request)
+	if err != nil {
+		return nil, err
+	}
+	goneOn := slices.IndexFunc(c.stages, func(later *stage) bool {
+		return slices.Contains(later.needs, s) && (later.phase == active || later.lead != nil)
+	})
+	if goneOn >= 0 && len(sel.tasks) > 0 {
+		why := fmt.Sprintf("the stage %s has gone on from the results of %s: try again once the pipeline has ended", c.stages[goneOn].Name, s.Name)
+		if request.Stage != "" {
+			return nil, usage.Errorf("%s", why)
 		}
+		reply.say("", "left out, as "+why)
+		return nil, nil
+	}
+	if reply.add(s.Name, sel); len(sel.tasks) == 0 {
+		return nil, nil
 	}
 	return func() error {
-		if err := saveInStage(ctx, s.lead.Run, request.ID, sel); err != nil {
+		if err := saveInStage(ctx, run, request.ID, sel); err != nil {
 			return err
 		}
-		s.keep, s.steered, s.again = true, true, new(record.TaskSet)
+		s.keepFailures, s.steered, s.only = true, true, new(record.TaskSet)
 		if request.Verb == record.Retry {
-			s.again = &sel.tasks
+			s.only = &sel.tasks
 		}
 		c.restart(s)
 		c.saveStages()
@@ -162,9 +180,9 @@ func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Re
 
 // restart makes a stage pending again, with those that it had blocked. It needs c.mu.
 func (c *Coordinator) restart(s *stage) {
-	s.started, s.ended, s.saved.State, s.saved.Error = false, false, record.Pending, ""
+	s.phase, s.saved.State, s.saved.Error, s.saved.Unasked = waiting, record.Pending, "", false
 	for _, later := range c.stages {
-		if slices.Contains(later.Needs, s.Name) && later.saved.State == record.Blocked {
+		if slices.Contains(later.needs, s) && later.phase == ended {
 			c.restart(later)
 		}
 	}

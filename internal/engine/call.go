@@ -200,13 +200,10 @@ func (c *call) load(tasks *record.TaskReader, next stretch) (Ticket, record.Task
 
 // standingResult returns the recorded result of a task that is not run again.
 func (c *call) standingResult(tasks *record.TaskReader, id, index int) executor.Result {
-	r, err := c.e.Lead.Past.Result(tasks, id)
+	r, err := c.e.Lead.Result(tasks, id)
 	if err != nil {
 		c.e.broke(err)
 		r = executor.Result{Number: id, Err: record.Cancellation(err), Stdout: record.Output{}, Stderr: record.Output{}}
-	}
-	if marks := c.e.Lead.Past.Marks(); r.Err == nil && c.e.Lead.Past.Standing(id).State != record.Succeeded {
-		r.Err = record.Cancellation(marks.Reason(id)) // it is still ending in an adopted job
 	}
 	r.Index, r.Skipped = index, r.Err == nil
 	return r

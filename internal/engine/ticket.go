@@ -21,7 +21,8 @@ func (tk Ticket) Context() context.Context { return tk.call.ctx }
 func (tk Ticket) End(t record.Task, end record.End) {
 	c := tk.call
 	reason := stopReasons[c.e.table.set(t.ID, ended)]
-	if errors.Is(reason, executor.ErrDropped) && end.State == record.Failed {
+	failed := end.State == record.Failed
+	if failed && errors.Is(reason, executor.ErrDropped) {
 		end.State = record.Cancelled // it was given up a moment before it failed
 	}
 	if reason == nil && end.State == record.Cancelled && end.Detail == "" {
@@ -35,7 +36,7 @@ func (tk Ticket) End(t record.Task, end record.End) {
 		c.e.broke(err)
 		r.Err = record.Cancellation(err)
 	}
-	if end.State == record.Failed {
+	if failed {
 		c.e.fail(c, r)
 	} else {
 		c.deliver(r)

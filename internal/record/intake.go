@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -31,6 +32,9 @@ type intake struct {
 	// queued again, and the sizes that retries have grown since.
 	retried map[int]Try
 	grown   map[int]map[string]string
+	// inherited are the tasks that another run has dropped, and newDrops those of them that the journal lacks.
+	inherited *knownTasks
+	newDrops  TaskSet
 }
 
 // Add puts a task on the run's list and returns its id: the one it had before,
@@ -52,6 +56,9 @@ func (l *Lead) Add(t Task) (id int, done bool, err error) {
 		done, err = l.readmit(id, t)
 	} else {
 		id, err = l.store(t)
+		if done = l.inherited != nil && l.inherited.take(&t) != 0; done {
+			l.newDrops.Add(id)
+		}
 	}
 	if err != nil {
 		return 0, false, err
@@ -149,6 +156,20 @@ func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
 	return t, err
 }
 
+// Result returns the result of a task that Add has called done.
+func (l *Lead) Result(tasks *TaskReader, id int) (executor.Result, error) {
+	if l.Past.Settled(id) {
+		return l.Past.Result(tasks, id)
+	}
+	if err := l.Flush(); err != nil { // it may have been stored only now
+		return executor.Result{}, err
+	}
+	r, err := l.Past.Result(tasks, id)
+	marks := l.Marks()
+	r.Err = Cancellation(marks.Reason(id))
+	return r, err
+}
+
 // Complete records that the input has ended.
 func (l *Lead) Complete() {
 	l.mu.Lock()
@@ -173,6 +194,11 @@ func (l *Lead) flush() error {
 	}
 	entries := l.requeued
 	l.requeued = nil
+	if len(l.newDrops) > 0 {
+		m := l.state.Marks
+		m.Coordinator, m.Dropped, l.newDrops = l.Number, m.Dropped.Union(l.newDrops), nil
+		entries = append(entries, Entry{Marks: &m})
+	}
 	// As long as the list repeats the old one, the old one stays in force, so an
 	// interrupted resume forgets nothing.
 	if l.state.List.Coordinator == l.Number || l.complete || !l.state.List.Tasks.startsWith(l.listed) {

@@ -180,7 +180,9 @@ func (l *Lead) Attempts() (sum int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.state.cells {
-		sum += c.attempt()
+		if sum += c.attempt(); c.phase() == queued { // that one may never be made
+			sum--
+		}
 	}
 	return sum
 }

@@ -39,26 +39,14 @@ type Request struct {
 	Settings Settings `json:"settings,omitzero"`
 }
 
-// Empty reports whether the request lacks the tasks or the settings that its verb needs.
-func (r Request) Empty() bool {
-	switch r.Verb {
-	case Set:
-		return r.Settings.String() == ""
-	case Cancel, Drop:
-		return len(r.Tasks) == 0
-	default:
-		return false
-	}
-}
-
 // An Answer says what came of a request.
 type Answer struct {
 	Request string `json:"request"`
 	// Text says what changed, or with Refused why nothing did.
 	Text    string `json:"text"`
 	Refused bool   `json:"refused,omitempty"`
-	// Tasks are those that it changed, unless they lie in several stages.
-	Tasks TaskSet `json:"tasks,omitempty"`
+	// Tasks are those that it changed, by stage; outside a pipeline that is "".
+	Tasks map[string]TaskSet `json:"tasks,omitempty"`
 }
 
 func requestsTo(coordinator int) string { return requestPrefix + strconv.Itoa(coordinator) + "." }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // A pipeline is a run with no tasks of its own. Each of its stages is a run in
@@ -30,6 +32,8 @@ type Stage struct {
 	Error string `json:"error,omitempty"`
 	// Dir names its run, once it has one.
 	Dir string `json:"dir,omitempty"`
+	// Unasked says that it stays as it had ended, as a retry was for other stages.
+	Unasked bool `json:"unasked,omitempty"`
 }
 
 // Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.
@@ -73,6 +77,9 @@ func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
 	return run, dir, err
 }
 
+// OpenStage opens the run of a stage that has one.
+func (r *Run) OpenStage(s Stage) (*Run, error) { return Open(r.path(stagesDir, s.Dir)) }
+
 // A Part is a run that holds tasks: that of a stage, or a run that is no pipeline.
 type Part struct {
 	// Stage is zero outside a pipeline.
@@ -91,7 +98,7 @@ func (r *Run) Parts() ([]Part, error) {
 	for i, s := range stages {
 		if parts[i].Stage = s; s.Dir != "" {
 			var err error
-			if parts[i].Run, err = Open(r.path(stagesDir, s.Dir)); err != nil {
+			if parts[i].Run, err = r.OpenStage(s); err != nil {
 				return nil, err
 			}
 		}
@@ -100,9 +107,19 @@ func (r *Run) Parts() ([]Part, error) {
 }
 
 // StageRuns returns the runs of all stages that a pipeline ever had.
-func (r *Run) StageRuns() (runs []*Run) {
+func (r *Run) StageRuns() []*Run { return r.stageRuns("") }
+
+// RunsOfStage returns all runs that one stage ever had.
+func (r *Run) RunsOfStage(name string) []*Run {
+	return slices.DeleteFunc(r.stageRuns(Slug(name)+"-"), func(run *Run) bool { return string(run.Name) != name })
+}
+
+func (r *Run) stageRuns(prefix string) (runs []*Run) {
 	dirs, _ := names(r.path(stagesDir)) // what cannot be read holds no job that could be found
 	for _, dir := range dirs {
+		if !strings.HasPrefix(dir, prefix) {
+			continue
+		}
 		if run, err := Open(r.path(stagesDir, dir)); err == nil {
 			runs = append(runs, run)
 		}

@@ -64,6 +64,9 @@ func (s Settings) String() string {
 	return strings.Join(flags, " ")
 }
 
+// Empty reports whether the settings change nothing.
+func (s Settings) Empty() bool { return s.String() == "" }
+
 // A Revision says who wrote a state, and which requests it includes.
 type Revision struct {
 	Coordinator int `json:"coordinator"`
@@ -218,4 +221,22 @@ func (l *Lead) Retried(id int) bool {
 	defer l.mu.Unlock()
 	_, retried := l.retried[id]
 	return retried
+}
+
+// InheritDrops has the tasks that another run has dropped start out as dropped
+// in this one. They are known by their content. Call it before the first Add.
+func (l *Lead) InheritDrops(from *Run) error {
+	history, err := from.History()
+	if err != nil {
+		return err
+	}
+	l.inherited = &knownTasks{}
+	tasks := history.Reader()
+	for id := range history.Marks().Dropped.All() {
+		if t, err := tasks.Task(id); err == nil && history.Standing(id).Dropped {
+			l.inherited.tasks = append(l.inherited.tasks, l.inherited.key(&t))
+		}
+	}
+	l.inherited.sort()
+	return nil
 }

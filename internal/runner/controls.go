@@ -14,6 +14,9 @@ type Controls struct {
 	Config executor.Config
 	// Resized is laid over the resources of each task.
 	Resized map[string]string
+	// MindMemory admits tasks by their memory even if Config.Jobs is set, as it is
+	// by a request that only meant to slow the run down.
+	MindMemory bool
 	// Paused starts no attempt for now. Draining starts no more tasks, and lets
 	// those that have begun make their retries.
 	Paused, Draining bool
@@ -65,7 +68,7 @@ func (r *Runner) needOf(resources resource.Set) need {
 	if r.place.Slots > 0 {
 		return need{share: resources.Share(), width: r.place.Slots}
 	}
-	n, warnings := r.machine.needOf(resources.Share(), r.controls.Load().Config.Jobs)
+	n, warnings := r.machine.needOf(resources.Share(), r.controls.Load())
 	for _, warning := range warnings {
 		if len(r.warned) < mostWarnings && !slices.Contains(r.warned, warning) {
 			r.warned = append(r.warned, warning)

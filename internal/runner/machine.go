@@ -49,16 +49,19 @@ type need struct {
 const wholeGPU = 1000
 
 // needOf follows the rules of Room.Fit. A task that is too large for the machine gets all of it.
-func (m *Machine) needOf(share resource.Share, jobs int) (n need, warnings []string) {
+func (m *Machine) needOf(share resource.Share, c *Controls) (n need, warnings []string) {
 	if !m.measured && (share.Memory > 0 || share.GPUs > 0) {
 		m.room, m.measured = RoomHere(), true
 		// Where there is no GPU, the tasks that ask for one take turns as if there were one.
 		m.gpuLoad = make([]int, max(1, m.room.GPUs))
 	}
 	n.share = share
-	n.width, warnings = m.room.Fit(share, jobs)
-	if jobs == 0 {
-		n.cpus, n.memory = min(cpusOf(share), m.room.CPUs), min(share.Memory, m.room.Memory)
+	n.width, warnings = m.room.Fit(share, c.Config.Jobs)
+	if c.Config.Jobs == 0 {
+		n.cpus = min(cpusOf(share), m.room.CPUs)
+	}
+	if c.Config.Jobs == 0 || c.MindMemory {
+		n.memory = min(share.Memory, m.room.Memory)
 	}
 	if share.GPUs > 0 {
 		n.gpus, n.gpuLoad = min(int(math.Ceil(share.GPUs)), len(m.gpuLoad)), wholeGPU
@@ -102,6 +105,18 @@ func (m *Machine) take(n need, slot int, short *shortage) (l lease, ok bool) {
 	l = lease{n, devices}
 	m.book(l, 1)
 	return l, true
+}
+
+// resize makes a lease meet a need for other CPUs or memory, if there is room.
+func (m *Machine) resize(l *lease, n need, short *shortage) bool {
+	moreCPUs, moreMemory := n.cpus-l.cpus, n.memory-l.memory
+	full := m.cpus+moreCPUs > m.room.CPUs || m.memory+moreMemory > m.room.Memory
+	if (moreCPUs > 0 || moreMemory > 0) && (short.cpusOrMemory || full) {
+		short.cpusOrMemory = true
+		return false
+	}
+	m.cpus, m.memory, l.need = m.cpus+moreCPUs, m.memory+moreMemory, n
+	return true
 }
 
 // book adds a lease to what is in use, or with a sign of -1 takes it off.

@@ -11,6 +11,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner/warm"
 )
 
 // A bench is runners that share a machine, and the tasks that want slots in them.
@@ -129,5 +130,34 @@ func TestTheLimitChangesWithoutStoppingATask(t *testing.T) {
 		b.wantRunning(2)
 		r.Steer(Controls{Config: executor.Config{Jobs: 3}})
 		b.wantRunning(2, 3, 4)
+	})
+}
+
+func TestAWarmWorkerServesTasksOfOtherMemory(t *testing.T) {
+	onBench(t, Room{CPUs: 2, Memory: 8 << 30}, func(b *bench) {
+		r := b.runner(0)
+		b.ask(r, "mem=1G", "mem=2G", "mem=6G", "mem=3G")
+		b.wantRunning(1, 2)
+		first, second := b.slots[1], b.slots[2]
+		first.worker, second.worker = new(warm.Worker), new(warm.Worker)
+		b.end(r, 1)
+		b.wantRunning(2, 3)
+		b.end(r, 2)
+		b.wantRunning(3)
+		b.end(r, 3)
+		b.wantRunning(4)
+		if b.slots[4] != first || first.worker == nil || second.worker == nil {
+			b.t.Error("a worker was ended")
+		}
+	})
+}
+
+func TestALimitFromARequestDoesNotOverfillMemory(t *testing.T) {
+	onBench(t, Room{CPUs: 1, Memory: 8 << 30}, func(b *bench) {
+		r := b.runner(0)
+		b.ask(r, "mem=3G", "mem=3G", "mem=3G")
+		b.wantRunning(1)
+		r.Steer(Controls{Config: executor.Config{Jobs: 3}, MindMemory: true})
+		b.wantRunning(1, 2)
 	})
 }

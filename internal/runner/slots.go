@@ -144,11 +144,17 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		}
 	}
 	s := r.freeSlot(w.need)
-	if s != nil && !s.leased {
+	fits := false
+	if s != nil && s.leased {
+		fits = r.machine.resize(&s.lease, w.need, short)
+	} else if s != nil {
 		s.lease, s.leased = r.machine.take(w.need, s.number, short)
+		fits = s.leased
 	}
-	if s == nil || !s.leased {
-		r.evict(func(*Slot) bool { return true }) // idle workers of other sizes may hold the room
+	if !fits {
+		// Idle workers may hold the room. The slot's own goes last: two runners could wait for each other's.
+		idle := r.busy == 0
+		r.evict(func(other *Slot) bool { return other != s || (idle && r.leases() == 1) })
 		return nil
 	}
 	s.busy, s.task, s.controls = true, w.task, controls
@@ -166,12 +172,23 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	return s
 }
 
-// freeSlot returns the first free slot that has a lease of this size, or else the first that has none.
+// leases counts the slots that hold room.
+func (r *Runner) leases() (n int) {
+	for _, s := range r.slots {
+		if s.leased {
+			n++
+		}
+	}
+	return n
+}
+
+// freeSlot returns the first free slot whose warm worker has the right variables
+// for a need, or else the first that has no worker.
 func (r *Runner) freeSlot(n need) (unleased *Slot) {
 	for _, s := range r.slots[:min(len(r.slots), r.limit)] {
 		switch {
 		case s.busy:
-		case s.leased && s.lease.share == n.share && s.lease.cpus == n.cpus:
+		case s.leased && s.lease.share.CPUs == n.share.CPUs && s.lease.share.GPUs == n.share.GPUs:
 			return s
 		case !s.leased && unleased == nil:
 			if unleased = s; !r.hadWorkers {

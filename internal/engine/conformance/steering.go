@@ -36,7 +36,7 @@ var steerPromises = []promise{
 		if _, err := steering(t, ex).Drop(t.Context(), 3); !errors.Is(err, executor.ErrInvalid) {
 			t.Errorf("dropping a task that does not exist gave %v", err)
 		}
-		if change, err := steering(t, ex).Drop(t.Context(), 1); err != nil || !slices.Equal(change.Tasks, []int{1}) {
+		if change, err := steering(t, ex).Drop(t.Context(), 1); err != nil || !slices.Equal(change.Tasks, []steer.Task{{Number: 1}}) {
 			t.Fatalf("got %+v with error %v", change, err)
 		}
 		wantCancelled(t, executor.ErrDropped, wait(t, futures[0])...)
@@ -82,7 +82,7 @@ var steerPromises = []promise{
 		first := submit(t.Context(), t, ex, room.sh("true"), room.sh(`test -e mended && echo "$JOBFAN_TASK $JOBFAN_ATTEMPT"`))
 		wait(t, first...)
 		room.touch("mended")
-		change, err := steering(t, ex).Retry(t.Context())
+		change, err := steering(t, ex).RetryFailed(t.Context())
 		if cfg.RunDir == "" && cfg.Strategy != "slurm" {
 			if !errors.Is(err, executor.ErrInvalid) {
 				t.Errorf("with no record, got the error %v", err)
