@@ -38,7 +38,7 @@ func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJo
 		return record.LeadJobs{}, err
 	}
 	if job["time"] == "" {
-		job["time"] = resource.FormatTime(min(leadTime, cmp.Or(quotas.MaxTime, leadTime)))
+		job["time"] = resource.FormatTime(defaultLeadTime(here, quotas.MaxTime))
 	}
 	if err := quotas.Grant(job); err != nil {
 		return record.LeadJobs{}, fmt.Errorf("the coordinator's job: %w, with --coordinator-resources", err)
@@ -48,20 +48,21 @@ func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJo
 	}
 	for _, cfg := range inJobs {
 		task := shape.Of(cfg, withoutTemplates(cfg.Resources), false).Resources
-		if limit := starvingLimit(quotas, job, task); limit != "" {
+		if limit, wayOut := starvingLimit(quotas, job, task); limit != "" {
 			return record.LeadJobs{}, usage.Errorf("%s, so the coordinator would keep its own tasks from starting\n"+
-				"give it another partition, account or qos with --coordinator-resources, or lead the run from here with --coordinator local", limit)
+				"lead the run from here with --coordinator local, or give the coordinator another %s with --coordinator-resources", limit, wayOut)
 		}
 	}
 	return record.LeadJobs{Resources: job, Hold: quotas.TermReachesTasks && len(here) > 0}, nil
 }
 
-// defaultLead returns a small job, with room for one of the largest tasks that run in it.
+// defaultLead returns a small job, with room for one of the largest tasks that run
+// in it, or for as many as their stage is told to run at once.
 func defaultLead(here, inJobs []executor.Config, asked resource.Set) resource.Set {
 	var most resource.Share
 	for _, cfg := range here {
-		share := withoutTemplates(cfg.Resources).Share()
-		most = resource.Share{CPUs: max(most.CPUs, share.CPUs), Memory: max(most.Memory, share.Memory), GPUs: max(most.GPUs, share.GPUs)}
+		share, n := withoutTemplates(cfg.Resources).Share(), max(1, cfg.Jobs)
+		most = resource.Share{CPUs: max(most.CPUs, n*share.CPUs), Memory: max(most.Memory, int64(n)*share.Memory), GPUs: max(most.GPUs, share.GPUs)}
 	}
 	job := resource.Set{"nodes": "1", "cpus-per-task": strconv.Itoa(max(1, most.CPUs)), "mem": resource.FormatMemory(leadMemory + most.Memory)}
 	if most.GPUs > 0 {
@@ -80,30 +81,51 @@ func defaultLead(here, inJobs []executor.Config, asked resource.Set) resource.Se
 	return job
 }
 
+// defaultLeadTime is long enough for any task that runs in the job, as far as the site allows.
+func defaultLeadTime(here []executor.Config, allowed time.Duration) time.Duration {
+	const toSpare = 10 * time.Minute
+	want := leadTime
+	for _, cfg := range here {
+		want = max(want, withoutTemplates(cfg.Resources).Time()+toSpare, cfg.Timeout+toSpare)
+	}
+	return min(want, cmp.Or(allowed, want))
+}
+
 // starvingLimit names a limit of the coordinator's job under which the job of a
-// task could not run beside it, or returns "". A task that goes to another account,
-// partition or QOS may have other limits, and gets the benefit of the doubt.
-func starvingLimit(quotas slurmcmd.Quotas, lead, task resource.Set) string {
-	if task["account"] != lead["account"] {
-		return ""
-	}
-	user, samePartition := quotas.Account, task["partition"] == lead["partition"]
-	if samePartition && task["qos"] == lead["qos"] {
-		user = quotas.User
-	}
+// task could not run beside it, and what to change to escape it, or returns "". A task that
+// goes to another account, partition or QOS may have other limits, and gets the benefit of the doubt.
+func starvingLimit(quotas slurmcmd.Quotas, lead, task resource.Set) (limit, wayOut string) {
 	cpus := max(1, lead.Share().CPUs) + max(1, task.Share().CPUs)*task.Nodes()
 	memory := lead.Share().Memory + task.Share().Memory*int64(task.Nodes())
+	sameAccount, samePartition := task["account"] == lead["account"], task["partition"] == lead["partition"]
+	if limit := exceeded(quotas.Account, cpus, memory); limit != "" && sameAccount {
+		return limit, "account"
+	}
+	if limit := exceeded(quotas.User, cpus, memory); limit != "" && sameAccount && samePartition && task["qos"] == lead["qos"] {
+		return limit, "qos or partition"
+	}
+	if !samePartition || quotas.CPUs == 0 {
+		return "", ""
+	}
+	fillsNode := task.Exclusive() || lead.Exclusive() || (quotas.MaxMemory > 0 && lead.Share().Memory+task.Share().Memory > quotas.MaxMemory)
+	if cpus > quotas.CPUs || (fillsNode && task.Nodes() >= quotas.Nodes) {
+		return fmt.Sprintf("the partition has only %s with %s", units.Count(quotas.Nodes, "node"), units.Count(quotas.CPUs, "CPU")), "partition"
+	}
+	return "", ""
+}
+
+// exceeded names the part of a quota that is too small for a coordinator and one
+// task, which together take these CPUs and this memory, or returns "".
+func exceeded(quota slurmcmd.Quota, cpus int, memory int64) string {
 	switch {
-	case user.Running == 1:
+	case quota.Running == 1:
 		return "you may run only 1 job at a time (MaxJobs or GrpJobs)"
-	case user.Submitted > 0 && user.Submitted <= leadJobs:
-		return fmt.Sprintf("you may have only %s in Slurm's queue (MaxSubmitJobs), and a coordinator takes two, one for its successor", units.Count(user.Submitted, "job"))
-	case user.CPUs > 0 && cpus > user.CPUs:
-		return fmt.Sprintf("you may use only %s at a time (MaxTRES or GrpTRES)", units.Count(user.CPUs, "CPU"))
-	case user.Memory > 0 && memory > user.Memory:
-		return fmt.Sprintf("you may use only %s of memory at a time (MaxTRES or GrpTRES)", resource.FormatMemory(user.Memory))
-	case samePartition && quotas.CPUs > 0 && (cpus > quotas.CPUs || (task.Exclusive() && task.Nodes() >= quotas.Nodes)):
-		return fmt.Sprintf("the partition has only %s with %s", units.Count(quotas.Nodes, "node"), units.Count(quotas.CPUs, "CPU"))
+	case quota.Submitted > 0 && quota.Submitted <= leadJobs:
+		return fmt.Sprintf("you may have only %s in Slurm's queue (MaxSubmitJobs), and a coordinator takes two, one for its successor", units.Count(quota.Submitted, "job"))
+	case quota.CPUs > 0 && cpus > quota.CPUs:
+		return fmt.Sprintf("you may use only %s at a time (MaxTRES or GrpTRES)", units.Count(quota.CPUs, "CPU"))
+	case quota.Memory > 0 && memory > quota.Memory:
+		return fmt.Sprintf("you may use only %s of memory at a time (MaxTRES or GrpTRES)", resource.FormatMemory(quota.Memory))
 	}
 	return ""
 }

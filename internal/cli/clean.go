@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -28,16 +29,16 @@ func cleanCommand(con *console.Console) *command {
 		about:    "Deletes the records and output of runs. It never deletes one that is live.",
 		examples: [2]string{"jobfan clean align", "jobfan clean --older-than 30d"},
 		common:   c, flags: options.New(fs, options.Group{Title: "Which", Names: "older-than"}, commonGroup),
-		action: func(_ context.Context, operands []string) error {
+		action: func(ctx context.Context, operands []string) error {
 			if (age == nil) == (len(operands) == 0) {
 				return usage.Errorf("name the runs to delete, or give --older-than TIME, but not both")
 			}
 			var runs []*record.Run
 			var err error
 			if age != nil {
-				runs, err = c.restingFor(*age)
+				runs, err = c.restingFor(ctx, *age)
 			} else {
-				runs, err = c.resting(operands)
+				runs, err = c.resting(ctx, operands)
 			}
 			if err != nil {
 				return err
@@ -56,7 +57,7 @@ func cleanCommand(con *console.Console) *command {
 }
 
 // resting returns the runs that refs mean, unless one of them is live.
-func (c *common) resting(refs []string) (runs []*record.Run, err error) {
+func (c *common) resting(ctx context.Context, refs []string) (runs []*record.Run, err error) {
 	for _, ref := range refs {
 		if ref == "" { // an unset variable must not mean the latest run
 			return nil, usage.Errorf("the name of a run to delete is empty")
@@ -65,7 +66,7 @@ func (c *common) resting(refs []string) (runs []*record.Run, err error) {
 		if err != nil {
 			return nil, err
 		}
-		status, err := run.Status()
+		status, err := coordinator.StatusOf(ctx, run)
 		if err != nil {
 			return nil, err
 		}
@@ -77,14 +78,14 @@ func (c *common) resting(refs []string) (runs []*record.Run, err error) {
 	return runs, nil
 }
 
-func (c *common) restingFor(age time.Duration) (old []*record.Run, err error) {
+func (c *common) restingFor(ctx context.Context, age time.Duration) (old []*record.Run, err error) {
 	root, err := c.root()
 	if err != nil {
 		return nil, err
 	}
 	runs, err := root.List()
 	for _, run := range runs {
-		status, err := run.Status()
+		status, err := coordinator.StatusOf(ctx, run)
 		switch {
 		case err != nil:
 			c.con.Warn("cannot read the run " + run.ID() + ": " + err.Error())

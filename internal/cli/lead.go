@@ -60,8 +60,7 @@ func (l *leader) lead(ctx context.Context) error {
 	}
 	c, err := coordinator.Open(ctx, l.spec)
 	if led, ok := errors.AsType[*record.LedError](err); ok {
-		return fmt.Errorf("%w\nwait for it: %s\nchange it:   %s\nor stop it:  %s",
-			err, l.commandFor(led.Run, "wait"), l.commandFor(led.Run, l.setWords()...), l.commandFor(led.Run, "cancel"))
+		return fmt.Errorf("%w\n%s", err, l.cureForLed(led))
 	} else if err != nil {
 		return err
 	}
@@ -95,6 +94,16 @@ func (l *leader) leavingSignals() []syscall.Signal {
 		return []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM}
 	}
 	return []syscall.Signal{syscall.SIGHUP}
+}
+
+// cureForLed says what to type in place of leading a run that is live.
+func (l *leader) cureForLed(led *record.LedError) string {
+	cure := fmt.Sprintf("wait for it: %s\nchange it:   %s\nor stop it:  %s",
+		l.commandFor(led.Run, "wait"), l.commandFor(led.Run, l.setWords()...), l.commandFor(led.Run, "cancel"))
+	if led.Queued() {
+		cure += "\nif the job does not start, lead the run from here: " + l.commandFor(led.Run, "resume", "--coordinator", "local")
+	}
+	return cure
 }
 
 // setWords returns the set command for those of the typed flags that it takes, or else for an example.

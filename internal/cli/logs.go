@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/text/units"
@@ -24,6 +25,8 @@ type logsFlags struct {
 	follow        bool
 	stage         string
 	print         printer.Options
+	// whole returns the status of the run that was named, which may be a pipeline.
+	whole func(context.Context) (*record.Status, error)
 }
 
 func logsCommand(con *console.Console) *command {
@@ -44,7 +47,7 @@ func logsCommand(con *console.Console) *command {
 	}
 }
 
-func (f *logsFlags) show(_ context.Context, operands []string) error {
+func (f *logsFlags) show(ctx context.Context, operands []string) error {
 	run, err := f.findRun(operands)
 	if err != nil {
 		return err
@@ -52,9 +55,12 @@ func (f *logsFlags) show(_ context.Context, operands []string) error {
 	if f.task != 0 && f.stage == "" && len(run.Stages()) > 1 {
 		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME")
 	}
+	if f.whole = coordinator.Follow(run); !f.follow { // which need not wait for Slurm
+		f.whole = func(context.Context) (*record.Status, error) { return run.Status() }
+	}
 	// Stages are printed one after another, and with --follow as they come to have a run.
 	for shown := map[string]bool{}; ; time.Sleep(200 * time.Millisecond) {
-		status, err := run.Status()
+		status, err := f.whole(ctx)
 		if err != nil {
 			return err
 		}
@@ -64,18 +70,19 @@ func (f *logsFlags) show(_ context.Context, operands []string) error {
 		}
 		for _, p := range parts {
 			if !shown[p.Run.Path] && (!f.follow || p.Stage.State != record.Pending || !status.Live()) {
-				if shown[p.Run.Path], err = true, f.showTasks(p.Run); err != nil {
+				if shown[p.Run.Path], err = true, f.showTasks(ctx, p); err != nil {
 					return err
 				}
 			}
 		}
-		if !f.follow || len(status.Stages) == 0 || !status.Coordinator.MayLive() || (f.stage != "" && len(shown) > 0) {
+		if !f.follow || len(status.Stages) == 0 || !status.Led() || (f.stage != "" && len(shown) > 0) {
 			return nil
 		}
 	}
 }
 
-func (f *logsFlags) showTasks(run *record.Run) error {
+func (f *logsFlags) showTasks(ctx context.Context, p record.Part) error {
+	run := p.Run
 	history, err := run.History()
 	if err != nil {
 		return err
@@ -85,7 +92,7 @@ func (f *logsFlags) showTasks(run *record.Run) error {
 			f.commandFor(run, "status", "--tasks"), units.Count(history.Counts().Total(), "task"))
 	}
 	if f.follow || f.attempt != 0 {
-		return explainGone(f.followRun(run, history))
+		return explainGone(f.followRun(ctx, p, history))
 	}
 	partial, err := partialOutput(run, history.Status)
 	if err != nil {
@@ -121,7 +128,7 @@ func explainGone(err error) error {
 }
 
 // followRun prints the chosen attempts from the journals, and with --follow waits for more.
-func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
+func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *record.History) error {
 	made := history.Standing(f.task).Attempts
 	switch {
 	case f.attempt != 0 && f.task == 0:
@@ -129,7 +136,7 @@ func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
 	case f.attempt > made && !f.follow:
 		return usage.Errorf("task %d has had %s", f.task, units.Count(made, "attempt"))
 	}
-	out := printer.NewFollower(f.con, run, history.Reader(), f.print, func(task, attempt int) bool {
+	out := printer.NewFollower(f.con, p.Run, history.Reader(), f.print, func(task, attempt int) bool {
 		if f.attempt != 0 {
 			return task == f.task && attempt == f.attempt
 		}
@@ -137,7 +144,7 @@ func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
 	})
 	for began := time.Now(); ; time.Sleep(clock.Pause(began, time.Second)) {
 		// In this order, all that was printed before the end is read.
-		status, err := run.Status()
+		status, live, err := f.statusOf(ctx, p)
 		if err != nil {
 			return err
 		}
@@ -145,10 +152,23 @@ func (f *logsFlags) followRun(run *record.Run, history *record.History) error {
 			return err
 		}
 		ended := f.task != 0 && (status.Settled(f.task) || (f.attempt != 0 && status.Standing(f.task).Attempts > f.attempt))
-		if !f.follow || ended || !status.Live() {
+		if !f.follow || ended || !live {
 			return out.Close()
 		}
 	}
+}
+
+// statusOf returns the status of a run or a stage, and whether more may come of it.
+// A stage is led by its pipeline's coordinator, or by the one that is to follow.
+func (f *logsFlags) statusOf(ctx context.Context, p record.Part) (status *record.Status, live bool, err error) {
+	whole, err := f.whole(ctx)
+	if status = whole; err == nil && p.Stage.Name != "" {
+		status, err = p.Run.Status()
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return status, status.HasJobs() || (whole.Led() && !status.Ended()), nil
 }
 
 // partialOutput returns what was printed by the attempts that have not ended.

@@ -32,9 +32,7 @@ func Await(ctx context.Context, run *record.Run, seen func(*record.Status)) erro
 			return err
 		}
 		if status.Ended() && !status.Coordinator.Alive {
-			if last.Number > 0 {
-				awaitLeadJobs(ctx, status.LeadJobs())
-			}
+			awaitLeadJobs(ctx, status)
 			return nil
 		}
 		if seen(status); status.Coordinator != last {
@@ -74,14 +72,23 @@ func revive(ctx context.Context, run *record.Run, status *record.Status) error {
 		return Incomplete(run)
 	}
 	if jobs := status.LeadJobs(); jobs.Name != "" {
-		zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; submitting a job for one")
-		lead, err := leadOf(ctx, run, "")
-		if err != nil {
-			return err
-		}
-		_, err = submitLeadJobs(ctx, lead, record.LeadJobs{Resources: jobs.Resources, Hold: jobs.Hold})
-		return errors.Join(err, lead.Restore())
+		return reviveInJob(ctx, run, jobs)
 	}
 	zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; starting one in the background")
 	return passLead(ctx, run)
+}
+
+// reviveInJob submits new jobs in place of those that are gone, unless another process is quicker.
+func reviveInJob(ctx context.Context, run *record.Run, gone record.LeadJobs) error {
+	lead, err := leadOf(ctx, run, "")
+	if isLed(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !lead.Past.Ended() && lead.Past.LeadJobs().Name == gone.Name {
+		zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; submitting a job for one")
+		_, err = submitLeadJobs(ctx, lead, record.LeadJobs{Resources: gone.Resources, Hold: gone.Hold})
+	}
+	return errors.Join(err, lead.Restore())
 }

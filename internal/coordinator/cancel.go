@@ -16,14 +16,14 @@ import (
 // Cancel asks the run's coordinator to end it, or does so itself if there is
 // none. It returns once the run's tasks and jobs have ended.
 func Cancel(ctx context.Context, run *record.Run) error {
-	for tries := 0; ; tries++ {
+	for watch, tries := (watch{run: run}), 0; ; tries++ {
 		time.Sleep(min(time.Duration(tries)*10*time.Millisecond, 500*time.Millisecond))
-		status, err := run.Status()
+		status, err := watch.status(ctx)
 		if err != nil {
 			return err
 		}
 		if status.Ended() && !status.Coordinator.Alive {
-			awaitLeadJobs(ctx, status.LeadJobs())
+			awaitLeadJobs(ctx, status)
 			return nil
 		}
 		if status.Coordinator.MayLive() {
@@ -31,14 +31,13 @@ func Cancel(ctx context.Context, run *record.Run) error {
 				return err
 			}
 		}
-		if !status.Coordinator.Alive {
-			err := endAbandoned(ctx, run)
-			if _, led := errors.AsType[*record.LedError](err); err != nil && !led {
+		if c := status.Coordinator; !c.Alive && (!c.Unchecked || c.Job == "" || !c.SeenLately()) {
+			if err := endAbandoned(ctx, run); err != nil && !isLed(err) {
 				return err
 			}
 		} else if tries == 20 {
-			zerolog.Ctx(ctx).Log().Msgf("waiting for its coordinator, %s, to end the tasks", status.Coordinator)
-			_ = status.Coordinator.Process.Signal(syscall.SIGCONT) // Ctrl-Z may have stopped it
+			zerolog.Ctx(ctx).Log().Msgf("waiting for its coordinator, %s, to end the tasks", c)
+			_ = c.Process.Signal(syscall.SIGCONT) // Ctrl-Z may have stopped it
 		}
 	}
 }

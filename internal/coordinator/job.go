@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -63,7 +62,9 @@ func submitLeadJobs(ctx context.Context, lead *record.Lead, jobs record.LeadJobs
 		cancelLeadJobs(context.WithoutCancel(ctx), jobs, "") // with no clear answer, it may exist
 		return "", err
 	}
-	_, _ = submitLeadJob(ctx, lead.Run, jobs) // the first tries again when it starts
+	if _, err := submitLeadJob(ctx, lead.Run, jobs); err != nil {
+		zerolog.Ctx(ctx).Warn().Msgf("job %s has no successor yet, and will try to get one when it starts: %v", first, err)
+	}
 	return first, nil
 }
 
@@ -159,45 +160,15 @@ func cancelLeadJobs(ctx context.Context, jobs record.LeadJobs, except string) {
 	}
 }
 
-// awaitLeadJobs gives the last coordinator's job of a run that has ended a moment to leave the queue.
-func awaitLeadJobs(ctx context.Context, jobs record.LeadJobs) {
-	for pause := 100 * time.Millisecond; jobs.Name != "" && cluster() != nil && pause < 10*time.Second; pause *= 2 {
+// awaitLeadJobs gives the coordinators' jobs of a run that has just ended a moment to leave the queue.
+func awaitLeadJobs(ctx context.Context, status *record.Status) {
+	jobs := status.LeadJobs()
+	if jobs.Name == "" || cluster() == nil || !status.Coordinator.SeenLately() {
+		return
+	}
+	for pause := 100 * time.Millisecond; pause < 10*time.Second; pause *= 2 {
 		if ids, err := cluster().LeadQueue(ctx, jobs); err != nil || len(ids) == 0 || clock.Sleep(ctx, pause) != nil {
 			return
 		}
 	}
-}
-
-// leadOf takes the lead of a run, for a process in the given job or in none. If
-// the last coordinator ran in a job that has ended, it is not watched for signs of life.
-func leadOf(ctx context.Context, run *record.Run, job string) (*record.Lead, error) {
-	as := record.Candidate{Job: job}
-	if last, err := run.Coordinator(); err == nil && last.Job != "" && last.MayLive() {
-		status, err := (&watch{run: run, doubtLocal: true}).status(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if !status.Coordinator.MayLive() {
-			as.After = status.Coordinator.Number
-		} else if job != "" { // Slurm will soon say that it has ended, which is quicker than watching it
-			return nil, &record.LedError{Run: run, Coordinator: status.Coordinator}
-		}
-	}
-	return run.LeadAs(ctx, as)
-}
-
-// leadFromJob takes the lead for a coordinator in a job. Slurm may start that
-// while the last one is still on its way out, or stuck with a node that has died.
-func leadFromJob(ctx context.Context, run *record.Run) (*record.Lead, error) {
-	job := cluster().OwnJob()
-	for began := time.Now(); time.Since(began) < 2*record.VisibilityLag; {
-		lead, err := leadOf(ctx, run, job)
-		if _, led := errors.AsType[*record.LedError](err); !led {
-			return lead, err
-		}
-		if err := clock.Sleep(ctx, min(250*time.Millisecond+time.Since(began)/2, 15*time.Second)); err != nil {
-			return nil, err
-		}
-	}
-	return run.LeadAs(ctx, record.Candidate{Job: job})
 }

@@ -2,10 +2,14 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
@@ -18,10 +22,62 @@ func (c *Coordinator) takeLead(ctx context.Context) (err error) {
 	}
 	if c.spec.JobName != "" {
 		c.lead, err = leadFromJob(ctx, c.run)
-	} else {
+	} else if err = c.checkNotQueued(ctx); err == nil {
 		c.lead, err = leadOf(ctx, c.run, "")
 	}
 	return err
+}
+
+// checkNotQueued refuses to replace a coordinator's job that waits in the queue
+// with one just like it: that run is live. Asking for another job, or for none,
+// is the way out for a run whose job does not start.
+func (c *Coordinator) checkNotQueued(ctx context.Context) error {
+	if !c.spec.InJob {
+		return nil
+	}
+	status, err := StatusOf(ctx, c.run)
+	if err == nil && status.NextJob != "" && maps.Equal(status.LeadJobs().Resources, c.leadJobs.Resources) {
+		return &record.LedError{Run: c.run, Coordinator: record.Coordinator{Job: status.NextJob}}
+	}
+	return err
+}
+
+// leadOf takes the lead of a run, for a process in the given job or in none. If
+// the last coordinator ran in a job, Slurm says at once whether that is over,
+// where watching for signs of life takes long. Only a silent one is watched.
+func leadOf(ctx context.Context, run *record.Run, job string) (*record.Lead, error) {
+	as := record.Candidate{Job: job}
+	if last, err := run.Coordinator(); err == nil && last.Job != "" && last.MayLive() {
+		status, err := (&watch{run: run, doubtLocal: true}).status(ctx)
+		switch {
+		case err != nil:
+			return nil, err
+		case !status.Coordinator.MayLive():
+			as.After = status.Coordinator.Number
+		case status.Coordinator.SeenLately() && !status.Ended():
+			return nil, &record.LedError{Run: run, Coordinator: status.Coordinator}
+		}
+	}
+	return run.LeadAs(ctx, as)
+}
+
+// leadFromJob takes the lead for a coordinator in a job. Slurm may start that
+// while the last one is still on its way out, or stuck with a node that has died.
+func leadFromJob(ctx context.Context, run *record.Run) (*record.Lead, error) {
+	for began := time.Now(); ; {
+		lead, err := leadOf(ctx, run, cluster().OwnJob())
+		if !isLed(err) || time.Since(began) > 2*record.VisibilityLag {
+			return lead, err
+		}
+		if err := clock.Sleep(ctx, min(250*time.Millisecond+time.Since(began)/2, 15*time.Second)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func isLed(err error) bool {
+	_, led := errors.AsType[*record.LedError](err)
+	return led
 }
 
 // leadOfStage takes the lead of a stage's run, for the holder of the pipeline's.
@@ -38,7 +94,8 @@ func leadOfStage(ctx context.Context, run *record.Run) (*record.Lead, error) {
 func (c *Coordinator) end(ctx context.Context, lead *record.Lead, fault error) error {
 	if lead == c.lead && lead.Job != "" && lead.Check() == nil {
 		c.stopQueueing()
-		cancelLeadJobs(context.WithoutCancel(ctx), c.leadJobs, lead.Job)
+		// Until the end is on record, the run needs its successor.
+		defer cancelLeadJobs(context.WithoutCancel(ctx), c.leadJobs, lead.Job)
 	}
 	return lead.Fail(fault)
 }

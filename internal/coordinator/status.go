@@ -14,6 +14,11 @@ func StatusOf(ctx context.Context, run *record.Run) (*record.Status, error) {
 	return (&watch{run: run}).status(ctx)
 }
 
+// Follow returns StatusOf for a caller that asks again and again. It spares Slurm most of the questions.
+func Follow(run *record.Run) func(context.Context) (*record.Status, error) {
+	return (&watch{run: run}).status
+}
+
 // A watch reads a run's status again and again, and asks Slurm only now and then.
 type watch struct {
 	run *record.Run
@@ -33,7 +38,7 @@ func (w *watch) status(ctx context.Context) (*record.Status, error) {
 		return nil, err
 	}
 	c, jobs := &status.Coordinator, status.LeadJobs()
-	if jobs.Name == "" || cluster() == nil || status.Ended() || (c.Alive && !w.doubtLocal) {
+	if jobs.Name == "" || cluster() == nil || (status.Ended() && !c.MayLive()) || (c.Alive && !w.doubtLocal) {
 		return status, nil
 	}
 	if c.Number != w.last.Number || c.MayLive() != w.last.MayLive() || time.Since(w.asked) > askEvery {
@@ -46,7 +51,7 @@ func (w *watch) status(ctx context.Context) (*record.Status, error) {
 	if c.Job != "" && !slices.Contains(w.queue, c.Job) {
 		c.Alive, c.Unchecked = false, false
 	}
-	if next := slices.IndexFunc(w.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() {
+	if next := slices.IndexFunc(w.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() && !status.Ended() {
 		status.NextJob = w.queue[next]
 	}
 	return status, nil

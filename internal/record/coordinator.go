@@ -63,6 +63,10 @@ type Coordinator struct {
 // MayLive reports whether the coordinator may still be at work.
 func (c Coordinator) MayLive() bool { return c.Alive || c.Unchecked }
 
+// SeenLately reports whether it has not been silent for long. That rests on two
+// hosts' clocks, so it may spare a wait, but is never a reason to take the lead.
+func (c Coordinator) SeenLately() bool { return time.Since(c.Seen.Time()) < silenceLimit }
+
 func (c Coordinator) String() string {
 	if c.Job != "" {
 		return fmt.Sprintf("job %s on %s", c.Job, c.Process.Host)
@@ -113,7 +117,13 @@ type LedError struct {
 	Coordinator Coordinator
 }
 
+// Queued reports whether that coordinator has yet to start, and only its Job is known.
+func (e *LedError) Queued() bool { return e.Coordinator.Number == 0 && e.Coordinator.Job != "" }
+
 func (e *LedError) Error() string {
+	if e.Queued() {
+		return fmt.Sprintf("the run %s goes on once its coordinator's job %s starts", e.Run.ID(), e.Coordinator.Job)
+	}
 	return fmt.Sprintf("the run %s is being led by its coordinator, %s", e.Run.ID(), e.Coordinator)
 }
 
