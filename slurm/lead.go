@@ -133,9 +133,10 @@ func exceeded(quota slurmcmd.Quota, cpus int, memory int64) string {
 func (capabilities) SubmitLead(ctx context.Context, jobs record.LeadJobs, run *record.Run, args []string) (string, error) {
 	resources := resource.Merge(nil, jobs.Resources)
 	resources["dependency"] = strings.TrimPrefix(resources["dependency"]+",singleton", ",")
+	// The copy that runs is named for its hash; ps should show what it is.
 	submitted, err := slurmcmd.Submit(ctx, slurmcmd.Request{
 		Name: jobs.Name, Resources: resources, Dir: run.Path, LogDir: run.SlurmDir(),
-		Script: scriptOf("exec", shellWords(args...), "2>>"+shellWords(run.LogPath())),
+		Script: scriptOf("exec -a jobfan", shellWords(args...), "2>>"+shellWords(run.LogPath())),
 	})
 	if err != nil {
 		return "", fmt.Errorf("sbatch did not take the coordinator's job:\n%w", err)
