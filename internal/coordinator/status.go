@@ -50,6 +50,11 @@ func (w *watch) status(ctx context.Context) (*record.Status, error) {
 	}
 	if c.Job != "" && !slices.Contains(w.queue, c.Job) {
 		c.Alive, c.Unchecked = false, false
+		for i, s := range status.Stages {
+			if s.State == record.Running { // as Run.Status has it for a process that is gone
+				status.Stages[i].State = record.Pending
+			}
+		}
 	}
 	if next := slices.IndexFunc(w.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() && !status.Ended() {
 		status.NextJob = w.queue[next]
