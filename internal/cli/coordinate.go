@@ -33,7 +33,7 @@ func (c *common) coordinate(ctx context.Context, run *record.Run, jobName string
 	if err != nil {
 		return errors.Join(err, coordinator.Fail(ctx, run, err))
 	}
-	l.spec.Mode, l.spec.JobName, l.inJob = coordinator.Succeed, jobName, false
+	l.spec.Mode, l.spec.JobName, l.inJob = coordinator.TakeOver, jobName, false
 	for _, r := range l.reporters { // nobody would see their output
 		r.print, r.stream = printer.Options{Quiet: true, Stage: r.print.Stage}, false
 	}

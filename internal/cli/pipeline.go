@@ -64,7 +64,7 @@ func (l *leader) addPipeline(text []byte, command record.Command) ([]*stage, err
 	l.spec.Pipeline = text
 	for _, s := range stages {
 		l.addStage(coordinator.Stage{
-			Name: s.Name, Needs: s.Needs, AllowFailures: s.AllowFailures,
+			Name: s.Name, Needs: s.Needs, AllowFailures: s.AllowFailures, Warm: s.what.spec.Warm,
 			Command: s.how.saved(s.Command), List: s.tasks,
 		}, s.how)
 	}

@@ -74,7 +74,7 @@ func newCoordinator(spec Spec) *Coordinator {
 	c.changed.L = &c.mu
 	for _, s := range spec.Stages {
 		c.stages = append(c.stages, &stage{
-			Stage: s, strategy: engine.StrategyOf(s.Config), keepFailures: spec.Mode == Succeed || spec.Retry != nil,
+			Stage: s, strategy: engine.StrategyOf(s.Config), keepFailures: spec.Mode == TakeOver || spec.Retry != nil,
 			saved: record.Stage{Name: s.Name, Needs: s.Needs, State: record.Pending},
 		})
 	}
@@ -88,7 +88,7 @@ var ErrNotNeeded = errors.New("the run needs no successor")
 func (c *Coordinator) begin(ctx context.Context) error {
 	lead := c.lead
 	switch past := lead.Past; {
-	case c.spec.Mode == Succeed && (past.Ended() || (c.spec.JobName != "" && c.spec.JobName != past.LeadJobs().Name)):
+	case c.spec.Mode == TakeOver && (past.Ended() || (c.spec.JobName != "" && c.spec.JobName != past.LeadJobs().Name)):
 		return ErrNotNeeded
 	case c.isPipeline() && past.Counts().Total() > 0, !c.isPipeline() && len(lead.Stages()) > 0:
 		return usage.Errorf("a run and a pipeline cannot share the name %q: choose another, or add --force", lead.Name)

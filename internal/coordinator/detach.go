@@ -22,7 +22,7 @@ import (
 // a run from its record. --detach, a hang-up and wait all start one.
 
 // SuccessorCommand is the hidden command of jobfan that a detached coordinator
-// runs, with the run's path. It opens the run in the mode Succeed.
+// runs, with the run's path. It opens the run in the mode TakeOver.
 // In a job it also gets --job-name, for Spec.JobName.
 const SuccessorCommand = "coordinate"
 

@@ -41,7 +41,7 @@ func (c *Coordinator) beginPipeline(retried map[string]record.TaskSet) error {
 			continue
 		}
 		s.saved.Dir = earlier.Dir
-		if (c.spec.Retry != nil && !asked[s] && earlier.State != record.Succeeded) || (c.spec.Mode == Succeed && earlier.Unasked) {
+		if (c.spec.Retry != nil && !asked[s] && earlier.State != record.Succeeded) || (c.spec.Mode == TakeOver && earlier.Unasked) {
 			if s.phase, s.saved, s.saved.Unasked = ended, earlier, true; earlier.State == record.Pending || earlier.State == record.Running {
 				s.saved.State = record.Cancelled
 			}

@@ -56,8 +56,8 @@ const (
 	Anew Mode = iota
 	// Resume keeps those settings, ends a pause, and tries what has not succeeded again.
 	Resume
-	// Succeed takes over from a coordinator that left before the end, and keeps all.
-	Succeed
+	// TakeOver follows a coordinator that left before the end, and keeps all.
+	TakeOver
 )
 
 // A Target says which run a new list of tasks goes into.
@@ -77,6 +77,8 @@ type Stage struct {
 	Needs         []string
 	AllowFailures bool
 	Config        executor.Config
+	// Warm says that its tasks are requests to warm workers.
+	Warm bool
 	// Command is saved in the run of a pipeline's stage.
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.

@@ -138,7 +138,7 @@ func (s *stage) list() (Tasks, error) {
 // returns the errors of each part, the one that says most first.
 func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) []error {
 	s.lead.OneList = true
-	sharing := runner.Sharing{Machine: c.machine}
+	sharing := runner.Sharing{Machine: c.machine, Reserve: s.Warm}
 	if c.lead.Job != "" && c.leadJobs.Hold {
 		sharing.Hold = runner.SignalLag
 	}

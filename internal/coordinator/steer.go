@@ -56,7 +56,7 @@ func (c *Coordinator) beginSteering() error {
 	case Resume:
 		c.steering = past.Yield(c.spec.Given)
 		c.steering.Paused = false
-	case Succeed:
+	case TakeOver:
 		c.steering = past
 	}
 	if reflect.DeepEqual(c.steering, past) {

@@ -63,6 +63,9 @@ func (m *Machine) needOf(share resource.Share, c *Controls) (n need, warnings []
 	if c.Config.Jobs == 0 || c.MindMemory {
 		n.memory = min(share.Memory, m.room.Memory)
 	}
+	if n.memory > 0 {
+		n.width = min(n.width, int(m.room.Memory/n.memory))
+	}
 	if share.GPUs > 0 {
 		n.gpus, n.gpuLoad = min(int(math.Ceil(share.GPUs)), len(m.gpuLoad)), wholeGPU
 		if m.room.GPUs > 0 {

@@ -65,6 +65,9 @@ type Place struct {
 type Sharing struct {
 	// Machine is set if other runners take their room from it too.
 	Machine *Machine
+	// Reserve has the first task wait for room for all slots, which they then keep.
+	// Two stages of warm workers would otherwise split the machine for good.
+	Reserve bool
 	// Hold is how long a result waits before it counts, where the signal that ends
 	// this process may reach a task first.
 	Hold time.Duration
@@ -96,7 +99,8 @@ type Runner struct {
 	slots   []*Slot
 	// busy counts the slots that are taken, up to limit.
 	busy, limit int
-	hadWorkers  bool
+	// keepsLeases says that a free slot may be leased, and reserved that Place.Reserve is done.
+	keepsLeases, reserved bool
 	// need is that of a task which asks for nothing of its own.
 	need  need
 	queue []*waiter

@@ -2,9 +2,7 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,11 +16,11 @@ import (
 // A Slot is room for one running task. It is its holder's alone, from Acquire to Release.
 type Slot struct {
 	number int
-	// The machine's mutex guards these. A free slot stays leased while it has a
-	// warm worker, which keeps its memory and its GPU between tasks.
-	busy, leased bool
-	lease        lease
-	task, width  int
+	// The machine's mutex guards these. A free slot stays leased while it is reserved
+	// or has a warm worker, which keeps its memory and its GPU between tasks.
+	busy, leased, reserved bool
+	lease                  lease
+	task, width            int
 	// controls are those under which the slot was given out.
 	controls *Controls
 	// ctx ends with parent, or when the task is stopped. It passes from task to
@@ -40,97 +38,6 @@ type Slot struct {
 // Width returns how many tasks it may be worth asking slots for at once, this one included.
 func (s *Slot) Width() int { return s.width }
 
-// A waiter is a task that wants a slot.
-type waiter struct {
-	ctx       context.Context
-	task      int
-	resources map[string]string
-	// begun says that the task has had an attempt here, so that a drain lets it go on.
-	begun bool
-	// need was worked out under controls.
-	need     need
-	controls *Controls
-
-	arrival  int
-	answered chan struct{}
-	slot     *Slot
-	err      error
-}
-
-var errDraining = errors.New("no more tasks are started here")
-
-// Acquire waits until the task's turn has come and there is room for it. An error says why it must not start.
-func (r *Runner) Acquire(ctx context.Context, t record.Task) (*Slot, error) {
-	return r.acquirePaced(waiter{ctx: ctx, task: t.ID, resources: t.Resources})
-}
-
-// AwaitRoom waits until a slot is free, without taking it.
-func (r *Runner) AwaitRoom(ctx context.Context) error {
-	s, err := r.acquire(waiter{ctx: ctx})
-	if err == nil {
-		r.Release(s)
-	}
-	return err
-}
-
-func (r *Runner) acquirePaced(w waiter) (*Slot, error) {
-	s, err := r.acquire(w)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.pace(s.ctx); err != nil {
-		r.Release(s)
-		return nil, err
-	}
-	return s, nil
-}
-
-func (r *Runner) acquire(w waiter) (*Slot, error) {
-	m := r.machine
-	m.mu.Lock()
-	if w.err = r.refusal(&w); w.err == nil && m.waiting == 0 {
-		w.slot = r.grant(&w, &shortage{})
-	}
-	if w.slot != nil || w.err != nil {
-		m.mu.Unlock()
-		return w.slot, w.err
-	}
-	queued := new(w)
-	m.waiting, m.arrivals = m.waiting+1, m.arrivals+1
-	queued.arrival, queued.answered = m.arrivals, make(chan struct{})
-	r.queue = append(r.queue, queued)
-	m.admit()
-	m.mu.Unlock()
-
-	select {
-	case <-queued.answered:
-	case <-w.ctx.Done():
-		r.sweep()
-		<-queued.answered
-	}
-	return queued.slot, queued.err
-}
-
-// refusal returns why a task must not start, or nil.
-func (r *Runner) refusal(w *waiter) error {
-	switch {
-	case w.ctx.Err() != nil:
-		return context.Cause(w.ctx)
-	case r.controls.Load().Draining && !w.begun:
-		return errDraining
-	}
-	return r.place.Stopped(w.task)
-}
-
-// answer ends the wait of the task at an index of the queue.
-func (r *Runner) answer(i int, s *Slot, err error) {
-	w := r.queue[i]
-	r.queue = slices.Delete(r.queue, i, i+1)
-	r.machine.waiting--
-	w.slot, w.err = s, err
-	close(w.answered)
-}
-
 // grant returns a slot for a task, or nil if it must wait. It needs the machine's mutex.
 func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	controls := r.controls.Load()
@@ -142,6 +49,9 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		if len(w.resources) > 0 && r.place.Slots == 0 {
 			w.need = r.needOf(resource.Merge(resource.Merge(controls.Config.Resources, w.resources), controls.Resized))
 		}
+	}
+	if r.place.Reserve && !r.reserved && !r.reserve(w.need, short) {
+		return nil
 	}
 	s := r.freeSlot(w.need)
 	fits := false
@@ -172,6 +82,23 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	return s
 }
 
+// reserve makes as many slots as there can be for a need, if there is room for all of them.
+func (r *Runner) reserve(n need, short *shortage) bool {
+	var slots []*Slot
+	for number := 1; number <= n.width; number++ {
+		l, ok := r.machine.take(n, number, short)
+		if !ok {
+			for _, s := range slots {
+				r.machine.book(s.lease, -1)
+			}
+			return false
+		}
+		slots = append(slots, &Slot{number: number, lease: l, leased: true, reserved: true})
+	}
+	r.slots, r.reserved, r.keepsLeases = slots, true, true
+	return true
+}
+
 // leases counts the slots that hold room.
 func (r *Runner) leases() (n int) {
 	for _, s := range r.slots {
@@ -191,7 +118,7 @@ func (r *Runner) freeSlot(n need) (unleased *Slot) {
 		case s.leased && s.lease.share.CPUs == n.share.CPUs && s.lease.share.GPUs == n.share.GPUs:
 			return s
 		case !s.leased && unleased == nil:
-			if unleased = s; !r.hadWorkers {
+			if unleased = s; !r.keepsLeases {
 				return s
 			}
 		}
@@ -215,10 +142,10 @@ func (r *Runner) free(s *Slot) {
 	defer r.machine.mu.Unlock()
 	s.busy, s.task = false, 0
 	r.busy--
-	if s.worker == nil {
+	if s.worker == nil && !s.reserved {
 		r.machine.book(s.lease, -1)
 		s.leased = false
-	} else if r.hadWorkers = true; s.number > r.limit {
+	} else if r.keepsLeases = true; s.number > r.limit {
 		r.evict(r.beyondLimit)
 	}
 	r.machine.admit()
@@ -230,7 +157,7 @@ func (r *Runner) beyondLimit(s *Slot) bool { return s.number > r.limit }
 func (r *Runner) evict(chosen func(*Slot) bool) {
 	for _, s := range r.slots {
 		if s.leased && !s.busy && chosen(s) {
-			s.busy = true
+			s.busy, s.reserved = true, false
 			r.busy++
 			r.background.Go(func() {
 				s.retire()
