@@ -70,12 +70,14 @@ func (w witness) ended() int {
 type status struct {
 	State    string         `json:"state"`
 	Complete bool           `json:"input_complete"`
+	Paused   bool           `json:"paused"`
 	Counts   map[string]int `json:"counts"`
 	Tasks    []taskStatus   `json:"tasks"`
 }
 
 type taskStatus struct {
 	Task     int      `json:"task"`
+	Stage    string   `json:"stage"`
 	Input    []string `json:"input"`
 	State    string   `json:"state"`
 	Cause    string   `json:"cause"`
@@ -96,6 +98,9 @@ func (r *round) status(flags ...string) (s status) {
 		r.Fatalf("status exits with %d", got)
 	default:
 		r.must(json.Unmarshal([]byte(r.read(c.stdout)), &s))
+	}
+	for i, t := range s.Tasks {
+		s.Tasks[i].Task += r.offset(t.Stage)
 	}
 	return s
 }
@@ -128,28 +133,61 @@ func (r *round) snapshot() status {
 type entry struct {
 	Start *struct {
 		attempt
-		Shared bool `json:"shared"`
+		Shared bool  `json:"shared"`
+		At     int64 `json:"at"`
 	} `json:"start"`
 	End *struct {
 		attempt
-		State string `json:"state"`
+		State   string    `json:"state"`
+		Cause   string    `json:"cause"`
+		At      int64     `json:"at"`
+		Elapsed int64     `json:"elapsed"`
+		Next    *struct{} `json:"next"`
 	} `json:"end"`
+	List *struct {
+		Complete bool `json:"complete"`
+	} `json:"list"`
+	Steering   *steering `json:"steering"`
+	Marks      *marks    `json:"marks"`
 	Submission *struct {
 		Name string `json:"name"`
 		Jobs int    `json:"jobs"`
 	} `json:"submission"`
+
+	stage string
 }
 
-func (r *round) entries() (all []entry) {
-	journals, err := filepath.Glob(filepath.Join(r.disk, "*", "journals", "*.jsonl"))
+// entries returns those of the run and of its stages, whose tasks it numbers through.
+func (r *round) entries() []entry {
+	all := r.entriesIn(filepath.Join(r.disk, "*"), "")
+	if r.stages == nil {
+		return all
+	}
+	var stages []struct{ Name, Dir string }
+	data, err := os.ReadFile(filepath.Join(r.runDir(), "stages.json"))
+	r.must(err)
+	r.must(json.Unmarshal(data, &stages))
+	for _, stage := range stages {
+		all = append(all, r.entriesIn(filepath.Join(r.runDir(), "stages", stage.Dir), stage.Name)...)
+	}
+	return all
+}
+
+func (r *round) entriesIn(dir, stage string) (all []entry) {
+	journals, err := filepath.Glob(filepath.Join(dir, "journals", "*.jsonl"))
 	r.must(err)
 	for _, path := range journals {
 		data, err := os.ReadFile(path)
 		r.must(err)
 		for line := range strings.Lines(string(data)) {
 			if strings.HasSuffix(line, "\n") {
-				var e entry
+				e := entry{stage: stage}
 				r.must(json.Unmarshal([]byte(line), &e))
+				if e.Start != nil {
+					e.Start.Task += r.offset(stage)
+				} else if e.End != nil {
+					e.End.Task += r.offset(stage)
+				}
 				all = append(all, e)
 			}
 		}

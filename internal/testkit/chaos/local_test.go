@@ -26,6 +26,9 @@ var localFaults = []fault{
 	{name: "full-disk", strike: fullDisk},
 	{name: "two-resumes", strike: twoResumes},
 	{name: "closed-stdout", strike: closedStdout},
+	{name: "requests", strike: requests},
+	{name: "requests-pipeline", strike: requestsToPipeline},
+	{name: "requests-mount", strike: requestsThroughMount},
 }
 
 // signalled strikes up to three commands in a row, so also one that is recovering.

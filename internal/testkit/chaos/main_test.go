@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,6 +21,7 @@ var (
 	localRounds = flag.Int("local", len(localFaults), "number of rounds on this machine")
 	slurmRounds = flag.Int("slurm", len(slurmFaults), "number of rounds on Slurm")
 	firstSeed   = flag.Int("seed", 0, "seed of the first round of each kind")
+	only        = flag.String("fault", "", "make only the rounds whose fault's name starts with this")
 
 	binary string
 )
@@ -60,6 +62,9 @@ func TestLocal(t *testing.T) {
 	var rounds sync.WaitGroup
 	room := make(chan struct{}, atOnce)
 	for seed := *firstSeed; seed < *firstSeed+*localRounds; seed++ {
+		if !strings.HasPrefix(localFaults[seed%len(localFaults)].name, *only) {
+			continue
+		}
 		room <- struct{}{}
 		rounds.Go(func() {
 			defer func() { <-room }()
@@ -76,9 +81,11 @@ func TestSlurm(t *testing.T) {
 	shared := slurmtest.Shared(t)
 	var onShared, onPrivate []int
 	for seed := *firstSeed; seed < *firstSeed+*slurmRounds; seed++ {
-		if slurmFaults[seed%len(slurmFaults)].private {
+		switch f := slurmFaults[seed%len(slurmFaults)]; {
+		case !strings.HasPrefix(f.name, *only):
+		case f.private:
 			onPrivate = append(onPrivate, seed)
-		} else {
+		default:
 			onShared = append(onShared, seed)
 		}
 	}

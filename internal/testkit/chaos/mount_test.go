@@ -37,7 +37,12 @@ func (r *round) splitViews(view string) {
 	for _, dir := range []string{r.root, r.disk, r.path(view)} {
 		r.must(os.MkdirAll(dir, 0o700))
 	}
-	r.wrapper = []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" "$JOBFAN_DIR" && exec "$@"`, r.path(view)}
+	r.wrapper = r.seeing(view)
+}
+
+// seeing returns a wrapper for commands that find view in place of the runs' files.
+func (r *round) seeing(view string) []string {
+	return []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" "$JOBFAN_DIR" && exec "$@"`, r.path(view)}
 }
 
 // mountCaching shows the disk at target as NFS would: names, their absence and sizes are stale for a while.

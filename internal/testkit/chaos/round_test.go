@@ -39,6 +39,8 @@ type round struct {
 	env             []string
 	// wrapper goes before every jobfan command.
 	wrapper []string
+	// args replaces the usual command that makes the run, and stages is set if that is a pipeline.
+	args, stages []string
 
 	held     int // the input whose task waits, or 0
 	commands []*command
@@ -143,10 +145,14 @@ type command struct {
 	*exec.Cmd
 	stdout, stderr string // names of files, which no orphan can hold open as it would a pipe
 	exited         chan struct{}
+	exitedAt       time.Time
 }
 
 // runArgs returns the command that makes the run, and that cures every fault.
 func (r *round) runArgs() []string {
+	if r.args != nil {
+		return r.args
+	}
 	args := fmt.Sprintf("run --name %s --range 1-%d -j %d --retries %d --retry-delay 0.1 --keep-order=%t",
 		r.name, r.tasks, r.jobs, r.retries, r.keepOrder)
 	if r.cluster != nil {
@@ -163,7 +169,7 @@ func (r *round) start() *command { return r.jobfan(nil, r.runArgs()...) }
 // jobfan starts a command. Its stdout goes to a file, unless another is given.
 func (r *round) jobfan(stdout *os.File, args ...string) *command {
 	argv, stem := slices.Concat(r.wrapper, []string{binary}, args), "command."+strconv.Itoa(len(r.commands))
-	c := &command{exec.Command(argv[0], argv[1:]...), stem + ".out", stem + ".err", make(chan struct{})}
+	c := &command{Cmd: exec.Command(argv[0], argv[1:]...), stdout: stem + ".out", stderr: stem + ".err", exited: make(chan struct{})}
 	out, err := os.Create(r.path(c.stdout))
 	r.must(err)
 	defer out.Close()
@@ -178,6 +184,7 @@ func (r *round) jobfan(stdout *os.File, args ...string) *command {
 	go func() {
 		defer close(c.exited)
 		_ = c.Wait() // status reads how it ended
+		c.exitedAt = time.Now()
 	}()
 	return c
 }
@@ -302,6 +309,9 @@ func (r *round) sweep() {
 // explain logs the commands, and saves the round's files, which the test would remove.
 func (r *round) explain() {
 	for _, c := range r.commands {
+		if c.over() && c.status() == 0 && slices.Contains(c.Args, "status") {
+			continue
+		}
 		ended := "still running"
 		if c.over() {
 			ended = "status " + strconv.Itoa(c.status())

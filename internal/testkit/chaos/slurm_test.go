@@ -31,6 +31,8 @@ var slurmFaults = []fault{
 	{name: "sacct-lags", strike: sacctLags},
 	{name: "sacct-hangs", strike: sacctHangs},
 	{name: "sacct-recycled-id", strike: sacctRecycles},
+	{name: "requests", strike: requests},
+	{name: "requests-pipeline", strike: requestsToPipeline},
 }
 
 func controllerStopped(r *round) {
