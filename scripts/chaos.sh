@@ -2,15 +2,16 @@
 # Makes many rounds of the fault suite, and prints a table of them. Run it as
 # root: otherwise the faults that need a mount are skipped.
 #
-#   scripts/chaos.sh [LOCAL [SLURM [SEED]]]
+#   scripts/chaos.sh [LOCAL [SLURM [SEED [FAULT]]]]
 #
-# LOCAL (160) and SLURM (56) count the rounds, whose seeds go up from SEED (0).
+# LOCAL (208) and SLURM (69) count the rounds, whose seeds go up from SEED (0).
+# With FAULT, only those are made whose fault's name starts with that.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-readonly local_rounds=${1:-160} slurm_rounds=${2:-56} seed=${3:-0}
-if (($# > 3)) || [[ ! $local_rounds$slurm_rounds$seed =~ ^[0-9]+$ ]]; then
-	echo "usage: scripts/chaos.sh [LOCAL [SLURM [SEED]]]" >&2
+readonly local_rounds=${1:-208} slurm_rounds=${2:-69} seed=${3:-0} fault=${4:-}
+if (($# > 4)) || [[ ! $local_rounds$slurm_rounds$seed =~ ^[0-9]+$ ]]; then
+	echo "usage: scripts/chaos.sh [LOCAL [SLURM [SEED [FAULT]]]]" >&2
 	exit 2
 fi
 
@@ -47,4 +48,4 @@ tabulate() {
 # test.sh brings up a cluster for as long as the tests run.
 runner=(scripts/test.sh)
 ((slurm_rounds > 0)) || runner=(go test -count 1)
-"${runner[@]}" -v -race=false -timeout 0 ./internal/testkit/chaos -local "$local_rounds" -slurm "$slurm_rounds" -seed "$seed" | tabulate
+"${runner[@]}" -v -race=false -timeout 0 ./internal/testkit/chaos -local "$local_rounds" -slurm "$slurm_rounds" -seed "$seed" -fault "$fault" | tabulate
