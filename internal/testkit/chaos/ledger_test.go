@@ -69,15 +69,6 @@ type marks struct {
 	Dropped [][2]int `json:"dropped"`
 }
 
-func (s *storm) changesRecorded() (n int) {
-	for _, e := range s.entries() {
-		if e.Steering != nil || e.Marks != nil {
-			n++
-		}
-	}
-	return n
-}
-
 // recordedFacts returns what the journals say is in force.
 func (s *storm) recordedFacts() map[string]string {
 	var steered steering

@@ -288,8 +288,9 @@ func (r *round) liveJobs() (ids []string) {
 	if r.cluster == nil {
 		return nil
 	}
-	for line := range strings.Lines(r.cluster.Run(r, "squeue", "--all", "--noheader", "--format=%F %j")) {
-		if id, name, _ := strings.Cut(line, " "); strings.HasPrefix(name, r.name) {
+	for line := range strings.Lines(r.cluster.Run(r, "squeue", "--all", "--noheader", "--format=%F %j %Z")) {
+		// A stage's jobs are named after the stage, so only their directory shows the run.
+		if id, rest, _ := strings.Cut(line, " "); strings.Contains(rest, r.name) {
 			ids = append(ids, id)
 		}
 	}
@@ -320,7 +321,7 @@ func (r *round) explain() {
 	}
 	if r.cluster != nil {
 		// The controller may be down, which must not keep the rest from being told.
-		queue := exec.Command("squeue", "--all", "--array", "--states=all", "--format=%i %j %T %r %N")
+		queue := exec.Command("squeue", "--all", "--array", "--states=all", "--format=%i %j %T %r %N %Z")
 		queue.Env = r.cluster.Env()
 		out, _ := queue.CombinedOutput()
 		for line := range strings.Lines(string(out)) {

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -65,12 +66,12 @@ func newStorm(r *round, stages int) *storm {
 		return s
 	}
 	r.stages, r.keepOrder = []string{"left", "right"}, false
-	text := "stages:\n"
+	lines := []string{"stages:\n"}
 	for _, name := range r.stages {
-		text += fmt.Sprintf("  - {name: %s, needs: [], range: %d-%d, command: [sh, steered.sh, %d, %d]}\n",
-			name, r.offset(name)+1, r.offset(name)+r.tasks/2, r.offset(name), r.width)
+		lines = append(lines, fmt.Sprintf("  - {name: %s, needs: [], range: %d-%d, command: [sh, steered.sh, %d, %d]}\n",
+			name, r.offset(name)+1, r.offset(name)+r.tasks/2, r.offset(name), r.width))
 	}
-	r.write("pipeline.yaml", text)
+	r.write("pipeline.yaml", strings.Join(lines, ""))
 	at := slices.Index(args, "--range")
 	r.args = slices.Concat([]string{"pipeline"}, args[1:at], args[at+2:], []string{"pipeline.yaml"})
 	return s
@@ -99,7 +100,6 @@ func (s *storm) rage() {
 	s.facts = s.recordedFacts()
 	for step := 0; step < s.steps && !s.Failed(); step++ {
 		s.step()
-		s.letSomeEnd()
 	}
 	if s.Failed() {
 		s.FailNow()
@@ -122,16 +122,23 @@ func (s *storm) step() {
 	pair := []*request{s.invent(0), s.invent(1)}
 	fault := s.pickFault(pair)
 	when, jitter, early := s.rand.IntN(4), time.Duration(s.between(0, 2000))*time.Microsecond, s.oneIn(2)
-	written := s.changesRecorded()
+	if s.oneIn(2) {
+		jitter = 0
+	}
+	hasChanged := s.watchJournals()
 	if when == 0 {
-		fault.strike()
+		if fault.strike(); fault.fatal && early { // the requests meet a successor that is just beginning
+			fault.cure()
+			s.startWaiter()
+			s.spin(s.led)
+		}
 	}
 	s.send(pair[0], nil)
 	s.send(pair[1], s.mounted)
 	// The moments that matter are when a request is on its way, and when it is recorded but not answered.
 	s.spin(func() bool {
 		return when < 2 || (s.returned(pair[0]) && s.returned(pair[1])) ||
-			(when == 2 && len(s.requestFiles()) > 0) || (when == 3 && s.changesRecorded() > written)
+			(when == 2 && len(s.requestFiles()) > 0) || (when == 3 && hasChanged())
 	})
 	if when > 0 {
 		if when == 1 {
@@ -151,13 +158,35 @@ func (s *storm) step() {
 	s.await("no request waits for a live coordinator", func() bool {
 		number, pid := s.coordinator()
 		return !s.owns(pid) || !slices.ContainsFunc(s.requestFiles(), func(path string) bool {
-			return strings.HasPrefix(filepath.Base(path), fmt.Sprintf("request.%d.", number)) && !strings.Contains(path, "tmp")
+			id, addressed := strings.CutPrefix(filepath.Base(path), fmt.Sprintf("request.%d.", number))
+			return addressed && !strings.Contains(id, ".") // or it was never finished
 		})
 	})
 	s.Logf("%s %s at moment %d | %s | %s", time.Now().Format("05.000"), fault.name, when, pair[0], pair[1])
 	s.account(pair)
+	// What a sender was told must hold even before a successor has come.
+	s.letSomeEnd()
 	s.bringCoordinator()
 	s.awaitStopped(pair)
+}
+
+// watchJournals returns a quick test of whether the present coordinator has recorded a request since.
+func (s *storm) watchJournals() func() bool {
+	var journals []string
+	for _, dir := range []string{s.runDir(), filepath.Join(s.runDir(), "stages", "*")} {
+		found, err := filepath.Glob(filepath.Join(dir, "journals", "coordinator.*.jsonl"))
+		s.must(err)
+		journals = append(journals, found...)
+	}
+	count := func() (n int) {
+		for _, path := range journals {
+			data, _ := os.ReadFile(path) // one that cannot be read fails the checks
+			n += bytes.Count(data, []byte(`"requests":`))
+		}
+		return n
+	}
+	before := count()
+	return func() bool { return count() > before }
 }
 
 // spin is await for a moment that is soon over.
@@ -170,6 +199,8 @@ func (s *storm) spin(done func() bool) {
 type blow struct {
 	name         string
 	strike, cure func()
+	// fatal says that the coordinator dies of it.
+	fatal bool
 }
 
 // pickFault draws the same numbers whatever the run has done, so that a seed repeats its choices.
@@ -185,7 +216,7 @@ func (s *storm) pickFault(pair []*request) blow {
 	switch {
 	case kind < 4:
 		b.name, b.strike = "KILL to the coordinator", func() { s.signal(pid, syscall.SIGKILL) }
-		b.cure = func() { s.await("the coordinator has died", func() bool { return !s.owns(pid) }) }
+		b.fatal, b.cure = true, func() { s.await("the coordinator has died", func() bool { return !s.owns(pid) }) }
 	case kind < 6:
 		b.name, b.strike = "STOP to the coordinator", func() { s.signal(pid, syscall.SIGSTOP) }
 		b.cure = func() {
