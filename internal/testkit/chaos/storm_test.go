@@ -158,8 +158,7 @@ func (s *storm) step() {
 	s.await("no request waits for a live coordinator", func() bool {
 		number, pid := s.coordinator()
 		return !s.owns(pid) || !slices.ContainsFunc(s.requestFiles(), func(path string) bool {
-			id, addressed := strings.CutPrefix(filepath.Base(path), fmt.Sprintf("request.%d.", number))
-			return addressed && !strings.Contains(id, ".") // or it was never finished
+			return strings.HasPrefix(filepath.Base(path), fmt.Sprintf("request.%d.", number))
 		})
 	})
 	s.Logf("%s %s at moment %d | %s | %s", time.Now().Format("05.000"), fault.name, when, pair[0], pair[1])
