@@ -47,7 +47,7 @@ func Open(dir string) (*Run, error) {
 		return nil, err
 	}
 	return &Run{send: func(ctx context.Context, r record.Request) (coordinator.Reply, error) {
-		return coordinator.Send(ctx, run, r)
+		return coordinator.Send(ctx, run, r, false)
 	}}, nil
 }
 

@@ -143,14 +143,18 @@ func (f *steerFlags) send(ctx context.Context, operands []string) error {
 		return err
 	}
 	sending, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
-	reply, err := coordinator.Send(sending, run, f.request)
+	reply, err := coordinator.Send(sending, run, f.request, true)
 	interrupted := sending.Err() != nil
 	stop()
 	idle, isIdle := errors.AsType[*coordinator.IdleError](err)
 	switch {
 	case isIdle && idle.Retry != nil:
 		f.con.Sayf("%s", idle.Text)
-		return f.resume(ctx, run, idle.Retry)
+		err := f.resume(ctx, run, idle.Retry)
+		if _, overtaken := errors.AsType[*record.LedError](err); overtaken { // so there is a coordinator to ask
+			return f.send(ctx, operands)
+		}
+		return err
 	case isIdle:
 		return fmt.Errorf("%w%s", err, f.cureForIdle(run, idle))
 	case err != nil && interrupted:

@@ -42,7 +42,10 @@ func newRequestID() string { return fmt.Sprintf("%016x-%s", time.Now().UnixMicro
 // that is done. If the coordinator goes meanwhile, the request is sent to its
 // successor, unless the record shows that it had been applied. A usage error
 // says that nothing has changed.
-func Send(ctx context.Context, run *record.Run, request record.Request) (Reply, error) {
+//
+// If it was applied, and no successor brings it to the run's jobs, Send starts
+// one as Await does. That takes the jobfan command, so others pass false for canLead.
+func Send(ctx context.Context, run *record.Run, request record.Request, canLead bool) (Reply, error) {
 	request.ID = newRequestID()
 	slow := time.AfterFunc(2*time.Second, func() {
 		zerolog.Ctx(ctx).Log().Msg("waiting for the run's coordinator to apply the request; Ctrl-C takes it back, unless it has begun to")
@@ -53,11 +56,20 @@ func Send(ctx context.Context, run *record.Run, request record.Request) (Reply, 
 		if err != nil {
 			return Reply{}, err
 		}
+		applied := sent && wasApplied(run, status, request)
 		switch c := status.Coordinator; {
-		case sent && wasApplied(run, status, request):
+		case applied && (!status.HasJobs() || status.Ended()):
 			return Reply{Text: appliedBefore}, nil
+		case applied && !status.Led(): // it is in the record, but only a coordinator can bring it to the jobs
+			if !canLead || revive(ctx, run, status) != nil {
+				return Reply{Text: appliedBefore + "\nthe run's jobs may not follow it until the run has a coordinator again"}, nil
+			}
+			canLead = false
 		case !status.Led():
-			return sendToIdle(ctx, run, status, request)
+			reply, err := sendToIdle(ctx, run, status, request)
+			if _, overtaken := errors.AsType[*record.LedError](err); !overtaken {
+				return reply, err
+			}
 		case !c.MayLive() || status.Ended() || c.Process.PID == 0: // it is yet to begin, or on its way out
 		case !c.Steerable:
 			return Reply{}, usage.Errorf("the run is led by an older jobfan, %s, which takes no requests: to steer it, cancel it and resume it", c)

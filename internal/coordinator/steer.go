@@ -118,12 +118,16 @@ func (c *Coordinator) apply(ctx context.Context, request record.Request, since t
 	if err != nil {
 		return reply, err
 	}
-	switch request.Verb {
-	case record.Set:
+	switch verb := request.Verb; {
+	case c.isAdopting() && time.Since(since) < clusterPatience:
+		return reply, errLater
+	case c.lead != nil && c.lead.Past.Applied(request.ID) && verb != record.Retry: // its sender waits for the jobs to follow
+		reply, err = c.steer(record.Request{}, c.steering, appliedBefore)
+	case verb == record.Set:
 		reply, err = c.set(ctx, request, stages)
-	case record.Pause, record.Unpause:
+	case verb == record.Pause, verb == record.Unpause:
 		reply, err = c.pause(request)
-	case record.Cancel, record.Drop, record.Retry:
+	case verb == record.Cancel, verb == record.Drop, verb == record.Retry:
 		reply, err = c.changeTasks(ctx, request, stages, time.Since(since) < patience)
 	default:
 		err = usage.Errorf("the run's coordinator is an older jobfan, which does not know the request %q", request.Verb)
@@ -142,6 +146,15 @@ func (c *Coordinator) apply(ctx context.Context, request record.Request, since t
 		}
 	}
 	return reply, err
+}
+
+// isAdopting reports whether jobs of an earlier coordinator may be at work that no engine has taken over yet.
+func (c *Coordinator) isAdopting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lead != nil && c.lead.Number > 1 && slices.ContainsFunc(c.stages, func(s *stage) bool {
+		return s.onCluster() && s.engine == nil && s.unfinished() && !slices.ContainsFunc(s.needs, (*stage).unfinished)
+	})
 }
 
 // stagesFor returns the stages that a request is for.

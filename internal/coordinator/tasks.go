@@ -67,6 +67,7 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 	switch marks, unread := status.Marks(), request.Tasks.Minus(status.Listed()); {
 	case status.Applied(request.ID):
 		reply.add(s.Name, selection{appliedBefore: true})
+		reply.applied = append(reply.applied, e.Stop(nil, false)) // the jobs may not have followed yet
 		return nil, nil
 	case !status.Complete() && (s.keepFailures || (patient && len(unread) > 0)):
 		return nil, errLater
