@@ -24,6 +24,7 @@ func (d *dispatcher) adopt() error {
 	earlier := d.lead.Orders(record.BatchID{})
 	maps.Copy(d.orders.Skip, earlier.Skip)
 	d.orders.Retired, d.ordersChanged, d.overLimit = earlier.Retired, true, true
+	d.orders.Rethrottled = earlier.Rethrottled
 	if !earlier.Stop && len(earlier.Skip) > 0 {
 		d.orders.Cancel = earlier.Cancel
 	}
@@ -35,7 +36,8 @@ func (d *dispatcher) adopt() error {
 		}
 		made := d.newArray(s, first)
 		made.accepted, made.unsure = s.ID != "", s.ID == ""
-		made.held, made.wasHeld = s.Held && !d.controls.Paused, s.Held // in doubt, Slurm is told again
+		// A coordinator may have died between the record of a change and Slurm's hearing of it.
+		made.wasHeld, made.throttleInDoubt = s.Held, earlier.Rethrottled && !first.class.shape.Packed
 	}
 	a.replay()
 	marks := d.lead.Marks()

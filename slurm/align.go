@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
@@ -23,14 +25,17 @@ func (d *dispatcher) alignArrays() {
 	if d.stopCall != nil {
 		return
 	}
-	if d.overLimit {
+	if d.overLimit && d.cfg.Pack > 0 {
+		d.retireSurplus()
+	} else if d.overLimit {
 		d.lowerThrottles()
 	}
+	d.overLimit = false
 	d.raiseThrottles()
-	i := slices.IndexFunc(d.arrays, d.misaligned)
+	i := slices.IndexFunc(d.arrays, func(a *array) bool { return d.misaligned(a) && a.ownsID() })
 	switch {
 	case i < 0 || !d.alignRetry.due():
-	case d.arrays[i].Throttle != d.arrays[i].throttled:
+	case d.arrays[i].needsThrottle(): // before a release, which would let jobs start under the old one
 		d.sendThrottle(d.arrays[i])
 	default:
 		d.sendHold(d.arrays[i].Cluster)
@@ -39,18 +44,49 @@ func (d *dispatcher) alignArrays() {
 
 // misaligned reports whether Slurm must be told of a change to the array.
 func (d *dispatcher) misaligned(a *array) bool {
-	return (a.Throttle != a.throttled || a.held != d.controls.Paused) && a.ID != "" && a.Allocation == "" && a.hasWaiting()
+	return (a.needsThrottle() || d.needsHold(a)) && a.ID != "" && a.Allocation == "" && a.hasWaiting()
 }
+
+func (a *array) needsThrottle() bool { return a.Throttle != a.throttled || a.throttleInDoubt }
+
+// needsHold reports whether the array must be held, or released. In doubt it must.
+func (d *dispatcher) needsHold(a *array) bool {
+	if d.controls.Paused {
+		return !a.held
+	}
+	return a.Held
+}
+
+// ownsID reports whether the array's id is surely still its own. That of an
+// earlier coordinator may have passed to another job.
+func (a *array) ownsID() bool { return !a.class.adopted || a.listed }
 
 func (a *array) hasWaiting() bool { return slices.ContainsFunc(a.jobs, (*job).waiting) }
 
 // waiting reports whether the job is wanted, and has not been seen to start.
 func (j *job) waiting() bool { return !j.settled && !j.entered() && !j.hidden && !j.unwanted() }
 
+// retireSurplus gives up the adopted packed jobs if there are more than the run now allows.
+func (d *dispatcher) retireSurplus() {
+	jobs := 0
+	for j := range d.liveJobs() {
+		if j.packed() {
+			jobs++
+		}
+	}
+	if jobs <= d.cfg.Pack && d.freeSlots() >= 0 {
+		return
+	}
+	for _, cl := range d.classes {
+		cl.stale = cl.stale || cl.adopted
+	}
+	d.requestSweep()
+}
+
 // lowerThrottles leaves the room that running jobs do not take to the oldest
 // array, and takes the waiting jobs of the others back. Slurm knows no throttle of 0.
 func (d *dispatcher) lowerThrottles() {
-	if d.overLimit = false; d.cfg.Pack > 0 || d.freeSlots() >= 0 {
+	if d.freeSlots() >= 0 {
 		return
 	}
 	if d.sending != nil {
@@ -101,13 +137,16 @@ func (d *dispatcher) raiseThrottles() {
 
 func (d *dispatcher) sendThrottle(a *array) {
 	s := a.Submission
-	lowered := a.throttled == 0 || s.Throttle < a.throttled
+	lowered := s.Throttle > 0 && (a.throttled == 0 || s.Throttle < a.throttled)
+	// A site may forbid the change. Unless a request asked for it, a throttle that stays low only makes the run slower.
+	needed := lowered || (s.Throttle != a.throttled && len(d.unconfirmed) > 0)
+	a.throttleInDoubt = true
 	d.align(func(ctx context.Context) error { return d.slurm.throttle(ctx, s.Cluster, s.ID, s.Throttle) }, func(refusal error) {
-		switch a.throttled = s.Throttle; {
-		case !lowered || a.Settled: // a site that forbids raising it only makes the run slower
-		case refusal != nil:
+		switch a.throttled, a.throttleInDoubt = s.Throttle, false; {
+		case a.Settled:
+		case refusal != nil && needed:
 			d.withdrawWaiting(a)
-		default:
+		case lowered:
 			d.recordArray(a)
 		}
 	})
@@ -119,9 +158,9 @@ func (d *dispatcher) sendHold(cluster string) {
 	var arrays []*array
 	var ids []string
 	for _, a := range d.arrays {
-		if a.Cluster == cluster && a.held != hold && d.misaligned(a) {
+		if a.Cluster == cluster && d.misaligned(a) && a.ownsID() && !a.needsThrottle() {
 			arrays, ids = append(arrays, a), append(ids, a.ID)
-			if hold && !a.Held {
+			if a.held = false; hold && !a.Held {
 				a.Held, a.wasHeld = true, true
 				d.recordArray(a) // before Slurm knows, so that a successor releases it
 			}
@@ -130,6 +169,7 @@ func (d *dispatcher) sendHold(cluster string) {
 	d.align(func(ctx context.Context) error { return d.slurm.hold(ctx, cluster, ids, hold) }, func(refusal error) {
 		if refusal != nil && hold {
 			d.trouble = fmt.Errorf("the waiting jobs could not be held, so they will start and leave at once: %w", refusal)
+			d.sayOnce(zerolog.WarnLevel, "hold", "The run is paused, but %v", d.trouble)
 		}
 		for _, a := range arrays {
 			switch a.held = hold; {

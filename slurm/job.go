@@ -16,13 +16,19 @@ type array struct {
 	record.Submission
 	class *class
 	jobs  []*job
-	live  int // jobs not settled
+	// live counts the jobs that are not settled, and running those of them that a worker has entered.
+	live, running int
 	// accepted says that there is no more submitting to do, and unsure that an
 	// sbatch gave no clear answer, so that jobs of unknown id may bear its name.
 	accepted, unsure bool
-	// throttled and held are the Throttle and Held that Slurm is known to have.
-	throttled     int
+	// throttled is the Throttle that Slurm was last known to have. throttleInDoubt
+	// says that a call to change it may or may not have got through since.
+	throttled       int
+	throttleInDoubt bool
+	// held says that Slurm has surely been told to hold it, where Held says that it may have been.
 	held, wasHeld bool
+	// listed says that squeue has shown it under its name.
+	listed bool
 }
 
 // A job is one index of an array. Should the array have been submitted twice,

@@ -58,6 +58,7 @@ func (d *dispatcher) applyToJob(j *job, e record.Entry) {
 	}
 	if j.workers == nil {
 		j.workers = map[string]*record.Close{}
+		j.array.running++
 	}
 	j.workers[e.Writer] = e.Close
 	switch {

@@ -29,17 +29,30 @@ func (d *dispatcher) capacity() int {
 	return most
 }
 
-// freeSlots returns how many more unpacked jobs Config.Jobs lets run at once.
+// freeSlots returns how many more tasks Config.Jobs lets run at once.
 func (d *dispatcher) freeSlots() int {
 	free := cmp.Or(d.cfg.Jobs, math.MaxInt)
 	for _, a := range d.arrays {
-		if a.class.shape.Packed {
-			free -= a.live * max(1, a.class.shape.Slots) * a.class.shape.Nodes
-		} else {
-			free -= min(a.live, cmp.Or(a.Throttle, a.live))
-		}
+		free -= d.slotsOf(a)
 	}
 	return free
+}
+
+// slotsOf returns how many tasks an array may be running, now or without another word from us.
+func (d *dispatcher) slotsOf(a *array) int {
+	switch job := a.class.shape; {
+	case !job.Packed: // a throttle that is lowered stops no job, and counts only once Slurm has it
+		return max(a.running, min(a.live, max(cmp.Or(a.Throttle, a.live), cmp.Or(a.throttled, a.live))))
+	case job.Slots > 0 || d.cfg.Jobs == 0:
+		return a.live * max(1, job.Slots) * job.Nodes
+	}
+	started := 0 // these jobs fill their nodes, as they are from before there was a limit
+	for id := range d.latest {
+		if p := d.task(id).part; p != nil && p.job != nil && p.job.array == a {
+			started++
+		}
+	}
+	return max(started, a.live*a.class.shape.Nodes)
 }
 
 // nextArray records the next array to submit, if one is due.

@@ -163,6 +163,9 @@ func (d *dispatcher) retire(j *job) {
 	j.settled, j.parts = true, nil
 	delete(d.jobs, j.name())
 	d.lastSettled = time.Now()
+	if j.entered() {
+		a.running--
+	}
 	a.live--
 	if a.live > 0 {
 		return

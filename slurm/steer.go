@@ -66,13 +66,18 @@ func (d *dispatcher) takeControls() {
 	if len(waiting) == 0 {
 		return
 	}
+	if len(d.unconfirmed) == 0 {
+		d.trouble = nil // it is not about this request
+	}
 	old := d.controls
 	d.setControls(now)
 	d.unconfirmed, d.eager = append(d.unconfirmed, waiting...), time.Now()
 	d.sweepDue.Store(true)
 
 	newLimit := old.Config.Jobs != now.Config.Jobs || old.Config.Pack != now.Config.Pack
-	d.overLimit = d.overLimit || newLimit
+	if newLimit {
+		d.overLimit, d.orders.Rethrottled, d.ordersChanged = true, true, true
+	}
 	if !maps.Equal(old.Resized, now.Resized) || (newLimit && d.cfg.Pack > 0) {
 		d.reshape()
 	}

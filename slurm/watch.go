@@ -146,6 +146,7 @@ func (d *dispatcher) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 		if j.array.ID == "" {
 			d.accept(j.array, row.Array, j.array.Cluster)
 		}
+		j.array.listed = true
 		// Of twins, the one that did the work counts, or else one that is still alive.
 		switch {
 		case j.array.unsure && j.ranAs != "" && j.array.Allocation == "" && row.ID() != j.ranAs:

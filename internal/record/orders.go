@@ -20,6 +20,9 @@ type Orders struct {
 	Skip map[string]TaskSet `json:"skip,omitempty"`
 	// Settings holds the Timeout and Retries of attempts that start from now on.
 	Settings Settings `json:"settings,omitzero"`
+	// Rethrottled tells a later coordinator that the limit on jobs was changed, so
+	// that an array's throttle in Slurm may not be the one in the record.
+	Rethrottled bool `json:"rethrottled,omitempty"`
 	// Cancel stands for Stop and Skip to workers that are not Steerable.
 	Cancel TaskSet `json:"cancel,omitempty"`
 }
