@@ -40,10 +40,7 @@ func (d *dispatcher) adopt() error {
 		made.wasHeld, made.throttleInDoubt = s.Held, earlier.Rethrottled && !first.class.shape.Packed
 	}
 	a.replay()
-	marks := d.lead.Marks()
-	for id, own := range d.tasks() {
-		own.stopped = own.part != nil && marks.Reason(id) != nil
-	}
+	d.noteStopped()
 	if d.controls.Paused {
 		d.retireUnsteerable()
 	}

@@ -36,7 +36,7 @@ func (d *dispatcher) flush() {
 // cut makes a batch of the first tasks in the class's queue, at most n. It
 // returns nil if none of them is still wanted, or the batch cannot be written.
 func (d *dispatcher) cut(cl *class, n int) *batch {
-	wanted := d.stillGiven(cl.queue.take(n)) // a success may have come in late
+	wanted := d.withoutLingering(d.stillGiven(cl.queue.take(n))) // a success may have come in late
 	cl.cut = time.Now()
 	b := record.Batch{ID: cl.next, Worker: d.workerFor(cl)}
 	for left := wanted.count(); left > 0; {

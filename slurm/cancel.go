@@ -82,10 +82,13 @@ func (d *dispatcher) dueCancels() map[record.Site]cancelRequest {
 		case len(due) == a.Jobs:
 			r.ids = append(r.ids, a.ID)
 		default:
+			// Those whose ids are not certain wait until squeue has shown them.
+			due = slices.DeleteFunc(due, func(j *job) bool { return j.id() == "" || (a.class.adopted && j.queued.Array == "") })
+			if len(due) == 0 {
+				continue
+			}
 			for _, j := range due {
-				if j.id() != "" && (!a.class.adopted || j.queued.Array != "") {
-					r.ids = append(r.ids, j.id())
-				}
+				r.ids = append(r.ids, j.id())
 			}
 		}
 		r.jobs = append(r.jobs, due...)

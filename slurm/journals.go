@@ -16,6 +16,7 @@ func (d *dispatcher) apply(e record.Entry) {
 	j := d.jobOf(e.Writer)
 	if j != nil {
 		d.applyToJob(j, e)
+		d.noteLingering(j, e)
 	}
 	switch {
 	case e.End != nil && e.End.State == record.Succeeded:
@@ -36,6 +37,9 @@ func (d *dispatcher) apply(e record.Entry) {
 	case e.End.State == record.Undecided, e.End.Next != nil:
 		// Either Slurm must name the cause, or the worker retries it by itself.
 		d.latest[e.End.Task] = e.End
+		if d.task(e.End.Task).cancelled() { // it failed before its worker had the orders, and gets no retry
+			d.sweepDue.Store(true)
+		}
 	default:
 		d.finish(e.End.Task, e.End)
 	}

@@ -25,6 +25,9 @@ type ledger struct {
 	// early holds outcomes of adopted tasks that the engine has not asked for yet.
 	early map[int]*record.End
 
+	// lingering holds the attempts that jobs still make at tasks which they no longer have.
+	lingering map[int]lingerer
+
 	delays []delayed
 
 	classes []*class
@@ -38,7 +41,7 @@ type ledger struct {
 func newLedger(lead *record.Lead) ledger {
 	return ledger{
 		pages: map[int]*[pageSize]task{}, stored: lead.Past.Reader(),
-		latest: map[int]*record.End{}, early: map[int]*record.End{},
+		latest: map[int]*record.End{}, early: map[int]*record.End{}, lingering: map[int]lingerer{},
 		byKey: map[string]*class{}, batches: map[record.BatchID]*batch{}, jobs: map[string]*job{},
 	}
 }
@@ -53,8 +56,6 @@ type task struct {
 	// stopped says that it is to be cancelled by itself: a request or its future
 	// says so, or an adopted job has it and the run's new list does not.
 	stopped bool
-	// failed says that its last ticket ended in a failure.
-	failed bool
 }
 
 // given reports whether a caller waits for the task.

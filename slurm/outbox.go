@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
@@ -15,6 +16,8 @@ type outbox struct {
 	deliveries []delivery
 	closed     bool
 	done       sync.WaitGroup
+	// failures counts those that the engine has not acted on yet.
+	failures atomic.Int64
 }
 
 // A delivery has no end if the task was cancelled before the attempt began.
@@ -23,6 +26,8 @@ type delivery struct {
 	id, attempt int32
 	end         *record.End
 }
+
+func (l delivery) failed() bool { return l.end != nil && l.end.State == record.Failed }
 
 func newOutbox(host engine.Host) *outbox {
 	o := &outbox{}
@@ -40,6 +45,9 @@ func newOutbox(host engine.Host) *outbox {
 					l.ticket.Cancel(t)
 				} else {
 					l.ticket.End(t, *l.end)
+				}
+				if l.failed() {
+					o.failures.Add(-1)
 				}
 			}
 		}
@@ -59,6 +67,9 @@ func (o *outbox) take() (deliveries []delivery) {
 }
 
 func (o *outbox) send(l delivery) {
+	if l.failed() {
+		o.failures.Add(1)
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.deliveries = append(o.deliveries, l)

@@ -43,7 +43,7 @@ type submitter struct {
 
 // submitJobs takes the next step towards a job for each task that waits.
 func (d *dispatcher) submitJobs() {
-	if d.ending() || d.failedEnough() || d.controls.Paused {
+	if d.failedEnough() || d.ending() || d.controls.Paused {
 		return
 	}
 	d.requeueDue()
@@ -71,11 +71,12 @@ func (d *dispatcher) submitJobs() {
 	}
 }
 
-// failedEnough reports whether the engine will halt the run. It hears of a
-// failure only through the outbox, and by then a new job could be on its way.
+// failedEnough reports whether the engine has drained the run, or may be about to
+// halt it. It hears of a failure only through the outbox, and by then a new job could be
+// on its way. Its own count can be lower than ours, as tasks are dropped and retried.
 func (d *dispatcher) failedEnough() bool {
 	most := d.maxFailures()
-	return most > 0 && d.failures >= most
+	return (most > 0 && d.failures >= most && d.outbox.failures.Load() > 0) || d.drain.Load()
 }
 
 // maxFailures returns the number of failures after which no task starts, or 0.

@@ -34,9 +34,7 @@ func (d *dispatcher) sweep() {
 	if all && d.endedAt.IsZero() {
 		d.endedAt, d.eager = time.Now(), time.Now()
 	}
-	for id, own := range d.tasks() {
-		own.stopped = own.stopped || (own.given() && d.host.Stopped(id) != nil)
-	}
+	d.noteStopped()
 	// These come first: once its tasks are cancelled, any job looks as if it were done.
 	waiting := d.classesWaiting()
 	leaving := map[*job]bool{}
@@ -68,6 +66,21 @@ func (d *dispatcher) sweep() {
 			j.cancelAt = time.Now()
 		case drain || j.array.class.stale:
 			d.withdraw(j)
+		}
+	}
+}
+
+// noteStopped finds the tasks that are to be cancelled by themselves. The engine
+// knows nothing of one that only an adopted job has, but the record does.
+func (d *dispatcher) noteStopped() {
+	marks := d.lead.Marks()
+	for id, own := range d.tasks() {
+		switch {
+		case own.stopped:
+		case own.given():
+			own.stopped = d.host.Stopped(id) != nil
+		case own.part != nil:
+			own.stopped = marks.Reason(id) != nil
 		}
 	}
 }
@@ -111,6 +124,9 @@ func (d *dispatcher) cancelTasks(all bool) {
 		}
 	}
 	for b, tasks := range skips {
+		if len(tasks.Minus(d.orders.Skip[b.id.String()])) == 0 {
+			continue // they are still ending
+		}
 		d.orders.Skip[b.id.String()], d.ordersChanged = d.orders.Skip[b.id.String()].Union(tasks), true
 		if b.class.adopted && !b.class.worker.Steerable {
 			d.orders.Cancel = d.orders.Cancel.Union(tasks)

@@ -17,13 +17,10 @@ func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
 	own.ticket = ticket
 	d.open++
 	d.watchContext(ticket.Context())
-	if own.failed { // it is being retried
-		own.failed = false
-		d.failures--
-	}
-	if d.host.Stopped(t.ID) != nil { // its sweep may have come before it did
-		own.stopped = true
+	if own.stopped = d.host.Stopped(t.ID) != nil; own.stopped { // its sweep may have come before it did
 		d.requestSweep()
+	} else {
+		d.leaveIfSkipped(t.ID)
 	}
 
 	end := d.early[t.ID]
@@ -107,7 +104,7 @@ func (d *dispatcher) finish(id int, end *record.End) {
 	d.outbox.send(delivery{own.ticket, int32(id), own.attempt, end})
 	own.ticket = engine.Ticket{}
 	d.open--
-	if own.failed = end != nil && end.State == record.Failed; own.failed {
+	if end != nil && end.State == record.Failed {
 		d.failures++
 	}
 }
