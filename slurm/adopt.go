@@ -24,7 +24,10 @@ func (d *dispatcher) adopt() error {
 	earlier := d.lead.Orders(record.BatchID{})
 	maps.Copy(d.orders.Skip, earlier.Skip)
 	d.orders.Retired, d.ordersChanged, d.overLimit = earlier.Retired, true, true
-	d.orders.Rethrottled = earlier.Rethrottled
+	d.orders.Rethrottled, d.orders.Pauses = earlier.Rethrottled, earlier.Pauses
+	if d.controls.Paused && !earlier.Paused {
+		d.orders.Pauses++
+	}
 	if !earlier.Stop && len(earlier.Skip) > 0 {
 		d.orders.Cancel = earlier.Cancel
 	}

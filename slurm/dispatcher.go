@@ -173,25 +173,33 @@ func (d *dispatcher) pass() {
 		d.abandon()
 		return
 	}
-	if d.outbox.backedUp() && !d.ending() {
-		return
-	}
-	if err := d.lead.Poll(d.apply); err != nil {
-		d.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
-		if !d.ending() {
-			return // no job can be judged without them
-		}
-	}
+	informed := d.readRecords() || d.ending() // no job can be judged without them, but requests can be served
 	d.takeControls()
 	if d.sweepDue.Swap(false) {
 		d.sweep()
 	}
-	d.settleJobs()
+	if informed {
+		d.settleJobs()
+	}
 	d.cancelJobs()
 	d.alignArrays()
-	d.submitJobs()
-	d.pollSlurm()
+	if informed {
+		d.submitJobs()
+		d.pollSlurm()
+	}
 	d.confirmControls()
+}
+
+// readRecords applies the workers' new entries, and reports whether it could.
+func (d *dispatcher) readRecords() bool {
+	if d.outbox.backedUp() && !d.ending() {
+		return false
+	}
+	err := d.lead.Poll(d.apply)
+	if err != nil {
+		d.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
+	}
+	return err == nil
 }
 
 // ending reports whether all tasks are to be cancelled.

@@ -11,12 +11,17 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/slurm/internal/shape"
 	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // This file acts on changed controls. Workers hear of a pause, and of a new
 // timeout or number of retries, through their orders, so jobs keep their place in
 // the queue. A job of the wrong size cannot be mended: its class goes stale.
+
+// ordersReach is how long after orders are written an attempt may still start by
+// older ones: their life, and the time from a worker's decision to its process.
+const ordersReach = worker.OrdersLife + 50*time.Millisecond
 
 // An inbox passes controls from the engine to the dispatcher's loop.
 type inbox struct {
@@ -78,8 +83,14 @@ func (d *dispatcher) takeControls() {
 	if newLimit {
 		d.overLimit, d.orders.Rethrottled, d.ordersChanged = true, true, true
 	}
-	if !maps.Equal(old.Resized, now.Resized) || (newLimit && d.cfg.Pack > 0) {
+	if !maps.Equal(old.Resized, now.Resized) || (newLimit && d.cfg.Pack > 0 && !d.keepsShape(old.Config.Pack)) {
 		d.reshape()
+	}
+	for _, key := range []string{"clusters", "partition", "account", "qos"} { // these choose the limits
+		d.prepared = d.prepared && old.Config.Resources[key] == now.Config.Resources[key]
+	}
+	if now.Paused && !old.Paused {
+		d.orders.Pauses++
 	}
 	if old.Paused != now.Paused || old.Config.Retries != now.Config.Retries || old.Config.Timeout != now.Config.Timeout {
 		d.ordersChanged = true
@@ -95,6 +106,21 @@ func (d *dispatcher) retireUnsteerable() {
 	}
 }
 
+// keepsShape reports whether a new limit only allows more packed jobs of the same size, and if so lets them come.
+func (d *dispatcher) keepsShape(oldPack int) bool {
+	for _, cl := range d.classes {
+		if cl.stale {
+			continue
+		}
+		had, want := cl.shape, shape.Of(d.cfg, cl.shape.Task, false)
+		if d.cfg.Pack < oldPack || had.Slots != want.Slots || had.Fill != want.Fill || had.Nodes != want.Nodes {
+			return false
+		}
+		cl.shape = want
+	}
+	return true
+}
+
 // reshape makes all classes stale, and moves the tasks in their queues to new ones.
 func (d *dispatcher) reshape() {
 	clear(d.byKey)
@@ -105,7 +131,6 @@ func (d *dispatcher) reshape() {
 	for id, try := range d.stillGiven(waiting).all() {
 		d.requeue(id, try)
 	}
-	d.prepared = false // another partition has other limits
 	d.flush()
 }
 
@@ -115,8 +140,13 @@ func (d *dispatcher) confirmControls() {
 	if len(d.unconfirmed) == 0 || d.overLimit || d.aligning || d.cancelling > 0 || d.sweptWhileSending || d.sweepDue.Load() {
 		return
 	}
-	if slices.ContainsFunc(d.arrays, d.misaligned) || (len(d.jobs) > 0 && time.Since(d.ordersWritten) < worker.OrdersLife) {
+	if slices.ContainsFunc(d.arrays, d.misaligned) || (len(d.jobs) > 0 && time.Since(d.ordersWritten) < ordersReach) {
 		return
+	}
+	for j := range d.liveJobs() {
+		if j.unwanted() && j.entered() && !j.cancelSent && !j.packed() { // only Slurm can stop its task
+			return
+		}
 	}
 	for _, applied := range d.unconfirmed {
 		applied <- d.trouble

@@ -88,7 +88,7 @@ func (d *dispatcher) noteStopped() {
 // giveOrders tells the workers what to leave undone, if any of it is news.
 func (d *dispatcher) giveOrders(all, drain bool) {
 	for _, cl := range d.classes {
-		if series := cl.next.Origin(); cl.stale && cl.shape.Packed && !slices.Contains(d.orders.Retired, series) {
+		if series := cl.next.Origin(); cl.stale && !slices.Contains(d.orders.Retired, series) {
 			d.orders.Retired, d.ordersChanged = append(d.orders.Retired, series), true
 		}
 	}

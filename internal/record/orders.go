@@ -14,6 +14,8 @@ type Orders struct {
 	Retired []BatchID `json:"retired,omitempty"`
 	// Paused starts no attempt for now. A worker leaves once it has none running.
 	Paused bool `json:"paused,omitempty"`
+	// Pauses counts them, for a worker that must not miss a short one.
+	Pauses int `json:"pauses,omitempty"`
 	// Stop ends all tasks.
 	Stop bool `json:"stop,omitempty"`
 	// Skip lists, by batch, the tasks to stop or not to start. One that is retried lies in a later batch.
@@ -38,7 +40,7 @@ func (l *Lead) WriteOrders(o Orders) error {
 	return writeError(l.Path, replaceJSON(l.path(ordersFile), &o))
 }
 
-// Orders returns the orders for a batch. Those that cannot be read are none.
+// Orders returns the orders for a batch. Those that cannot be read are none, with no Coordinator.
 func (r *Run) Orders(id BatchID) (o Orders) {
 	if readJSON(r.path(ordersFile), &o) != nil || o.Coordinator < id.Coordinator {
 		return Orders{}

@@ -57,8 +57,23 @@ func (w *worker) readOrders() {
 	}
 	w.ordersRead = time.Now()
 	orders := w.run.Orders(w.first.ID)
+	if orders.Coordinator == 0 { // a read that fails must not end a pause, or let a skipped task start
+		return
+	}
+	// A pause makes each worker leave once it is idle. The others in its job must follow,
+	// or they would go on for the rest of the run with its node unused.
+	orders.Drain = orders.Drain || (w.first.Worker.Nodes > 1 && orders.Pauses > w.pastPauses)
 	w.orders.Store(&orders)
 	w.runner.Steer(runner.Controls{Config: orders.Settings.Apply(configFor(w.first.Worker)), Paused: orders.Paused, Draining: orders.Drain})
+}
+
+// countPastPauses returns the number of pauses that were over before this worker began.
+func (w *worker) countPastPauses() int {
+	orders := w.run.Orders(w.first.ID)
+	if orders.Paused {
+		return orders.Pauses - 1
+	}
+	return orders.Pauses
 }
 
 // stopped is runner.Place.Stopped.

@@ -58,6 +58,7 @@ type worker struct {
 	orders     atomic.Pointer[record.Orders]
 	reading    sync.Mutex
 	ordersRead time.Time
+	pastPauses int // in a job of several nodes
 
 	mu sync.Mutex
 	// taken holds the batch of each task that has been taken up, and has not ended.
@@ -140,12 +141,16 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 	place.Slots, place.Packed, place.Record = slotsFor(spec), spec.Packed, writer.record
 	place.Checkpoints, place.Broke, place.Stopped, place.Refresh = string(spec.Checkpoints), w.stop, w.stopped, w.readOrders
 	w.orders.Store(new(record.Orders))
+	if spec.Nodes > 1 {
+		w.pastPauses = w.countPastPauses()
+	}
 	if spec.CheckpointSignal != 0 {
 		go w.noticeTimeLimit(spec)
 	}
 	if w.runner, err = runner.New(w.ctx, runner.Controls{Config: configFor(spec)}, place); err != nil {
 		return err
 	}
+	w.readOrders()
 	informing, stopInforming := context.WithCancel(w.ctx)
 	defer stopInforming()
 	go w.keepInformed(informing)
