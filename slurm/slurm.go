@@ -9,21 +9,14 @@ package slurm
 
 import (
 	"context"
-	"maps"
-	"strings"
-	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
-	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
-	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/slurm/internal/shape"
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // The package is two programs: the worker, in internal/worker, and the dispatcher.
@@ -59,34 +52,6 @@ func settle(cfg executor.Config) (executor.Config, error) {
 		return cfg, err
 	}
 	return cfg, reexec.Require("slurm")
-}
-
-// probe refuses resources that Slurm would refuse, or would accept and never grant.
-// What cannot be learnt in time is left to sbatch.
-func probe(ctx context.Context, cfg executor.Config, changes record.Settings) error {
-	if len(changes.Resources) == 0 {
-		return nil
-	}
-	if cfg.UseAllocation {
-		return nil // the job's nodes may be larger than this host, and their workers run what fits
-	}
-	job := shape.Of(cfg, withoutTemplates(cfg.Resources), false).Resources
-	var refusal error
-	var test sync.WaitGroup
-	test.Go(func() { refusal = slurmcmd.Test(ctx, job) })
-	quotas, _ := slurmcmd.ReadQuotas(ctx, job)
-	test.Wait()
-	if err := quotas.Grant(job); err != nil || refusal == nil {
-		return err
-	}
-	return usage.Errorf("sbatch would refuse these resources:\n%w", refusal)
-}
-
-// withoutTemplates leaves out the values that each task fills in for itself.
-func withoutTemplates(resources map[string]string) resource.Set {
-	fixed := resource.Merge(nil, resources)
-	maps.DeleteFunc(fixed, func(_, value string) bool { return strings.Contains(value, "{") })
-	return fixed
 }
 
 func open(host engine.Host) (engine.Backend, error) {

@@ -41,13 +41,33 @@ func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
 	return limits, err
 }
 
+// accountsPatience is how long a user's request waits for sacctmgr, which is often slow.
+const accountsPatience = 400 * time.Millisecond
+
+// ReadJobLimits returns the limits on the size of one job, as far as they can be
+// learnt quickly. Of those, sacctmgr knows only one on time, so it is asked only
+// if the changes bear on that.
+func ReadJobLimits(ctx context.Context, job, changes resource.Set) Quotas {
+	var patience time.Duration
+	if job.Time() > 0 && cmp.Or(changes["time"], changes["qos"], changes["account"], changes["partition"]) != "" {
+		patience = accountsPatience
+	}
+	s, err := readSite(ctx, job, patience)
+	if err != nil {
+		return Quotas{}
+	}
+	q := Quotas{Limits: s.limits(job)}
+	q.MaxTime = tightest(q.MaxTime, s.quotas(job).User.Time)
+	return q
+}
+
 func readLimits(ctx context.Context, resources resource.Set) (site, Limits, error) {
 	maxArray, arrayErr := override("SLURM_MAX_ARRAY_SIZE")
 	maxSubmit, submitErr := override("SLURM_MAX_SUBMIT_JOBS")
 	if err := errors.Join(arrayErr, submitErr); err != nil {
 		return site{}, Limits{}, err
 	}
-	s, err := readSite(ctx, resources)
+	s, err := readSite(ctx, resources, briefTimeout)
 	if err != nil {
 		return s, Limits{}, err
 	}
@@ -85,7 +105,8 @@ const (
 	qosFormat         = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit,MaxJobsPU,MaxJobsPA,GrpJobs,MaxTRESPU,MaxTRESPA,GrpTRES,MaxWall"
 )
 
-func readSite(ctx context.Context, resources resource.Set) (site, error) {
+// readSite waits for sacctmgr as long as patience says, and with 0 does not ask it.
+func readSite(ctx context.Context, resources resource.Set, patience time.Duration) (site, error) {
 	cluster, _, _ := strings.Cut(cmp.Or(option(resources, "clusters"), os.Getenv("SLURM_CLUSTERS")), ",")
 	var (
 		s                                  site
@@ -100,11 +121,11 @@ func readSite(ctx context.Context, resources resource.Set) (site, error) {
 	wg.Go(func() {
 		s.nodes, nodesErr = ask(cluster, "sinfo", "--all", "--noheader", "--exact", "--format=%R|%m").run(ctx)
 	})
-	if me, err := user.Current(); err == nil {
+	if me, err := user.Current(); err == nil && patience > 0 {
 		wg.Go(func() {
-			s.associations = accounts(ctx, "user", "name="+me.Username, "withassoc", "format="+associationFormat)
+			s.associations = accounts(ctx, patience, "user", "name="+me.Username, "withassoc", "format="+associationFormat)
 		})
-		wg.Go(func() { s.qos = accounts(ctx, "qos", "format="+qosFormat) })
+		wg.Go(func() { s.qos = accounts(ctx, patience, "qos", "format="+qosFormat) })
 	}
 	wg.Wait()
 	// Some sites keep partitions and nodes from users. That is no reason not to submit.
@@ -121,9 +142,9 @@ func readSite(ctx context.Context, resources resource.Set) (site, error) {
 }
 
 // accounts returns what sacctmgr shows, or nothing if it fails.
-func accounts(ctx context.Context, args ...string) string {
+func accounts(ctx context.Context, patience time.Duration, args ...string) string {
 	sacctmgr := ask("", "sacctmgr", append([]string{"--noheader", "--parsable2", "show"}, args...)...)
-	sacctmgr.timeout = briefTimeout
+	sacctmgr.timeout = patience
 	if out, err := sacctmgr.run(ctx); err == nil {
 		return out
 	}
