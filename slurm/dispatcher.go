@@ -237,8 +237,10 @@ func (d *dispatcher) sayOnce(level zerolog.Level, key, format string, args ...an
 // noteOutage warns once that the controller does not answer, until it does again.
 func (d *dispatcher) noteOutage(err error) {
 	switch {
-	case err == nil:
+	case err == nil && d.said["outage"]:
 		delete(d.said, "outage")
+		d.alignRetry.at = time.Time{} // jobs can start again, so holds and throttles must not wait
+	case err == nil:
 	case kindOf(err) != slurmcmd.Disabled:
 		d.sayOnce(zerolog.WarnLevel, "outage", "Slurm does not answer; waiting for it. Running jobs go on. It said: %v", err)
 	}
