@@ -34,8 +34,8 @@ type sim struct {
 	limits slurmcmd.Limits
 	// script is the life of each job, and returns the state that it ends in.
 	script func(*simJob) slurmcmd.State
-	// fault may fail a call, by the command's name. For sbatch, "sbatch after"
-	// fails a call that has made its jobs.
+	// fault may fail a call, by the command's name. With " after", as in
+	// "sbatch after", it fails a call that has had its effect.
 	fault       func(command string) error
 	clusterName string
 	oldRows     []slurmcmd.Job
@@ -62,6 +62,9 @@ type simJob struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	journal *record.Journal
+	// held and throttle are what scontrol has made them. Only awaitTurn heeds them.
+	held     bool
+	throttle int
 }
 
 // simulate runs a test in a bubble. Jobs succeed at once unless it says otherwise.
@@ -93,6 +96,7 @@ func (s *sim) open(ctx context.Context, cfg executor.Config) executor.Executor {
 		cfg.Resources = map[string]string{"mem": "1G"}
 	}
 	simulated := strategy
+	simulated.Probe = nil // it asks the real Slurm
 	simulated.Open = func(host engine.Host) (engine.Backend, error) { return newDispatcher(host, s) }
 	ex, err := coordinator.NewExecutor(zerolog.New(s).WithContext(ctx), simulated, cfg)
 	if err != nil {
@@ -178,7 +182,7 @@ func (s *sim) submit(_ context.Context, o order) (slurmcmd.Submitted, error) {
 	id := strconv.Itoa(41 + len(s.orders))
 	s.orders = append(s.orders, o)
 	for i := range o.Jobs {
-		j := &simJob{sim: s, order: o, Job: slurmcmd.Job{Array: id, Index: i, Name: o.Name, State: slurmcmd.Pending, CancelledBy: -1}}
+		j := &simJob{sim: s, order: o, throttle: o.Throttle, Job: slurmcmd.Job{Array: id, Index: i, Name: o.Name, State: slurmcmd.Pending, CancelledBy: -1}}
 		j.ctx, j.cancel = context.WithCancel(context.Background())
 		s.jobs = append(s.jobs, j)
 		s.alive.Go(func() {
@@ -240,12 +244,26 @@ func (s *sim) cancel(_ context.Context, site record.Site, ids, names []string) e
 	return nil
 }
 
-func (s *sim) throttle(_ context.Context, cluster, _ string, _ int) error {
-	return s.called("scontrol", cluster)
+func (s *sim) throttle(_ context.Context, cluster, id string, running int) error {
+	return s.update("throttle", cluster, []string{id}, func(j *simJob) { j.throttle = running })
 }
 
-func (s *sim) hold(_ context.Context, cluster string, _ []string, hold bool) error {
-	return s.called(map[bool]string{true: "hold", false: "release"}[hold], cluster)
+func (s *sim) hold(_ context.Context, cluster string, ids []string, hold bool) error {
+	return s.update(map[bool]string{true: "hold", false: "release"}[hold], cluster, ids, func(j *simJob) { j.held = hold })
+}
+
+func (s *sim) update(command, cluster string, ids []string, change func(*simJob)) error {
+	if err := s.called(command, cluster); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if slices.Contains(ids, j.Array) {
+			change(j)
+		}
+	}
+	return s.fault(command + " after")
 }
 
 func (s *sim) notify(_ context.Context, cluster string, _ []string) error {
@@ -266,6 +284,24 @@ func (j *simJob) sleep(d time.Duration) bool {
 	case <-j.ctx.Done():
 		return false
 	}
+}
+
+// awaitTurn waits as long as a hold or the array's throttle says. It reports false if the job was cancelled meanwhile.
+func (j *simJob) awaitTurn() (started bool) {
+	for !started && j.sleep(time.Second) {
+		j.set(func() {
+			ahead := 0
+			for _, other := range j.sim.jobs {
+				if other.Array == j.Array && (other.State == slurmcmd.Running || (other.State == slurmcmd.Pending && other.Index < j.Index)) {
+					ahead++
+				}
+			}
+			if started = !j.held && (j.throttle == 0 || ahead < j.throttle); started {
+				j.State = slurmcmd.Running
+			}
+		})
+	}
+	return started
 }
 
 func (j *simJob) check(err error) {
