@@ -42,7 +42,7 @@ func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
 }
 
 // accountsPatience is how long a user's request waits for sacctmgr, which is often slow.
-const accountsPatience = 400 * time.Millisecond
+const accountsPatience = 250 * time.Millisecond
 
 // ReadJobLimits returns the limits on the size of one job, as far as they can be
 // learnt quickly. Of those, sacctmgr knows only one on time, so it is asked only
