@@ -113,7 +113,7 @@ func (d *dispatcher) keepsShape(oldPack int) bool {
 			continue
 		}
 		had, want := cl.shape, shape.Of(d.cfg, cl.shape.Task, false)
-		if d.cfg.Pack < oldPack || had.Slots != want.Slots || had.Fill != want.Fill || had.Nodes != want.Nodes {
+		if d.cfg.Pack < oldPack || !had.Packed || had.Slots != want.Slots || had.Fill != want.Fill || had.Nodes != want.Nodes {
 			return false
 		}
 		cl.shape = want
