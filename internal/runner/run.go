@@ -40,7 +40,7 @@ func (r *Runner) run(s *Slot, t record.Task, last record.End, done Ender) {
 				return
 			}
 		}
-		if r.refresh() != s.controls { // it may no longer be the task's turn, or its size
+		if r.refresh() != s.controls || s.ctx.Err() != nil { // it may have been stopped, or lost its turn or its size
 			r.runLater(s, t, last, 0, done)
 			return
 		}
