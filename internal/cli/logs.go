@@ -151,7 +151,8 @@ func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *recor
 		if err := out.Poll(); err != nil {
 			return err
 		}
-		ended := f.task != 0 && (status.Settled(f.task) || (f.attempt != 0 && status.Standing(f.task).Attempts > f.attempt))
+		t := status.Standing(f.task) // one that is cancelled while it waits leaves no entry
+		ended := f.task != 0 && (status.Settled(f.task) || t.State == record.Cancelled || (f.attempt != 0 && t.Attempts > f.attempt))
 		if !f.follow || ended || !live {
 			return out.Close()
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -193,38 +191,6 @@ func (c *Coordinator) pause(request record.Request) (Reply, error) {
 	return c.steer(request, steering, text)
 }
 
-func (c *Coordinator) set(ctx context.Context, request record.Request, stages []*stage) (Reply, error) {
-	changes := request.Settings
-	for key, value := range changes.Resources {
-		if strings.Contains(value, "{") {
-			return Reply{}, usage.Errorf("set cannot fill in %s=%s: give one value for all tasks that have not started", key, value)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
-	defer cancel()
-	steering := c.steering.Set(request.Stage, changes)
-	probed := map[string]bool{} // many stages may be alike
-	for _, s := range stages {
-		controls, err := s.controls(steering)
-		cfg := controls.Config
-		if key := fmt.Sprint(cfg.Strategy, cfg.Jobs, cfg.Pack, cfg.Resources); err == nil && s.strategy.Probe != nil && !probed[key] && !c.hasSucceeded(s) {
-			probed[key], err = true, s.strategy.Probe(ctx, cfg, changes)
-		}
-		if err != nil && len(stages) > 1 {
-			return Reply{}, fmt.Errorf("in the stage %s: %w\nto change one stage alone, add --stage NAME", s.Name, err)
-		} else if err != nil {
-			return Reply{}, err
-		}
-	}
-	return c.steer(request, steering, describeSettings(request, stages))
-}
-
-func (c *Coordinator) hasSucceeded(s *stage) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !s.unsuccessful()
-}
-
 // steer records a new steering, and gives it to the engines. It needs c.requests, which is enough to read c.steering.
 func (c *Coordinator) steer(request record.Request, steering record.Steering, text string) (Reply, error) {
 	c.mu.Lock()
@@ -242,21 +208,4 @@ func (c *Coordinator) steer(request record.Request, steering record.Steering, te
 		}
 	}
 	return reply, nil
-}
-
-func describeSettings(request record.Request, stages []*stage) string {
-	changes := request.Settings
-	text := "tasks that have not started now get " + changes.String()
-	if request.Stage != "" {
-		text = "stage " + request.Stage + ": " + text
-	}
-	mindsMemory := func(s *stage) bool { return !s.onCluster() && s.Config.Jobs == 0 && s.Config.Resources["mem"] != "" }
-	if changes.Jobs != nil && slices.ContainsFunc(stages, mindsMemory) {
-		text += "\nas the run began with no --jobs, no more start than fit this machine's memory"
-	}
-	if len(changes.Resources) > 0 && resource.Set(changes.Resources).Share() == (resource.Share{}) &&
-		!slices.ContainsFunc(stages, func(s *stage) bool { return s.onCluster() }) {
-		text += "\non this machine, only cpus-per-task, mem and gpus have an effect"
-	}
-	return text
 }
