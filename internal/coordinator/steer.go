@@ -96,7 +96,7 @@ func (c *Coordinator) answer(ctx context.Context, request record.Request, since 
 	} else if err != nil {
 		answer.Text, answer.Refused = err.Error(), true
 	} else {
-		go zerolog.Ctx(ctx).Log().Msg("on request: " + reply.Text) // a pager may keep it waiting
+		go func() { zerolog.Ctx(ctx).Log().Msg("on request: " + reply.Text) }() // a pager may keep it waiting
 	}
 	_ = c.lead.Answer(answer) // if it cannot be written, the run is at its end, and the sender reads the record
 	return true
