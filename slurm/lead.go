@@ -46,8 +46,16 @@ func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJo
 	if err := slurmcmd.Test(ctx, job); err != nil {
 		return record.LeadJobs{}, fmt.Errorf("sbatch would refuse the coordinator's job; change it with --coordinator-resources:\n%w", err)
 	}
+	probed := map[string]bool{} // many stages may be alike
 	for _, cfg := range inJobs {
 		task := shape.Of(cfg, withoutTemplates(cfg.Resources), false).Resources
+		// Nobody will be there to read a refusal. Jobs in the coordinator's own allocation are not submitted.
+		if !probed[task.String()] && !cfg.UseAllocation {
+			probed[task.String()] = true
+			if err := probe(ctx, cfg, record.Settings{Resources: withoutTemplates(cfg.Resources)}); err != nil {
+				return record.LeadJobs{}, err
+			}
+		}
 		if limit, wayOut := starvingLimit(quotas, job, task); limit != "" {
 			return record.LeadJobs{}, usage.Errorf("%s, so the coordinator would keep its own tasks from starting\n"+
 				"lead the run from here with --coordinator local, or give the coordinator another %s with --coordinator-resources", limit, wayOut)

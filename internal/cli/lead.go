@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -98,20 +97,20 @@ func (l *leader) leavingSignals() []syscall.Signal {
 
 // cureForLed says what to type in place of leading a run that is live.
 func (l *leader) cureForLed(led *record.LedError) string {
-	cure := fmt.Sprintf("wait for it: %s\nchange it:   %s\nor stop it:  %s",
-		l.commandFor(led.Run, "wait"), l.commandFor(led.Run, l.setWords()...), l.commandFor(led.Run, "cancel"))
+	cure, change := "", "jobfan set --help"
+	if flags := l.typedSettingsFlags(); l.spec.Run == nil {
+		cure = "this command has added nothing to it: type it again once the run has ended\n"
+	} else if len(flags) > 0 {
+		change = l.commandFor(led.Run, append([]string{"set"}, flags...)...)
+	}
+	if status, err := led.Run.Status(); err == nil && status.Paused() {
+		cure += "it is paused; go on with it: " + l.commandFor(led.Run, "unpause") + "\n"
+	}
+	cure += fmt.Sprintf("wait for it: %s\nchange it:   %s\nor stop it:  %s", l.commandFor(led.Run, "wait"), change, l.commandFor(led.Run, "cancel"))
 	if led.Queued() {
 		cure += "\nif the job does not start, lead the run from here: " + l.commandFor(led.Run, "resume", "--coordinator", "local")
 	}
 	return cure
-}
-
-// setWords returns the set command for those of the typed flags that it takes, or else for an example.
-func (l *leader) setWords() []string {
-	if flags := l.typedSettingsFlags(); len(flags) > 0 {
-		return append([]string{"set"}, flags...)
-	}
-	return []string{"set", "--jobs", strconv.Itoa(max(1, l.cfg.Jobs))}
 }
 
 // follow shows the run's progress until it ends, and then has the last word.

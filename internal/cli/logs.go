@@ -98,6 +98,7 @@ func (f *logsFlags) showTasks(ctx context.Context, p record.Part) error {
 	if err != nil {
 		return err
 	}
+	f.print.Dropped = true
 	out, reader := printer.New(f.con, run, f.print), history.Reader()
 	for t := range history.Tasks() {
 		if f.task != 0 && t.Task != f.task {

@@ -83,6 +83,11 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	return o
 }
 
+// leftAfterDrop reports whether the run's failures have been dropped, and work that they held up is yet to do.
+func (o overview) leftAfterDrop() bool {
+	return o.State == record.Cancelled && o.Complete && o.Counts.Dropped > 0
+}
+
 // commandText returns COMMAND much as it was typed.
 func (o overview) commandText() string {
 	words := make([]string, len(o.Command))

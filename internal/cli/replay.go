@@ -35,7 +35,11 @@ func (f *runFlags) replay(run *record.Run) error {
 		}
 	}
 	f.explainStages(run.Stages())
-	if err := fatalIn(status); err != nil || overviewOf(run, status).State == record.Succeeded {
+	o := overviewOf(run, status)
+	if o.leftAfterDrop() && o.Counts.Cancelled == o.Counts.Dropped { // or a summary has said it
+		f.con.Sayf("run what is left: %s", f.commandFor(run, "resume"))
+	}
+	if err := fatalIn(status); err != nil || o.State == record.Succeeded {
 		return err
 	}
 	return errTasksFailed

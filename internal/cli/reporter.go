@@ -29,6 +29,8 @@ type reporter struct {
 	// spoilt holds the tasks that printed to stdout and did not succeed. reprinted says that one came again.
 	spoilt    map[int]bool
 	reprinted bool
+	// droppedLate says that one of them was dropped, after its output had been printed.
+	droppedLate bool
 	// printErr ended the printing. unprinted says that the run was told to end
 	// before all its output was taken, and readerLeft that nobody reads it any more.
 	printErr              error
@@ -57,7 +59,8 @@ func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)
 func (r *reporter) Result(result executor.Result) error {
 	r.tally.add(result)
 	r.reprinted = r.reprinted || r.spoilt[result.Number]
-	if stdout, _ := result.Stdout.(record.Output); result.Err != nil && stdout.Len() > 0 && !r.print.Quiet && !r.print.JSON && len(r.spoilt) < maxSpoilt {
+	shown := !r.print.Quiet && !r.print.JSON && (r.stream || !errors.Is(result.Err, executor.ErrDropped))
+	if stdout, _ := result.Stdout.(record.Output); result.Err != nil && stdout.Len() > 0 && shown && len(r.spoilt) < maxSpoilt {
 		r.spoilt[result.Number] = true
 	}
 	if r.printErr != nil {
@@ -88,6 +91,11 @@ func (r *reporter) Ended(outcome coordinator.Outcome) {
 	if outcome.Steered {
 		if err := r.tally.recount(r.own); err != nil {
 			r.con.Warn("this summary may count retried tasks twice: " + err.Error())
+		}
+		if status, err := r.own.Status(); err == nil {
+			for task := range r.spoilt {
+				r.droppedLate = r.droppedLate || status.Standing(task).Dropped
+			}
 		}
 	}
 	r.summarise(outcome)

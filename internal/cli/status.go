@@ -74,6 +74,8 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 			fmt.Fprintf(out, "\ngo on with it: %s\n", f.commandFor(run, "unpause"))
 		} else if o.Counts.Failed > 0 {
 			fmt.Fprintf(out, "\nlist the failures: %s\n", f.commandFor(run, "status", "--failed"))
+		} else if o.leftAfterDrop() {
+			fmt.Fprintf(out, "\nrun what is left: %s\n", f.commandFor(run, "resume"))
 		}
 		return nil
 	})

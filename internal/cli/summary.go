@@ -49,6 +49,9 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 	if c.reprinted {
 		paragraphs = append(paragraphs, "the output of a retried task came after that of its failure\nsee only the last, in order: "+c.commandFor(c.run, "logs"))
 	}
+	if c.droppedLate && !c.noRecord {
+		paragraphs = append(paragraphs, "a task was dropped after its output had been printed\nsee the output without it: "+c.commandFor(c.run, "wait"))
+	}
 	if cut {
 		paragraphs = append(paragraphs, "the run ended before its input did, so there may be more tasks")
 	}

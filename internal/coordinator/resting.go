@@ -104,5 +104,29 @@ func changeResting(ctx context.Context, lead *record.Lead, request record.Reques
 			break
 		}
 	}
+	if err == nil && request.Verb == record.Drop {
+		err = forgiveStages(lead)
+	}
 	return reply, err
+}
+
+// forgiveStages brings the states of a resting pipeline's stages up to date with the tasks that were dropped in them.
+func forgiveStages(lead *record.Lead) error {
+	status, err := lead.Run.Status()
+	stages := lead.Stages()
+	if err != nil || len(stages) == 0 || len(stages) != len(status.Stages) {
+		return err
+	}
+	for i, s := range status.Stages {
+		if s.State != record.Failed || s.Error != "" || s.Counts.Dropped == 0 || s.Counts.Failed > 0 {
+			continue
+		}
+		stages[i].State = record.Cancelled
+		if run, err := lead.OpenStage(stages[i]); err == nil && s.Counts.Done() == s.Counts.Total() {
+			if own, err := run.Status(); err == nil && own.Complete() {
+				stages[i].State = record.Succeeded
+			}
+		}
+	}
+	return lead.SaveStages(stages)
 }

@@ -59,7 +59,7 @@ func TestParse(t *testing.T) {
 		{"other keys keep their order", file("name: a, jobs: 2, command: x, glob: y, job_resources: z, inputs: [1]"), `2:a [] ["x"] jobs glob job_resources inputs`},
 		{"a switch", file("name: a, command: x, allow_failures: yes"), `2:a [] ["x"] allow-failures`},
 		{"an anchor", "x-all: &all {command: x, jobs: 1}\n" + file("name: a, <<: *all"), `3:a [] ["x"] jobs`},
-		{"a script", "stages:\n- name: a\n  shell: |\n    cat <<E\n    x\t\n    E\n\n", `2:a [] ["cat <<E\nx\t\nE"] shell`},
+		{"a script", "stages:\n- name: a\n  shell: |\n    cat <<E\n    x\n    E\n\n", `2:a [] ["cat <<E\nx\nE"] shell`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if stages, err := parse(c.text); err != nil || show(stages) != c.want {

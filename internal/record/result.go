@@ -45,7 +45,7 @@ func (e *End) Result(t Task, reason error) executor.Result {
 			Detail: e.Detail, SlurmJob: e.Job,
 		}
 	case Cancelled:
-		if reason == nil && e.Detail != "" {
+		if (reason == nil || errors.Is(reason, errUnasked)) && e.Detail != "" {
 			reason = errors.New(e.Detail)
 		}
 		r.Err = Cancellation(reason)

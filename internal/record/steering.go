@@ -148,7 +148,7 @@ type Marks struct {
 // ErrTaskCancelled is the reason given to a task that a request has cancelled.
 var ErrTaskCancelled = errors.New("jobfan cancel --task was called")
 
-var errUnasked = errors.New("the retry was for other tasks")
+var errUnasked = errors.New("the run had ended, and the request since was about other tasks")
 
 // Reason returns why a task is not to run, or nil.
 func (m *Marks) Reason(id int) error {

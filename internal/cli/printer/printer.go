@@ -26,6 +26,8 @@ type Options struct {
 	KeepOrder, Tag, JSON bool
 	// Quiet leaves out what the tasks printed.
 	Quiet bool
+	// Dropped prints what dropped tasks printed too. It is no part of a run's product.
+	Dropped bool
 	// Stage is named in JSON records, unless it is empty.
 	Stage string
 	// Free gives an output's disk space back once it is printed.
@@ -84,7 +86,7 @@ func (w *writer) page(r executor.Result) page {
 	if p.Skipped = r.Skipped; r.Skipped && !w.JSON {
 		stderr = record.Output{} // it was news once, while stdout is the run's product
 	}
-	if p.Printed = record.Locate(stdout, stderr); w.Quiet {
+	if p.Printed = record.Locate(stdout, stderr); w.Quiet || (errors.Is(r.Err, executor.ErrDropped) && !w.Dropped && !w.JSON) {
 		w.free(p.Printed)
 		p.Printed = record.Printed{}
 	}
