@@ -26,7 +26,10 @@ func TestMain(m *testing.M) {
 			os.Unsetenv(name)
 		}
 	}
-	testscript.Main(m, map[string]func(){"jobfan": main})
+	testscript.Main(m, map[string]func(){"jobfan": func() {
+		slurmtest.BecomeUser()
+		main()
+	}})
 }
 
 // raceOptions keeps a binary built with -race from sleeping a second as it exits.
@@ -36,16 +39,27 @@ func TestScripts(t *testing.T) {
 	runScripts(t, "testdata/cli", func(*testscript.Env) error { return nil })
 }
 
-// A script that holds a file named cluster gets a private one, with the settings in that file.
+// A script gets a private cluster, in $CLUSTER, if it holds a file named cluster
+// with settings for scripts/slurm-cluster.sh, or a folder named site for its SITE.
+// Under root, jobfan runs as the ordinary user in $JOBFAN_TEST_USER, and the script's
+// other commands are the administrator's.
 func TestSlurmScripts(t *testing.T) {
 	t.Parallel()
 	shared := slurmtest.Shared(t)
+	jobfanDir, _, _ := strings.Cut(os.Getenv("PATH"), ":") // testscript has put it first
 	runScripts(t, "testdata/cli/slurm", func(e *testscript.Env) error {
 		cluster := shared
-		if settings, err := os.ReadFile(filepath.Join(e.WorkDir, "cluster")); err == nil {
-			cluster = slurmtest.Private(e.T().(testing.TB), strings.Fields(string(settings))...)
+		text, err := os.ReadFile(filepath.Join(e.WorkDir, "cluster"))
+		private, settings := err == nil, strings.Fields(string(text))
+		if _, err := os.Stat(filepath.Join(e.WorkDir, "site")); err == nil {
+			private, settings = true, append(settings, "SITE="+filepath.Join(e.WorkDir, "site"))
+		}
+		if private {
+			cluster = slurmtest.Private(e.T().(testing.TB), settings...)
+			e.Vars = append(e.Vars, "CLUSTER="+cluster.Dir, "CLUSTER_SH="+slurmtest.Script(t))
 		}
 		e.Vars = append(e.Vars, cluster.Env()...)
+		e.Vars = append(e.Vars, slurmtest.AdmitUser(e.T().(testing.TB), e.WorkDir, jobfanDir)...)
 		return nil
 	})
 }

@@ -14,6 +14,7 @@ Nodes n1, n2 and n3 have 4 CPUs and 4096 MB each. n1 and n2 have 2 fake GPUs eac
 Partitions are main (the default), low and high. Jobs in high preempt jobs in low.
 A job gets 256 MB per CPU and 1 hour unless it asks otherwise. MaxTime is 7 days.
 The account is "test". KillWait is 5 s and MinJobAge is 30 s.
+If root starts the cluster, the ordinary user "nobody" can submit jobs too.
 
 Variables read when a new cluster starts:
   PORT_BASE=N         use loopback ports N to N+4 (default: free ones)
@@ -22,11 +23,19 @@ Variables read when a new cluster starts:
   MAX_SUBMIT_JOBS=N   most jobs the user may have pending or running; needs accounting
   GRACE_TIME=N        seconds that a preempted job in low may go on (default 10)
   CGROUPS=0           enforce memory by polling, even where cgroups would work
+  SITE=FOLDER         a real site's settings, in these files of FOLDER:
+    slurm.conf          lines that replace those with the same key, or else are added;
+                        "NodeName=DEFAULT RealMemory=500" changes every node
+    sacctmgr            on each line the arguments of one call, such as
+                        "modify account test set GrpSubmitJobs=0"
+    any other           is put beside slurm.conf: gres.conf, job_submit.lua, a prolog
+                      In all of them $CLUSTER stands for DIR.
 
 "up" on a live cluster keeps its settings and jobs, and restarts daemons that have ended.
 After "down" it starts empty, at job 1. On a live cluster:
   sacctmgr -i modify user "$(id -un)" set MaxSubmitJobs=5    set the limit; -1 lifts it
   kill "$(cat DIR/run/slurmctld.pid)"                        controller down, until "up"
+  kill "$(cat DIR/run/munged.pid)"                           no authentication, until "up"
   edit DIR/slurm.conf, then scontrol reconfigure             other settings
 END
 }
@@ -37,6 +46,8 @@ readonly daemons=("${nodes[@]}" slurmctld slurmdbd mariadbd munged) # in stoppin
 readonly controllers=(freezer memory)
 PATH=$PATH:/usr/sbin:/sbin
 user=$(id -un)
+users=("$user")
+((EUID != 0)) || users+=(nobody) # root passes checks that stop real users
 
 say() { echo "slurm-cluster.sh: $*" >&2; }
 die() { say "$@"; exit 1; }
@@ -157,6 +168,26 @@ remove_cgroups() {
 	rm -rf "$dir/cgroup"
 }
 
+# site_file NAME prints one of the site's files, if it has that one.
+site_file() {
+	[[ -z ${SITE:-} || ! -e $SITE/$1 ]] || sed "s|[$]CLUSTER|$dir|g" "$SITE/$1"
+}
+
+add_site_files() {
+	local path name
+	for path in ${SITE:+"$SITE"/*}; do
+		name=${path##*/}
+		[[ $name != slurm.conf && $name != sacctmgr ]] || continue
+		site_file "$name" >"$dir/$name"
+		chmod 755 "$dir/$name"
+	done
+}
+
+# Slurm's clients complain of a key that is given twice, so only its last line stays.
+last_of_each_key() {
+	tac | awk -F= '/^(NodeName|PartitionName)=/ || NF < 2 || !seen[tolower($1)]++' | tac
+}
+
 write_slurm_conf() {
 	local base=$1 host=$2 address=$3 i gres
 	cat <<END
@@ -210,10 +241,11 @@ AccountingStorageTRES=gres/gpu
 END
 	fi
 	echo
+	echo "NodeName=DEFAULT CPUs=4 RealMemory=4096"
+	site_file slurm.conf | sed '/^PartitionName=/d'
 	for i in "${!nodes[@]}"; do
 		if ((i < 2)); then gres=" Gres=gpu:2"; else gres=; fi
-		echo "NodeName=${nodes[i]} NodeHostname=$host NodeAddr=$address Port=$((base + 2 + i))" \
-			"CPUs=4 RealMemory=4096$gres"
+		echo "NodeName=${nodes[i]} NodeHostname=$host NodeAddr=$address Port=$((base + 2 + i))$gres"
 	done
 	cat <<END
 PartitionName=DEFAULT Nodes=ALL DefaultTime=1:00:00 MaxTime=7-0 State=UP
@@ -221,6 +253,7 @@ PartitionName=main PriorityTier=1 PreemptMode=OFF Default=YES
 PartitionName=low PriorityTier=1 PreemptMode=REQUEUE GraceTime=${GRACE_TIME:-10}
 PartitionName=high PriorityTier=2 PreemptMode=OFF
 END
+	site_file slurm.conf | sed -n '/^PartitionName=/p'
 }
 
 write_slurmdbd_conf() {
@@ -247,6 +280,8 @@ check_settings() {
 	done
 	((${PORT_BASE:-1024} >= 1024 && ${PORT_BASE:-0} <= 65531)) || die "PORT_BASE must be 1024 to 65531"
 	[[ ${ACCOUNTING:-1} != 0 || -z ${MAX_SUBMIT_JOBS:-} ]] || die "MAX_SUBMIT_JOBS needs accounting"
+	[[ -z ${SITE:-} || -n $(ls -A "$SITE") ]] || die "SITE must be a folder with files"
+	[[ ${ACCOUNTING:-1} != 0 || -z $(site_file sacctmgr) ]] || die "$SITE/sacctmgr needs accounting"
 	# DIR goes unquoted into Slurm's files, and socket paths hold at most 107 bytes.
 	[[ $dir =~ ^[A-Za-z0-9/._+-]{2,70}$ ]] ||
 		die "DIR must have at most 70 letters, digits and / . _ + - characters: $dir"
@@ -265,6 +300,7 @@ create() {
 	fi
 
 	mkdir -p "$dir"
+	chmod a+x "$dir" # every user's commands read slurm.conf
 	touch "$dir/.cluster"
 	remove_cgroups
 	rm -rf "${dir:?}"/{db,gpu,log,run,spool,state,munge.key,slurmdbd.conf}
@@ -279,7 +315,8 @@ create() {
 	ln -s /dev/null "$dir/gpu/gpu0"
 	ln -s /dev/zero "$dir/gpu/gpu1"
 	echo "NodeName=n[1-2] Name=gpu File=$dir/gpu/gpu[0-1]" >"$dir/gres.conf"
-	write_slurm_conf "$base" "$host" "$address" >"$dir/slurm.conf"
+	write_slurm_conf "$base" "$host" "$address" | last_of_each_key >"$dir/slurm.conf"
+	add_site_files
 
 	if [[ ${ACCOUNTING:-1} != 0 ]]; then
 		(umask 077 && write_slurmdbd_conf "$base" "$host" "$address" >"$dir/slurmdbd.conf")
@@ -289,6 +326,13 @@ create() {
 			--skip-test-db --skip-name-resolve --auth-root-socket-user="$user" --innodb-log-file-size=8M \
 			>"$dir/log/mariadbd.log" 2>&1 || fail mariadbd "cannot create the database"
 	fi
+}
+
+start_munged() {
+	start munged munged --foreground --force --key-file="$dir/munge.key" \
+		--socket="$dir/run/munge.socket" --pid-file="$dir/run/munged.lock" \
+		--seed-file="$dir/run/munged.random"
+	await munged munge --no-input --socket="$dir/run/munge.socket"
 }
 
 start_accounting() {
@@ -306,8 +350,9 @@ add_account() {
 	{
 		slurm sacctmgr -i add cluster test &&
 			slurm sacctmgr -i add account test &&
-			slurm sacctmgr -i add user "$user" Account=test DefaultAccount=test &&
-			slurm sacctmgr -i modify user "$user" set MaxSubmitJobs="${MAX_SUBMIT_JOBS:--1}"
+			slurm sacctmgr -i add user "${users[@]}" Account=test DefaultAccount=test &&
+			slurm sacctmgr -i modify user "${users[@]}" set MaxSubmitJobs="${MAX_SUBMIT_JOBS:--1}" &&
+			site_file sacctmgr | slurm xargs -r -L 1 sacctmgr -i
 	} >>"$dir/log/sacctmgr.log" 2>&1 || fail sacctmgr "cannot add the account"
 }
 
@@ -347,10 +392,7 @@ cmd_up() {
 		create
 	fi
 
-	start munged munged --foreground --force --key-file="$dir/munge.key" \
-		--socket="$dir/run/munge.socket" --pid-file="$dir/run/munged.lock" \
-		--seed-file="$dir/run/munged.random"
-	await munged munge --no-input --socket="$dir/run/munge.socket"
+	start_munged
 	if [[ -e $dir/slurmdbd.conf ]]; then
 		accounting=on
 		start_accounting
@@ -375,7 +417,8 @@ cmd_down() {
 	local name
 	[[ -e $dir/.cluster ]] || return 0
 	if any_running && [[ -e $dir/state/job_state ]]; then
-		start slurmctld slurmctld -D # a test may have ended it, and only it can cancel jobs
+		start_munged # a test may have ended these, and only they can cancel jobs
+		start slurmctld slurmctld -D
 		slurm squeue -ah -o %F | sort -u | slurm xargs -r scancel --quiet || true
 		retry 20 queue_empty || say "some jobs did not end"
 	fi

@@ -86,7 +86,7 @@ func (c *Cluster) Run(t testing.TB, name string, args ...string) string {
 	return run(t, c.Env(), name, args...)
 }
 
-// Stop ends a daemon of a private cluster: slurmctld, slurmdbd, or a node such as n1.
+// Stop ends a daemon of a private cluster: slurmctld, slurmdbd, munged, or a node such as n1.
 func (c *Cluster) Stop(t testing.TB, daemon string) {
 	t.Helper()
 	if !c.private {
@@ -140,14 +140,20 @@ func Await(t testing.TB, condition string, done func() bool) {
 
 func (c *Cluster) script(t testing.TB, verb string, settings ...string) {
 	t.Helper()
+	run(t, settings, Script(t), verb, c.Dir)
+}
+
+// Script returns the path of scripts/slurm-cluster.sh.
+func Script(t testing.TB) string {
+	t.Helper()
 	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		script := filepath.Join(dir, "scripts", "slurm-cluster.sh")
 		if _, err := os.Stat(script); err == nil {
-			run(t, settings, script, verb, c.Dir)
-			return
+			return script
 		}
 	}
 	t.Fatalf("no scripts/slurm-cluster.sh above %s", startDir)
+	return ""
 }
 
 func run(t testing.TB, env []string, name string, args ...string) string {
