@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/testkit/faultfs"
 	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
@@ -71,6 +73,10 @@ func TestSlurmScripts(t *testing.T) {
 //	await CONDITION          poll until this line of bash succeeds
 //	signal NAME              signal the last program started with &
 //	ended N                  after wait, that program's status was N, as a shell gives it
+//	faultfs DIR              mount a file system that can be made to fail; its files lie in DIR.disk
+//	fault PATH OP,... ERRNO  make it fail, as in: fault /output/ open,read ESTALE
+//	fault struck             wait until that has struck a call
+//	fault none               mend it
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testdata, err := filepath.Abs("testdata")
 	if err != nil {
@@ -82,11 +88,13 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 			e.Vars = append(e.Vars, "JOBFAN_DIR="+filepath.Join(e.WorkDir, ".runs"), raceOptions,
 				"JOBFAN_SITE_CONFIG="+os.DevNull, "TESTDATA="+testdata)
 			e.Values[signalled{}] = &signalled{}
+			e.Values[faulty{}] = &faulty{t: e.T().(testing.TB)}
 			return setup(e)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": scriptCommand(2, exits), "await": scriptCommand(1, await),
 			"signal": scriptCommand(1, sendSignal), "ended": scriptCommand(1, ended),
+			"faultfs": scriptCommand(1, mountFaults), "fault": scriptCommand(1, setFault),
 		},
 		Condition: func(name string) (bool, error) {
 			if name != "tmpfs" {
@@ -145,4 +153,40 @@ func ended(ts *testscript.TestScript, args []string) {
 		status = 128 + int(wait.Signal())
 	}
 	checkStatus(ts, status, args[0])
+}
+
+// faulty is the file system that a script has mounted.
+type faulty struct {
+	t  testing.TB
+	fs *faultfs.FS
+}
+
+func mountFaults(ts *testscript.TestScript, args []string) {
+	f, dir := ts.Value(faulty{}).(*faulty), ts.MkAbs(args[0])
+	f.fs = faultfs.Mount(f.t, dir)
+	ts.Defer(f.fs.Unmount) // before the script's directory is removed
+}
+
+func setFault(ts *testscript.TestScript, args []string) {
+	f := ts.Value(faulty{}).(*faulty)
+	switch {
+	case len(args) == 3:
+		errno := map[string]syscall.Errno{
+			"ESTALE": syscall.ESTALE, "EIO": syscall.EIO, "EDQUOT": syscall.EDQUOT, "ENOSPC": syscall.ENOSPC, "EROFS": syscall.EROFS,
+		}[args[2]]
+		if errno == 0 {
+			ts.Fatalf("unknown error %s", args[2])
+		}
+		fault := faultfs.Fault{Path: regexp.MustCompile(args[0]), Errno: errno}
+		for op := range strings.SplitSeq(args[1], ",") {
+			fault.Ops = append(fault.Ops, faultfs.Op(op))
+		}
+		f.fs.Set(fault)
+	case args[0] == "struck":
+		slurmtest.Await(f.t, "the fault has struck", func() bool { return f.fs.Struck() > 0 })
+	case args[0] == "none":
+		f.fs.Set(faultfs.Fault{})
+	default:
+		ts.Fatalf("want none, struck, or PATH OP,... ERRNO")
+	}
 }
