@@ -43,6 +43,7 @@ type dispatcher struct {
 	sweepDue atomic.Bool
 	closing  chan struct{}
 	inbox    inbox
+	waitNote waitNote
 
 	outbox *outbox
 	// callCtx outlives the tasks' contexts: jobs are cancelled after those end.
@@ -62,6 +63,8 @@ type dispatcher struct {
 	starts   startFailures
 	outsider outsideCancels
 	said     map[string]bool // by the keys of sayOnce
+	// unreadable says that the last try to read the workers' records failed.
+	unreadable bool
 	// shortJobs counts the jobs that ran one short task.
 	shortJobs int
 	// eager is when something last began that a user waits for. Passes grow rarer from then on.
@@ -155,7 +158,10 @@ func (d *dispatcher) loop() {
 		case <-timer.C:
 		}
 		began := time.Now()
+		d.waitNote.passBegan.Store(&began)
 		d.pass()
+		d.waitNote.phrase.Store(new(d.waitsFor()))
+		d.waitNote.passBegan.Store(nil)
 		if closed && len(d.arrivals) == 0 && d.over() {
 			return
 		}
@@ -196,7 +202,7 @@ func (d *dispatcher) readRecords() bool {
 		return false
 	}
 	err := d.lead.Poll(d.apply)
-	if err != nil {
+	if d.unreadable = err != nil; d.unreadable {
 		d.sayOnce(zerolog.WarnLevel, "records", "Cannot read the workers' records, and will keep trying: %v", err)
 	}
 	return err == nil

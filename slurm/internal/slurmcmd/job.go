@@ -57,6 +57,11 @@ var ended = []State{Completed, Failed, Cancelled, Timeout, Deadline, OutOfMemory
 // that no task is started twice because of it.
 func (s State) Ended() bool { return slices.Contains(ended, s) }
 
+// Started reports whether the job has been given its nodes, and still has them.
+func (s State) Started() bool {
+	return s == Running || s == Suspended || s == Completing || s == "CONFIGURING"
+}
+
 // columns are the texts about a job that sacct and squeue both give.
 type columns struct{ state, exit, elapsed, limit, tres, nodes, reason, name string }
 
