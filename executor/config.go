@@ -36,6 +36,9 @@ type Config struct {
 	// Warm is a command that starts once in each slot, and then serves the tasks
 	// that have only an Input. docs/warm.md has the protocol.
 	Warm []string
+	// LoadTimeout limits how long a warm worker, or the copy of the program that
+	// runs functions, may take to be ready. The default is no limit.
+	LoadTimeout time.Duration
 	// Delay is the least time between two starts in one place.
 	Delay time.Duration
 
@@ -90,6 +93,7 @@ func (c Config) Validate() error {
 		{"Delay", int64(c.Delay)}, {"Timeout", int64(c.Timeout)}, {"Retries", int64(c.Retries)},
 		{"RetryDelay", int64(c.RetryDelay)}, {"MaxFailures", int64(c.MaxFailures)}, {"Pack", int64(c.Pack)},
 		{"MaxQueued", int64(c.MaxQueued)}, {"MaxPoll", int64(c.MaxPoll)}, {"CheckpointLead", int64(c.CheckpointLead)},
+		{"LoadTimeout", int64(c.LoadTimeout)},
 	} {
 		if field.value < 0 {
 			return usage.Errorf("Config.%s is negative; 0 selects the default", field.name)

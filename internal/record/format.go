@@ -262,4 +262,6 @@ type Close struct {
 	// the run directory, which no other node would cure.
 	Error      string `json:"error,omitempty"`
 	Unwritable bool   `json:"unwritable,omitempty"`
+	// Cause is set if the Error is that the job's memory or time ran out before a task could start.
+	Cause executor.Cause `json:"cause,omitempty"`
 }

@@ -106,6 +106,16 @@ func (s *Slot) retire() {
 	}
 }
 
+// prepare gives the slot the warm worker that t needs, if any. It reports false if
+// t must wait for another slot.
+func (r *Runner) prepare(s *Slot, t record.Task) (here bool, err error) {
+	if t.Input == nil || r.onGoroutine(t) {
+		return true, nil
+	}
+	err = r.ready(s.ctx, s, t)
+	return s.worker != nil, err
+}
+
 // ready gives the slot the worker that t needs, unless ctx ends first.
 func (r *Runner) ready(ctx context.Context, s *Slot, t record.Task) error {
 	if s.alive() && slices.Equal(s.serves.Args, t.Args) && slices.Equal(s.serves.Env, t.Env) && s.serves.Dir == t.Dir {
