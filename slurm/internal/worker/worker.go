@@ -28,6 +28,9 @@ import (
 
 var role = reexec.Role("slurm", work)
 
+// NothingToDo is what a worker writes in its job's output if its journal exists already.
+const NothingToDo = "jobfan: this job's work was taken before it started"
+
 // Command returns the command of an array's workers. The job's index and id must follow it.
 func Command(binary string, run *record.Run, s record.Submission) []string {
 	return []string{binary, role, run.Path, s.Batch.String(), s.Name}
@@ -93,7 +96,9 @@ func work(args []string) error {
 	nodeIndex, _ := strconv.Atoi(os.Getenv("SLURM_NODEID"))
 	journal, err := run.NewJournal(JournalName(JobName(array, index), nodeIndex))
 	if errors.Is(err, record.ErrTaken) {
-		return nil // a twin has this job's work, or the coordinator has taken it back
+		// A twin has this job's work, or the coordinator has taken it back, or Slurm has started the job a second time.
+		fmt.Fprintln(os.Stderr, NothingToDo)
+		return nil
 	} else if err != nil {
 		return err
 	}
