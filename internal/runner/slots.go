@@ -33,6 +33,10 @@ type Slot struct {
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task
+	// failedLoad says why there is no worker, until an attempt has failed for that.
+	failedLoad error
+	// benched says that no worker starts here, so the slot is left out while others have one.
+	benched bool
 }
 
 // Width returns how many tasks it may be worth asking slots for at once, this one included.

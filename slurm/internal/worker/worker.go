@@ -126,7 +126,7 @@ func (w *worker) leave(last record.Close, err error) error {
 	if failure, ok := errors.AsType[*record.WriteError](err); ok {
 		last.Error, last.Unwritable = failure.Err.Error(), true
 	} else if err != nil {
-		last.Error = err.Error()
+		last.Error, last.Cause = err.Error(), runner.CauseOf(err)
 	}
 	return errors.Join(err, w.journal.Append(record.Entry{Close: &last}), w.journal.Sync(), w.journal.Close())
 }
