@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,14 +25,14 @@ func TestMain(m *testing.M) {
 	executor.Main() // a snapshot in a Slurm job has another name
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		if filepath.Base(os.Args[0]) != "jobfan" && strings.HasPrefix(name, "JOBFAN_") && !strings.HasPrefix(name, "JOBFAN_TEST_") {
+		if !slices.Contains([]string{"jobfan", "as-user"}, filepath.Base(os.Args[0])) && strings.HasPrefix(name, "JOBFAN_") && !strings.HasPrefix(name, "JOBFAN_TEST_") {
 			os.Unsetenv(name)
 		}
 	}
-	testscript.Main(m, map[string]func(){"jobfan": func() {
-		slurmtest.BecomeUser()
-		main()
-	}})
+	testscript.Main(m, map[string]func(){
+		"jobfan":  func() { slurmtest.BecomeUser(); main() },
+		"as-user": func() { slurmtest.BecomeUser(); panic(syscall.Exec("/usr/bin/env", os.Args, os.Environ())) },
+	})
 }
 
 // raceOptions keeps a binary built with -race from sleeping a second as it exits.
@@ -44,7 +45,7 @@ func TestScripts(t *testing.T) {
 // A script gets a private cluster, in $CLUSTER, if it holds a file named cluster
 // with settings for scripts/slurm-cluster.sh, or a folder named site for its SITE.
 // Under root, jobfan runs as the ordinary user in $JOBFAN_TEST_USER, and the script's
-// other commands are the administrator's.
+// other commands are the administrator's, unless they follow "exec as-user".
 func TestSlurmScripts(t *testing.T) {
 	t.Parallel()
 	shared := slurmtest.Shared(t)

@@ -154,6 +154,7 @@ make_cgroups() {
 		path=/sys/fs/cgroup/$controller${own%/}
 		[[ -n $own && -w $path/tasks ]] || return 1
 		path=$(mktemp -d "$path/jobfan.XXXXXX") || return 1
+		chmod 755 "$path" # a job reads its memory kills there
 		ln -s "$path" "$dir/cgroup/$controller"
 	done
 }
