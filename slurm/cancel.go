@@ -44,7 +44,7 @@ func (d *dispatcher) cancelJobs() {
 		return
 	}
 	requests := d.dueCancels()
-	if len(requests) == 0 || d.lead.Check() != nil {
+	if len(requests) == 0 || d.lead.Check() != nil || record.Leaving(d.host.Context) { // trouble may have come in this very pass
 		return
 	}
 	for site, r := range requests {

@@ -3,16 +3,13 @@ package slurm
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 	"github.com/jobfan/jobfan/slurm/internal/shape"
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
-	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // A scheduler starts workers and tells their fate. Its calls may take long, so
@@ -82,35 +79,6 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 		failure.Kind = slurmcmd.Refused
 	}
 	return submitted, err
-}
-
-// script returns the batch script of an array.
-func script(o order) string {
-	line := []string{"exec"}
-	if o.shape.Nodes > 1 {
-		// srun does not inherit the CPUs per task in every release.
-		share := `${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}`
-		if o.shape.Fill {
-			// Where srun does inherit them, it ignores --whole.
-			line, share = append(line, "env", "-u", "SLURM_CPUS_PER_TASK", "-u", "SLURM_TRES_PER_TASK"), "--whole"
-		}
-		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
-		line = append(line, slurmcmd.StepOptions...)
-	}
-	line = append(line, shellWords(worker.Command(o.binary, o.run, o.Submission)...))
-	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)
-	return scriptOf(line...)
-}
-
-// scriptOf returns a batch script of one line. It is bash, as sh would drop exported functions such as "module".
-func scriptOf(line ...string) string { return "#!/usr/bin/env bash\n" + strings.Join(line, " ") + "\n" }
-
-func shellWords(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = escape.ShellWord(word)
-	}
-	return strings.Join(quoted, " ")
 }
 
 func (*cluster) account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error) {

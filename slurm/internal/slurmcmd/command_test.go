@@ -40,7 +40,8 @@ func TestCommand(t *testing.T) {
 		Name: "x.1", Count: 3, Throttle: 2, Dir: "/w", LogDir: "/5%", Exclude: []string{"c"},
 		Resources: resource.Set{"mem": "1G", "exclude": nodes},
 	}.Command()
-	want := "sbatch --parsable --no-requeue --job-name=x.1 --array=0-2%2 --output=/5%%/%A_%a.log --chdir=/w --exclude=a,b,c --mem=1G"
+	want := "sbatch --parsable --no-requeue --job-name=x.1 --array=0-2%2 --output=/5%%/%A_%a.log --error=/5%%/%A_%a.log " +
+		"--chdir=/w --exclude=a,b,c --export=ALL --mem=1G"
 	if !slices.Equal(got, strings.Fields(want)) {
 		t.Errorf("got %q, want %s", got, want)
 	}

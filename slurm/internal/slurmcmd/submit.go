@@ -34,12 +34,13 @@ func (r Request) Command() []string {
 		}
 		argv, id = append(argv, array), "%A_%a"
 	}
-	// With no --error, both streams go to this file.
-	argv = append(argv, "--output="+LogFile(strings.ReplaceAll(r.logDir(), "%", "%%"), id))
+	// A site's cli_filter may set other defaults, so what jobfan depends on is spelt out.
+	log := LogFile(strings.ReplaceAll(r.logDir(), "%", "%%"), id)
+	argv = append(argv, "--output="+log, "--error="+log)
 	if r.Dir != "" {
 		argv = append(argv, "--chdir="+r.Dir)
 	}
-	resources := resource.Merge(nil, r.Resources)
+	resources := resource.Merge(resource.Set{"export": "ALL"}, r.Resources)
 	if len(r.Exclude) > 0 {
 		resources["exclude"] = strings.Join(append(nodeList(resources["exclude"]), r.Exclude...), ",")
 	}
