@@ -5,12 +5,22 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/sys/machine"
 )
 
 // tuneRuntime suits Go's runtime to a process that mostly starts others. The
 // library leaves such choices to its program. A run that is over in a moment
 // would only pay for them, so they wait.
 func tuneRuntime() {
+	// Each processor takes a thread, and Go crashes if the limit on processes refuses one.
+	// So on a large machine they get no more than a small share of what is free.
+	const few, share = 4, 8
+	if procs := runtime.GOMAXPROCS(0); procs > few {
+		if free, limit := machine.FreeProcesses(procs * share); limit != "" {
+			runtime.GOMAXPROCS(max(2, free/share))
+		}
+	}
 	time.AfterFunc(20*time.Millisecond, func() {
 		// A goroutine keeps its processor while a child execs. With no spare one, the
 		// next start waits for that, which costs a tenth of the time on two CPUs.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,9 +21,12 @@ import (
 
 var errTimeout = errors.New("the task's timeout has passed")
 
+// warnOfShortage is for the whole process, as the system's limits are.
+var warnOfShortage sync.Once
+
 // attempt records the start of an attempt, makes it, and returns its outcome.
 func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.End, error) {
-	ctx, checkpoints := s.ctx, r.checkpointDir(t)
+	checkpoints := r.checkpointDir(t)
 	start.Checkpoint = Fingerprint(checkpoints)
 	end := record.End{Attempt: start}
 	if checkpoints != "" {
@@ -33,12 +37,9 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	if err := r.place.Record(record.Entry{Start: &start}); err != nil {
 		return end, err
 	}
-	if timeout := s.controls.Config.Timeout; timeout > 0 {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, timeout, errTimeout)
-		defer stop()
-	}
 	if t.Input != nil {
+		ctx, stop := s.withTimeout()
+		defer stop()
 		err := r.call(ctx, s, t, &end)
 		return end, err
 	}
@@ -49,11 +50,23 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	stdout, stderr := capture.Writers()
 	killsBefore, began := r.kills.Count(), time.Now()
 
-	p, err := process.Start(r.command(t, s, r.timersFile(s.number, t), stdout, stderr))
-	if err != nil {
+	waited := false
+	p, err := process.StartInTurn(s.ctx, r.command(t, s, r.timersFile(s.number, t), stdout, stderr), func(why error) {
+		waited = true
+		warnOfShortage.Do(func() { r.log.Warn().Msgf("tasks wait for room to start: %v", why) })
+	})
+	switch {
+	case err != nil && errors.Is(err, context.Cause(s.ctx)):
+		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, err, killsBefore)
+		return end, nil
+	case err != nil:
 		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
 		return end, nil
+	case waited:
+		killsBefore, began = r.kills.Count(), time.Now()
 	}
+	ctx, stop := s.withTimeout()
+	defer stop()
 	exit, err := r.wait(ctx, p)
 	end.Saved = Fingerprint(checkpoints) != start.Checkpoint
 	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
@@ -67,6 +80,14 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 		end.Detail = ""
 	}
 	return end, err
+}
+
+// withTimeout returns the context of an attempt that begins now.
+func (s *Slot) withTimeout() (context.Context, context.CancelFunc) {
+	if timeout := s.controls.Config.Timeout; timeout > 0 {
+		return context.WithTimeoutCause(s.ctx, timeout, errTimeout)
+	}
+	return s.ctx, func() {}
 }
 
 // command returns the process for a task, or for a warm worker if t has no id.

@@ -69,6 +69,9 @@ func (r *Runner) needOf(resources resource.Set) need {
 		return need{share: resources.Share(), width: r.place.Slots}
 	}
 	n, warnings := r.machine.needOf(resources.Share(), r.controls.Load())
+	if room := r.machine.room; n.cpus > 0 && n.width == room.Processes && n.width < room.CPUs/n.cpus {
+		warnings = append(warnings, fewerSlots(n.width, room.CPUs/n.cpus))
+	}
 	for _, warning := range warnings {
 		if len(r.warned) < mostWarnings && !slices.Contains(r.warned, warning) {
 			r.warned = append(r.warned, warning)

@@ -32,7 +32,7 @@ func (room Room) Fit(share resource.Share, jobs int) (slots int, warnings []stri
 	}
 	slots = room.Processes
 	if jobs > slots {
-		warnings = append(warnings, fmt.Sprintf("running %d tasks at once, not %d: raise the limit on open files (ulimit -n) for more", slots, jobs))
+		warnings = append(warnings, fewerSlots(slots, jobs))
 	}
 	if jobs > 0 {
 		slots = min(slots, jobs)
@@ -59,6 +59,15 @@ func (room Room) Fit(share resource.Share, jobs int) (slots int, warnings []stri
 		lacks(units.Count(gpus, "GPU"), strconv.Itoa(room.GPUs))
 	}
 	return max(1, slots), warnings
+}
+
+// fewerSlots is the warning that the system's limits allow fewer tasks at once than are wanted.
+func fewerSlots(slots, wanted int) string {
+	cure := "jobfan can run no more in one place"
+	if limit := process.Bottleneck(); limit != "" {
+		cure = "raise " + limit + " for more"
+	}
+	return fmt.Sprintf("running %s at once, not %d: %s", units.Count(slots, "task"), wanted, cure)
 }
 
 // cpusOf returns the CPUs that a task counts for. One that asks for GPUs and

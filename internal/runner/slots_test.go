@@ -18,7 +18,7 @@ func TestFit(t *testing.T) {
 	}{
 		{share{}, 0, 8, ""},
 		{share{}, -1, 100, ""},
-		{share{}, 500, 100, "ulimit -n"},
+		{share{}, 500, 100, "running 100 tasks at once, not 500"},
 		{share{CPUs: 3}, 0, 2, ""},
 		{share{Memory: 5 << 30}, 0, 3, ""},
 		{share{CPUs: 4, Memory: 8 << 30}, 20, 20, ""},

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/jobfan/jobfan/internal/sys/machine"
 )
 
 // maxString is the length of the longest argument or variable on Linux.
@@ -39,8 +42,10 @@ func explain(c Command, file string, errno error) error {
 		return refusal(errno, "an argument or variable holds a NUL byte: pass such data in a file")
 	case errors.Is(errno, syscall.EMFILE), errors.Is(errno, syscall.ENFILE):
 		return refusal(errno, "too many open files to start %q: run fewer tasks at once, or raise ulimit -n", file)
-	case errors.Is(errno, syscall.EAGAIN), errors.Is(errno, syscall.ENOMEM):
-		return refusal(errno, "too many processes or too little memory to start %q: run fewer tasks at once, or raise ulimit -u", file)
+	case errors.Is(errno, syscall.EAGAIN):
+		return tooManyProcesses(file)
+	case errors.Is(errno, syscall.ENOMEM):
+		return refusal(errno, "too little memory to start %q: run fewer tasks at once", file)
 	case errors.Is(errno, syscall.ETXTBSY):
 		return refusal(errno, "%q is open for writing: wait until it is complete", file)
 	}
@@ -51,6 +56,11 @@ func explain(c Command, file string, errno error) error {
 		return err
 	}
 	return fmt.Errorf("cannot start %.200q: %w", file, errno)
+}
+
+func tooManyProcesses(file string) error {
+	_, limit := machine.FreeProcesses(ampleProcesses)
+	return refusal(syscall.EAGAIN, "too many processes to start %q: end some, or raise %s", file, cmp.Or(limit, "the system's limit on processes"))
 }
 
 func explainSize(c Command) error {

@@ -2,11 +2,14 @@ package process
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 )
 
 //go:embed guard.sh
@@ -14,9 +17,11 @@ var guardScript string
 
 // A guard is a shell that sleeps until we die, and then kills the tasks in a
 // table that we keep up to date. It costs a task no process and no wake-up.
+// If the shell is killed, another takes over the same table.
 type guard struct {
-	pid      int
-	lifeline int // the pipe whose closing wakes the shell
+	pid      int      // 0 while there is no shell
+	lifeline int      // the pipe whose closing wakes the shell
+	pulse    *os.File // a pipe that ends when the shell does; waiting on it takes no thread
 	table    *os.File
 }
 
@@ -29,9 +34,12 @@ func Guard() (release func(), err error) {
 	running.mu.Lock()
 	defer running.mu.Unlock()
 	if running.holders == 0 {
-		if running.guard, err = startGuard(running.sessions); err != nil {
+		if running.guard, err = startGuard(running.sessions); errors.Is(err, syscall.EAGAIN) {
+			return nil, tooManyProcesses("/bin/sh")
+		} else if err != nil {
 			return nil, fmt.Errorf("cannot start /bin/sh to guard against orphaned tasks: %w", err)
 		}
+		go running.keep(running.guard, running.guard.pulse)
 	}
 	running.holders++
 	return sync.OnceFunc(running.releaseGuard), nil
@@ -46,18 +54,36 @@ func (t *table) releaseGuard() {
 	}
 }
 
-func startGuard(sessions []int) (_ *guard, err error) {
-	null, err := devNull()
-	if err != nil {
-		return nil, err
+// keep replaces g's shell whenever it dies, until g is released.
+func (t *table) keep(g *guard, pulse *os.File) {
+	// The pause grows only while shells fail to start, or die young.
+	const longest = time.Second
+	for pause, held := time.Duration(0), true; held; pause = min(2*pause+time.Millisecond, longest) {
+		if began := time.Now(); pulse != nil {
+			_, _ = io.Copy(io.Discard, pulse)
+			if time.Since(began) > longest {
+				pause = 0
+			}
+		}
+		time.Sleep(pause)
+		t.mu.Lock()
+		if held = t.guard == g; held {
+			g.endShell()
+			_ = g.startShell() // it is tried again, and meanwhile tasks start as they do with no guard
+			pulse = g.pulse
+		}
+		t.mu.Unlock()
 	}
+}
+
+func startGuard(sessions []int) (_ *guard, err error) {
 	g := &guard{lifeline: -1}
 	if g.table, err = namelessFile(); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			g.close()
+			g.dismiss()
 		}
 	}()
 	for row, session := range sessions {
@@ -65,37 +91,58 @@ func startGuard(sessions []int) (_ *guard, err error) {
 			return nil, err
 		}
 	}
+	if err := g.startShell(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *guard) startShell() error {
+	null, err := devNull()
+	if err != nil {
+		return err
+	}
 	lifeline, err := pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer closeFDs(lifeline[0])
 	g.lifeline = lifeline[1]
+	pulse, stdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer stdout.Close()
+	g.pulse = pulse
 
 	// The script travels in a variable to keep it out of ps. The command line
 	// does not name us either, so that killing us by name spares the guard.
 	g.pid, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", `eval "$GUARD"`}, &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   []string{"GUARD=" + guardScript, "PATH=" + defaultPath + ":" + os.Getenv("PATH")},
-		Files: []uintptr{uintptr(lifeline[0]), null, null, g.table.Fd()},
+		Files: []uintptr{uintptr(lifeline[0]), stdout.Fd(), null, g.table.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// endShell ends the shell, if there is one, and spares the tasks.
+func (g *guard) endShell() {
+	if g.pid != 0 {
+		// Neither call can fail on a child that has not been reaped.
+		_ = syscall.Kill(g.pid, syscall.SIGKILL)
+		_, _ = uninterrupted(func() (int, error) { return syscall.Wait4(g.pid, nil, 0, nil) })
 	}
-	return g, nil
+	closeFDs(g.lifeline)
+	if g.pulse != nil {
+		g.pulse.Close()
+	}
+	g.pid, g.lifeline, g.pulse = 0, -1, nil
 }
 
 // dismiss ends the guard and spares the tasks.
 func (g *guard) dismiss() {
-	// Neither call can fail on a child that has not been reaped.
-	_ = syscall.Kill(g.pid, syscall.SIGKILL)
-	_, _ = uninterrupted(func() (int, error) { return syscall.Wait4(g.pid, nil, 0, nil) })
-	g.close()
-}
-
-func (g *guard) close() {
-	closeFDs(g.lifeline)
+	g.endShell()
 	g.table.Close()
 }
 

@@ -1,34 +1,50 @@
 package process
 
-import "golang.org/x/sys/unix"
+import (
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobfan/jobfan/internal/sys/machine"
+)
 
 const (
 	// A task's descriptors are two pipes, a pidfd, and a file that its caller
 	// writes the output to. While it starts it has three more.
 	descriptorsPerTask = 4
+	spareDescriptors   = 40
 	maxStarting        = 8
-	// A task is a process, and a thread of ours that waits for it.
-	threadsPerTask = 2
+	// A task counts for a thread of ours that waits for it, and three processes:
+	// a shell and a short pipeline. Its own forks must not fail because of us.
+	processesPerTask = 4
 	// maxWaiting stays clear of the 10,000 threads at which Go gives up.
 	maxWaiting = 9000
-	spare      = 40
+	// ampleProcesses is more than the most tasks count for.
+	ampleProcesses = (maxWaiting + 1000) * processesPerTask
 )
 
-// MaxRunning returns how many tasks the limits on descriptors and threads
-// allow at once, leaving some to spare. It is at least 1.
+// MaxRunning returns how many tasks the limits on descriptors and processes
+// allow at once, beside what was in use at the first call. It is at least 1.
 func MaxRunning() int {
-	return max(1, min(
-		maxWaiting,
-		(softLimit(unix.RLIMIT_NOFILE)-spare)/descriptorsPerTask,
-		(softLimit(unix.RLIMIT_NPROC)-spare)/threadsPerTask,
-	))
+	tasks, _ := tightestLimit()
+	return tasks
 }
 
-func softLimit(resource int) int {
-	const unlimited = 1 << 30
-	var limit unix.Rlimit
-	if unix.Getrlimit(resource, &limit) != nil {
-		return unlimited
-	}
-	return int(min(limit.Cur, unlimited))
+// Bottleneck names the limit behind [MaxRunning]. It is "" if the user cannot raise it.
+func Bottleneck() string {
+	_, limit := tightestLimit()
+	return limit
 }
+
+var tightestLimit = sync.OnceValues(func() (tasks int, limit string) {
+	tasks = maxWaiting
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < maxWaiting*descriptorsPerTask+spareDescriptors {
+		tasks, limit = (int(files.Cur)-spareDescriptors)/descriptorsPerTask, "the limit on open files (ulimit -n)"
+	}
+	free, name := machine.FreeProcesses(ampleProcesses)
+	if fit := (free - missingThreads(0)) / processesPerTask; name != "" && fit < tasks {
+		tasks, limit = fit, name
+	}
+	return max(1, tasks), limit
+})

@@ -29,7 +29,14 @@ func (t *table) reserve(stderr int) (row int, guarded bool) {
 	} else {
 		row, t.sessions = len(t.sessions), append(t.sessions, 0)
 	}
-	return row, t.guard != nil && t.guard.notePipe(row, stderr) == nil
+	return row, t.guard != nil && t.guard.notePipe(row, stderr) == nil && t.guard.pid != 0
+}
+
+// count returns the number of tasks that run or are starting.
+func (t *table) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.sessions) - len(t.free)
 }
 
 // fill records that a row's task has started.

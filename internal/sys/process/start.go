@@ -107,9 +107,12 @@ func start(path string, c Command) (*Process, error) {
 	p := &Process{grace: c.Grace, exited: c.Exited, output: output{{fd: stdout[0], to: c.Stdout}, {fd: stderr[0], to: c.Stderr}}}
 	var guarded bool
 	p.row, guarded = running.reserve(stderr[0])
-	if guarded {
+	switch {
+	case !provideThreads(running.count()):
+		err = syscall.EAGAIN
+	case guarded:
 		p.pid, err = syscall.ForkExec(path, c.Args, attr)
-	} else {
+	default:
 		p.pid, err = forkExecTied(path, c.Args, attr)
 	}
 	if err != nil {
