@@ -41,7 +41,7 @@ func TestCommand(t *testing.T) {
 		Resources: resource.Set{"mem": "1G", "exclude": nodes},
 	}.Command()
 	want := "sbatch --parsable --no-requeue --job-name=x.1 --array=0-2%2 --output=/5%%/%A_%a.log --error=/5%%/%A_%a.log " +
-		"--chdir=/w --exclude=a,b,c --export=ALL --mem=1G"
+		"--export=ALL --chdir=/w --exclude=a,b,c --mem=1G"
 	if !slices.Equal(got, strings.Fields(want)) {
 		t.Errorf("got %q, want %s", got, want)
 	}

@@ -37,10 +37,13 @@ func (r Request) Command() []string {
 	// A site's cli_filter may set other defaults, so what jobfan depends on is spelt out.
 	log := LogFile(strings.ReplaceAll(r.logDir(), "%", "%%"), id)
 	argv = append(argv, "--output="+log, "--error="+log)
+	if r.Resources["export"] == "" {
+		argv = append(argv, "--export=ALL")
+	}
 	if r.Dir != "" {
 		argv = append(argv, "--chdir="+r.Dir)
 	}
-	resources := resource.Merge(resource.Set{"export": "ALL"}, r.Resources)
+	resources := resource.Merge(nil, r.Resources)
 	if len(r.Exclude) > 0 {
 		resources["exclude"] = strings.Join(append(nodeList(resources["exclude"]), r.Exclude...), ",")
 	}
