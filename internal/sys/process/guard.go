@@ -117,7 +117,7 @@ func (g *guard) startShell() error {
 
 	// The script travels in a variable to keep it out of ps. The command line
 	// does not name us either, so that killing us by name spares the guard.
-	g.pid, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", `eval "$GUARD"`}, &syscall.ProcAttr{
+	g.pid, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", `eval "$GUARD"`, Self().guardName()}, &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   []string{"GUARD=" + guardScript, "PATH=" + defaultPath + ":" + os.Getenv("PATH")},
 		Files: []uintptr{uintptr(lifeline[0]), stdout.Fd(), null, g.table.Fd()},

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // playParent runs the script args[1], with a guard that is taken "before" or
@@ -76,4 +78,26 @@ func TestGuardIsCounted(t *testing.T) {
 	if exit := k.wait(); exit.Signal != syscall.SIGTERM {
 		t.Errorf("the release harmed a task: %+v", exit)
 	}
+}
+
+func TestAwaitGuardOutlastsTheTasksOfAKilledParent(t *testing.T) {
+	parent, out := startParent(t, "before", "echo $$; exec sleep 300")
+	task, dead := out.descendant(), idOf(parent.Process.Pid)
+	var guard ID
+	for _, pid := range allPIDs() {
+		if Look(pid).Parent == dead.PID && pid != task.PID {
+			guard = idOf(pid)
+		}
+	}
+	// The guard is slow, as on a loaded machine.
+	if err := errors.Join(guard.Signal(syscall.SIGSTOP), dead.Signal(syscall.SIGKILL)); err != nil {
+		t.Fatal(err)
+	}
+	awaitDeath(t, dead)
+	time.AfterFunc(100*time.Millisecond, func() { _ = guard.Signal(syscall.SIGCONT) })
+	dead.AwaitGuard(t.Context())
+	if bytes.Contains(shellArguments(guard.PID), []byte(dead.guardName())) {
+		t.Error("the guard is still at work")
+	}
+	awaitDeath(t, guard, task)
 }
