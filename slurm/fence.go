@@ -12,7 +12,7 @@ import (
 // started and does not show here. Neither Slurm nor a listing can rule that out.
 
 // fence makes the journals of the job's workers, so that none can start any
-// more. It reports false if one has started. Making a file is the one question
+// more. It reports false if one has started, or may yet. Making a file is the one question
 // that a shared file system never answers from its cache.
 func (d *dispatcher) fence(j *job) bool {
 	for node := range j.array.class.shape.Nodes {
@@ -23,8 +23,13 @@ func (d *dispatcher) fence(j *job) bool {
 		journal, err := d.lead.NewJournal(name)
 		if errors.Is(err, record.ErrTaken) {
 			j.hidden = true
-		} else if d.must(err) {
-			d.must(errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close()))
+			continue
+		}
+		if err == nil {
+			err = errors.Join(journal.Append(record.Entry{Close: &record.Close{Fence: true}}), journal.Close())
+		}
+		if !d.must(err) {
+			return false
 		}
 	}
 	j.fenced = !j.hidden && !j.entered()

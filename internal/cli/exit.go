@@ -6,7 +6,6 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/coordinator"
-	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -36,14 +35,13 @@ func exitStatus(con *console.Console, err error) int {
 		return exitFailed
 	case errors.Is(err, syscall.EPIPE):
 		return exitSignal + int(syscall.SIGPIPE)
-	case errors.Is(err, usage.Err):
-		con.Sayf("%v", err)
-		return exitUsage
 	}
-	if _, ok := errors.AsType[*record.WriteError](err); ok {
-		con.Sayf("%v\nmake room there, or keep runs in another place with --dir or JOBFAN_DIR", err)
-	} else {
-		con.Sayf("%v", err)
+	text := withCure(err)
+	if hinted, ok := errors.AsType[hintedError](err); ok {
+		text += "\n" + hinted.hint
+	}
+	if con.Sayf("%s", text); errors.Is(err, usage.Err) {
+		return exitUsage
 	}
 	return exitBroken
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"syscall"
 	"time"
 
@@ -104,7 +106,7 @@ func (r *reporter) Ended(outcome coordinator.Outcome) {
 // heed acts on an error of printing, and returns it as the coordinator is to take it.
 func (l *leader) heed(err error) error {
 	switch {
-	case errors.Is(err, syscall.EIO): // the terminal is gone, and its HUP may not have come yet
+	case terminalIsGone(err): // its HUP may not have come yet
 		l.hangUp()
 	case errors.Is(err, syscall.EPIPE):
 		l.cancel(err)
@@ -113,4 +115,18 @@ func (l *leader) heed(err error) error {
 		return record.Cancellation(err)
 	}
 	return err
+}
+
+// terminalIsGone tells that EIO from a disk's, whether of the record or of a file that is printed to.
+func terminalIsGone(err error) bool {
+	failure, ok := errors.AsType[*fs.PathError](err)
+	if !ok || failure.Op != "write" || !errors.Is(err, syscall.EIO) {
+		return false
+	}
+	file := os.Stdout
+	if failure.Path == os.Stderr.Name() {
+		file = os.Stderr
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&fs.ModeCharDevice != 0
 }

@@ -87,6 +87,7 @@ var ErrNotNeeded = errors.New("the run needs no successor")
 // begin checks that the spec suits the run, and records it.
 func (c *Coordinator) begin(ctx context.Context) error {
 	lead := c.lead
+	lead.Discarded, lead.Casual = c.spec.Target.Discard, lead.Name == ""
 	switch past := lead.Past; {
 	case c.spec.Mode == TakeOver && (past.Ended() || (c.spec.JobName != "" && c.spec.JobName != past.LeadJobs().Name)):
 		return ErrNotNeeded
@@ -160,18 +161,22 @@ func (c *Coordinator) Counts() (all record.Counts, complete bool) {
 
 // Run runs the stages and gives up the lead. It returns nil if all succeeded,
 // and ErrTasksFailed if that was their tasks' doing. The end of ctx cancels the
-// run, unless its cause is record.ErrLeaving.
-func (c *Coordinator) Run(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
+// run, unless its cause is record.ErrLeaving. After a *LeftError, jobs go on.
+func (c *Coordinator) Run(outer context.Context) error {
+	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
-	defer context.AfterFunc(c.lead.Context(), func() { cancel(context.Cause(c.lead.Context())) })()
+	defer context.AfterFunc(c.lead.Context(), func() { cancel(c.causeOfLeadsEnd()) })()
 	c.stopServing = c.serve(ctx)
 	c.runStages(ctx)
 	c.stopServing()
 	defer c.stopQueueing()
 	switch {
 	case record.Leaving(ctx):
-		return c.lead.Leave()
+		return c.leave(record.Leaving(outer), context.Cause(ctx))
+	case !c.isPipeline() && errors.Is(c.fault, record.ErrLeaving), c.isPipeline() && c.fault != nil && ctx.Err() == nil && c.mayHaveJobs():
+		return c.leave(false, c.fault)
+	case c.isPipeline() && c.lead.Replaced():
+		return c.leave(false, record.ErrReplaced)
 	case c.isPipeline():
 		c.endPipeline(ctx)
 	}
@@ -191,7 +196,7 @@ func (c *Coordinator) Close() error {
 	if c.tempRoot != "" {
 		defer os.RemoveAll(c.tempRoot)
 	}
-	if c.lead == nil {
+	if c.lead == nil || c.lead.Replaced() {
 		return nil
 	}
 	counts, _ := c.Counts()

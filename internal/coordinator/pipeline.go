@@ -116,6 +116,8 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
+	lead.Under(c.lead)
+	lead.Discarded, lead.Casual = c.lead.Discarded, c.lead.Casual
 	c.mu.Lock()
 	s.lead, s.saved.State, s.saved.Dir = lead, record.Running, dir
 	c.saveStages()
@@ -154,10 +156,12 @@ func (c *Coordinator) inheritDrops(lead *record.Lead) error {
 func (c *Coordinator) saveEnd(s *stage, err error) {
 	if s.lead != nil {
 		s.version = fmt.Sprint(s.saved.Dir, " ", s.lead.Attempts())
-	} else if s.saved.State != record.Cancelled {
+	} else if s.saved.State != record.Cancelled && !s.left() {
 		s.saved.Dir = "" // what it did before is no longer the pipeline's result
 	}
-	if err != nil {
+	if errors.Is(err, record.ErrLeaving) { // which is not how the stage ends
+		c.noteFault(fmt.Errorf("stage %s: %w", s.Name, err))
+	} else if err != nil {
 		s.saved.Error = err.Error()
 		if !errors.Is(err, usage.Err) { // which is a fault in its inputs, known only now
 			c.noteFault(fmt.Errorf("stage %s: %w", s.Name, err))

@@ -42,7 +42,7 @@ func (c *Coordinator) set(ctx context.Context, request record.Request, stages []
 		if err == nil {
 			err = c.probeTasks(ctx, s, controls, changes)
 		}
-		if err != nil && c.lead.Job != "" && !s.onCluster() {
+		if err != nil && c.lead != nil && c.lead.Job != "" && !s.onCluster() {
 			err = fmt.Errorf("%w\nlocal tasks run in the coordinator's job %s: for a larger one, cancel the run and resume it with --coordinator-resources", err, c.lead.Job)
 		}
 		if err != nil && len(stages) > 1 {

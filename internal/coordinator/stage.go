@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -50,6 +51,9 @@ type stage struct {
 func (s *stage) unfinished() bool   { return s.phase != ended }
 func (s *stage) unsuccessful() bool { return s.saved.State != record.Succeeded }
 
+// left reports whether a stage that has ended here is left to the next coordinator.
+func (s *stage) left() bool { return s.saved.State == record.Pending }
+
 // runStages starts each stage once those that it needs have ended, and returns when all have.
 func (c *Coordinator) runStages(ctx context.Context) {
 	c.mu.Lock()
@@ -65,6 +69,8 @@ func (c *Coordinator) runStages(ctx context.Context) {
 		switch s := c.stages[i]; {
 		case c.isPipeline() && ctx.Err() != nil:
 			c.endStage(ctx, s, record.Cancelled, nil)
+		case slices.ContainsFunc(s.needs, (*stage).left):
+			c.endStage(ctx, s, record.Pending, nil)
 		case slices.ContainsFunc(s.needs, (*stage).unsuccessful):
 			c.endStage(ctx, s, record.Blocked, nil)
 		default:
@@ -94,15 +100,23 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 		return record.Failed, err
 	}
 
-	tasksCtx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	tasksCtx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := func(err error) { cancel(causeFor(s.lead, err)) }
 	watcher := s.Watch(ctx, s.lead.View(), stop)
-	cancelled, err := firstFault(c.runTasks(tasksCtx, s, tasks, watcher, stop)...)
+	leftJobs, errs := c.runTasks(tasksCtx, s, tasks, watcher, stop)
+	cancelled, err := firstFault(errs...)
 	if !c.isPipeline() { // its lead, which the answers need, is about to be given up
 		c.stopServing()
 	}
-	if record.Leaving(ctx) {
+	switch {
+	case record.Leaving(ctx), s.lead.Replaced():
 		return record.Pending, s.lead.Leave()
+	case leftJobs && err != nil:
+		if _ = s.lead.Leave(); c.isPipeline() { // the first error says more
+			zerolog.Ctx(ctx).Warn().Msgf("the stage %s cannot be led any further, and its jobs go on: %v", s.Name, err)
+		}
+		return record.Pending, record.LeaveFor(err)
 	}
 	if closeErr := c.end(ctx, s.lead, err); err == nil {
 		err = closeErr
@@ -135,8 +149,9 @@ func (s *stage) list() (Tasks, error) {
 }
 
 // runTasks gives the tasks to an engine, and their results to the watcher. It
-// returns the errors of each part, the one that says most first.
-func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) []error {
+// returns whether jobs were left running, and the errors of each part, the one
+// that says most first.
+func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) (leftJobs bool, errs []error) {
 	s.lead.OneList = true
 	sharing := runner.Sharing{Machine: c.machine, Reserve: s.Warm}
 	if c.lead.Job != "" && c.leadJobs.Hold {
@@ -144,18 +159,20 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 	}
 	e, err := c.openEngine(ctx, s, sharing)
 	if err != nil {
-		return []error{err, watcher.Flush()}
+		return errors.Is(s.lead.Trouble(err), record.ErrLeaving) && ctx.Err() == nil, []error{err, watcher.Flush()}
 	}
 	results := e.Resume(ctx)
 	if tasks != nil {
 		results = e.Stream(ctx, tasks)
 	}
 	var watchErr, runErr error
+	jobsGoOn := sync.OnceValue(func() bool { return s.lead.Replaced() || hasSubmitted(s.lead) })
 	for result, err := range results {
 		switch {
 		case err != nil:
 			runErr = err
-		case record.Leaving(ctx): // the next coordinator has the true result
+		case record.Leaving(ctx) && watchErr == nil, errors.Is(result.Err, record.ErrLeaving) && jobsGoOn():
+			// The next coordinator has the true result.
 		case s.only != nil && !s.only.Has(result.Number) && !s.lead.Retried(result.Number): // the watcher has had it
 		default:
 			if err := watcher.Result(result); err != nil && watchErr == nil {
@@ -167,7 +184,8 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 	c.mu.Lock()
 	s.engine = nil
 	c.mu.Unlock()
-	return []error{watchErr, runErr, watcher.Flush(), e.Close()}
+	errs = []error{watchErr, runErr, watcher.Flush(), e.Close()}
+	return record.Leaving(e.Context) && len(s.lead.Submissions()) > 0, errs
 }
 
 // openEngine may take long, as it runs the set-up lines, so requests do not wait for it.

@@ -46,14 +46,18 @@ type Host struct {
 	Next func() (Ticket, record.Task, bool)
 	// Stopped returns why a task is to be cancelled by itself, or nil.
 	Stopped func(task int) error
-	// Broke says that jobfan cannot go on, and cancels all tasks.
+	// Broke says that jobfan cannot go on. It ends Context, with record.ErrLeaving
+	// if the run has jobs: those are left running for a successor.
 	Broke func(error)
+	// Abort is Broke for when no job could keep a result, and cancels the jobs too.
+	Abort func(error)
 }
 
 // An Engine is an executor.Executor.
 type Engine struct {
 	Host
 	backend Backend
+	commits *record.Committer
 	unwatch func() bool // stops following the lead's context
 	cancel  context.CancelCauseFunc
 	close   func() error
@@ -94,23 +98,23 @@ func New(ctx context.Context, controls runner.Controls, lead *record.Lead, shari
 	e := &Engine{calls: map[*call]bool{}, controls: controls, unwatch: func() bool { return false }}
 	e.table.pages, e.Stopped = map[int]*page{}, e.table.stopped
 	e.wake.L = &e.mu
-	e.Controls, e.Lead, e.Broke, e.close = controls, lead, e.broke, sync.OnceValue(e.shutDown)
+	e.Controls, e.Lead, e.Broke, e.Abort, e.close = controls, lead, e.broke, e.abort, sync.OnceValue(e.shutDown)
 	e.Next = (&feed{e: e, tasks: e.reader()}).next
 	e.Context, e.cancel = context.WithCancelCause(context.WithValue(ctx, insideKey{e}, true))
-	e.Place = runner.Place{Sharing: sharing, Broke: e.broke, Stopped: e.Stopped}
+	e.Place = runner.Place{Sharing: sharing, Broke: e.broke, Stopped: e.Stopped, Record: e.record}
 	if lead == nil {
 		e.Place.Segment, e.Place.Checkpoints = record.TempSegment(), (*record.Run)(nil).Checkpoints(e.Config)
-		e.Place.Record = func(record.Entry) error { return nil }
 	} else {
 		e.Place.Segment, e.Place.Checkpoints = lead.Segment(), lead.Checkpoints(e.Config)
-		e.Place.Record = func(entry record.Entry) error { return lead.Append(entry) }
 		e.Place.RunID, e.Place.Timers = lead.ID(), lead.TimersPath()
 		e.unwatch = context.AfterFunc(lead.Context(), e.leadEnded)
 	}
+	e.startCommitter()
 	var err error
 	if e.backend, err = open(e.Host); err != nil {
 		e.cancel(err)
 		e.unwatch()
+		e.commits.Close()
 		return nil, err
 	}
 	return e, nil
@@ -126,6 +130,15 @@ func (e *Engine) leadEnded() {
 
 func (e *Engine) broke(err error) {
 	e.broken.CompareAndSwap(nil, &err)
+	cause := err
+	if e.Lead != nil {
+		cause = e.Lead.Trouble(err)
+	}
+	e.cancel(cause)
+}
+
+func (e *Engine) abort(err error) {
+	e.broken.CompareAndSwap(nil, &err)
 	e.cancel(err)
 }
 
@@ -139,10 +152,10 @@ func (e *Engine) brokenBy() error {
 // fail delivers a failure, and then applies the limits on failures, so that it
 // comes before the cancellations that it causes. The task's slot is still taken
 // and new calls wait, so nothing starts in between.
-func (e *Engine) fail(c *call, r executor.Result) {
+func (e *Engine) fail(c *call, r executor.Result, end *record.End) {
 	e.failing.Lock()
 	defer e.failing.Unlock()
-	c.deliver(r)
+	c.deliverInTurn(r, end)
 	switch e.failures++; {
 	case e.Config.FailFast:
 		e.cancel(&halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)})
@@ -188,6 +201,7 @@ func (e *Engine) shutDown() error {
 	e.mu.Unlock()
 	e.stopping.Wait()
 	err := e.backend.Close()
+	e.commits.Close()
 	if e.unwatch(); e.Lead == nil {
 		err = errors.Join(err, e.Place.Segment.Close())
 	} else if e.Lead.Context().Err() != nil {

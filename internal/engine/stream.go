@@ -91,12 +91,21 @@ func (c *call) intake(tasks iter.Seq2[record.Task, error]) {
 		c.e.Lead.Complete()
 		err = c.e.Lead.Flush()
 	}
-	c.endInput(err)
-	if err != nil {
-		c.cancel(err)
-	} else {
+	switch c.endInput(err); {
+	case err == nil:
 		c.wantTurn() // for the Flush that follows the last task
+	case c.ctx.Err() == nil && c.endsRun(err):
+		c.e.broke(err)
+	default:
+		c.cancel(err)
 	}
+}
+
+// endsRun reports whether an error of the intake is the end of more than this call.
+// Then the jobs of the tasks that came before it are not cancelled.
+func (c *call) endsRun(err error) bool {
+	_, unwritable := errors.AsType[*record.WriteError](err)
+	return unwritable || (c.e.Lead != nil && c.e.Lead.OneList && len(c.e.Lead.Submissions()) > 0)
 }
 
 func (c *call) admitAll(tasks iter.Seq2[record.Task, error]) error {

@@ -20,9 +20,21 @@ func (tk Ticket) Context() context.Context { return tk.call.ctx }
 // End gives the task its result. It waits while the caller is behind with results.
 func (tk Ticket) End(t record.Task, end record.End) {
 	c := tk.call
+	if c.e.needsSync(&end) {
+		tk.endWhenSafe(t, end)
+	} else if r := tk.result(t, end); end.State == record.Failed {
+		c.e.fail(c, r, &end)
+	} else {
+		c.deliverInTurn(r, &end)
+	}
+	c.awaitReader()
+}
+
+// result closes the task, and returns what its caller gets.
+func (tk Ticket) result(t record.Task, end record.End) executor.Result {
+	c := tk.call
 	reason := stopReasons[c.e.table.set(t.ID, ended)]
-	failed := end.State == record.Failed
-	if failed && errors.Is(reason, executor.ErrDropped) {
+	if end.State == record.Failed && errors.Is(reason, executor.ErrDropped) {
 		end.State = record.Cancelled // it was given up a moment before it failed
 	}
 	if reason == nil && end.State == record.Cancelled && end.Detail == "" {
@@ -36,12 +48,7 @@ func (tk Ticket) End(t record.Task, end record.End) {
 		c.e.broke(err)
 		r.Err = record.Cancellation(err)
 	}
-	if failed {
-		c.e.fail(c, r)
-	} else {
-		c.deliver(r)
-	}
-	c.awaitReader()
+	return r
 }
 
 // Cancel ends a task whose next attempt never started.

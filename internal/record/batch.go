@@ -65,6 +65,7 @@ type Worker struct {
 	WorkDir     Text   `json:"work_dir"`
 	Setup       []Text `json:"setup,omitempty"`
 	Timeout     Micros `json:"timeout,omitempty"`
+	LoadTimeout Micros `json:"load_timeout,omitempty"`
 	Grace       Micros `json:"grace,omitempty"`
 	Delay       Micros `json:"delay,omitempty"`
 	Retries     int    `json:"retries,omitempty"`
@@ -89,14 +90,14 @@ func (r *Run) SlurmDir() string { return r.path(slurmDir) }
 // WriteBatch shows a batch to the workers. It fills in where the tasks of its
 // spans lie, and splits a span that crosses from one file into the next.
 func (l *Lead) WriteBatch(b Batch) error {
+	if err := l.Sync(); err != nil {
+		return err
+	}
 	// Workers make none of these: each would ask the file server for it again.
 	for _, dir := range []string{batchesDir, slurmDir, outputDir} {
 		if err := l.mkdir(dir); err != nil {
 			return err
 		}
-	}
-	if err := l.Sync(); err != nil {
-		return err
 	}
 	parts := make([][]Span, len(b.Parts))
 	for i, spans := range b.Parts {
@@ -117,7 +118,7 @@ func (l *Lead) WriteBatch(b Batch) error {
 		}
 	}
 	b.Parts = parts
-	return writeError(l.Path, replaceJSON(l.batchPath(b.ID), &b))
+	return l.replace(l.batchPath(b.ID), appendLine(nil, &b))
 }
 
 // Batch reads a batch. The error is fs.ErrNotExist if there is none by that id.
@@ -140,6 +141,9 @@ func (j *Journal) Claim(c Claim) (won bool, err error) {
 
 // Claim takes a part of a batch away from the workers, unless one has it.
 func (l *Lead) Claim(c Claim) (won bool, err error) {
+	if err := l.mayWrite(); err != nil {
+		return false, err
+	}
 	if won, err = createJSON(l.claimPath(c), &claimant{l.journal.name}); !won || err != nil {
 		return false, writeError(l.Path, err)
 	}

@@ -35,5 +35,5 @@ func (c Command) Saved() bool { return c.saved }
 // SaveCommand records the command that leads the run.
 func (l *Lead) SaveCommand(c Command) error {
 	c.At = Now()
-	return writeError(l.Path, replaceJSON(l.path(commandFile), &c))
+	return l.replace(l.path(commandFile), appendLine(nil, &c))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"sync"
 
@@ -32,15 +33,19 @@ func (e *WriteError) Error() string {
 
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// writeError wraps a failed write below dir, and passes nil through.
+// writeError wraps a failed write below dir, and passes nil and ErrReplaced through.
 func writeError(dir string, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrReplaced) {
+		return err
 	}
+	return &WriteError{dir, withoutPath(err)}
+}
+
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		return pathErr.Err
 	}
-	return &WriteError{dir, err}
+	return err
 }
 
 // appendLine appends v as one line of JSON.
@@ -53,7 +58,7 @@ func appendLine[T any](buf []byte, v *T) []byte {
 }
 
 func readJSON[T any](path string, v *T) error {
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return err
 	}
@@ -63,15 +68,54 @@ func readJSON[T any](path string, v *T) error {
 	return nil
 }
 
-// replace puts a file in place whole, with what fill writes to it.
+// replace puts a file in place whole, with what fill writes to it. It may call fill again, for a new file.
 func replace(path string, fill func(*os.File) error) error {
-	return atomicfile.Write(path, fileMode, fill)
+	return retry(path, func() error { return atomicfile.Write(path, fileMode, fill) })
 }
 
-func replaceJSON[T any](path string, v *T) error {
-	return replace(path, func(f *os.File) error {
-		_, err := f.Write(appendLine(nil, v))
+func replaceJSON[T any](path string, v *T) error { return replace(path, fillWith(appendLine(nil, v))) }
+
+func fillWith(data []byte) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := f.Write(data)
 		return err
+	}
+}
+
+// replace puts one of the run's files in place whole, unless the lead is lost.
+func (l *Lead) replace(path string, data []byte) error {
+	return writeError(l.Path, retry(path, func() error {
+		if err := l.mayWrite(); err != nil {
+			return err
+		}
+		return atomicfile.Write(path, fileMode, fillWith(data))
+	}))
+}
+
+// makeDir makes a directory, unless it exists.
+func makeDir(path string) error {
+	return retry(path, func() error {
+		if err := os.Mkdir(path, dirMode); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+// appendTo adds a line to a file and closes it, which shows the line to other hosts.
+func appendTo(path string, line []byte) error {
+	return retry(path, func() error {
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		if n, err := f.Write(line); err != nil {
+			if n > 0 { // the next try must not run on from a torn line
+				line = append([]byte{'\n'}, line...)
+			}
+			return errors.Join(err, f.Close())
+		}
+		return f.Close()
 	})
 }
 
@@ -82,26 +126,38 @@ func createNew(path string) (*os.File, error) {
 
 // createJSON is createNew for a file of one line. It reports whether the file is ours.
 func createJSON[T any](path string, v *T) (won bool, err error) {
-	f, err := createNew(path)
+	err = retry(path, func() error {
+		open := createNew
+		if won {
+			open = func(path string) (*os.File, error) { return os.OpenFile(path, os.O_WRONLY, 0) }
+		}
+		f, err := open(path)
+		if err != nil {
+			return err
+		}
+		won = true
+		return errors.Join(fillWith(appendLine(nil, v))(f), f.Close())
+	})
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
-	} else if err != nil {
-		return false, err
 	}
-	_, err = f.Write(appendLine(nil, v))
-	return true, errors.Join(err, f.Close())
+	return won, err
 }
 
 // names lists a directory, in no order. One that is missing is empty.
-func names(dir string) ([]string, error) {
-	f, err := os.Open(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return f.Readdirnames(0)
+func names(dir string) (files []string, err error) {
+	err = retryRead(dir, func() error {
+		f, err := os.Open(dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer f.Close()
+		files, err = f.Readdirnames(0)
+		return err
+	})
+	return files, err
 }
 
 var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64<<10) }}
@@ -112,17 +168,11 @@ var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64
 //
 // The file is opened anew each time, which is what makes NFS show new data.
 func eachLine(path string, offset int64, fn func(line []byte, offset int64) bool) (int64, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return offset, err
-	}
-	defer f.Close()
-	if _, err := f.Seek(offset, io.SeekStart); err != nil {
-		return offset, err
-	}
+	f := &reader{path: path}
+	defer f.close()
 	r := lineReaders.Get().(*bufio.Reader)
 	defer lineReaders.Put(r)
-	r.Reset(f)
+	r.Reset(io.NewSectionReader(f, offset, math.MaxInt64-offset))
 	for {
 		line, err := r.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {

@@ -53,6 +53,10 @@ func (r *Run) readJournal(name string, at position, decode func([]byte) (Entry, 
 	if at.Closed {
 		return at, nil
 	}
+	// What a coordinator last wrote decides what its successor and a request's sender do. A worker's record is waited for.
+	if IsCoordinator(name) {
+		relearnSize(r.journalPath(name))
+	}
 	var err error
 	at.Offset, err = eachLine(r.journalPath(name), at.Offset, func(line []byte, offset int64) bool {
 		// A damaged entry is passed over: at worst its task runs again.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"slices"
 	"sync"
 
@@ -125,13 +124,8 @@ func (w *window) line(path string, offset int64) ([]byte, error) {
 				return w.data[at:][:n], nil
 			}
 		}
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
 		data := slices.Grow(w.data[:0], size)[:size]
-		n, err := f.ReadAt(data, offset)
-		_ = f.Close()
+		n, err := readAt(path, data, offset)
 		*w = window{path, offset, data[:n]}
 		if err != nil && !slices.Contains(w.data, '\n') {
 			return nil, err

@@ -3,7 +3,6 @@ package record
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"sync"
 )
 
@@ -18,12 +17,9 @@ type Journal struct {
 	run  *Run
 	name string
 
-	mu     sync.Mutex
-	file   *os.File
-	buf    []byte
-	size   int64
-	synced int64
-	err    error
+	mu   sync.Mutex
+	file *file
+	buf  []byte
 }
 
 // ErrTaken says that a journal has a writer already.
@@ -31,14 +27,19 @@ var ErrTaken = errors.New("the journal exists already")
 
 // NewJournal makes the named journal. Only one caller ever gets it; the others
 // get ErrTaken.
-func (r *Run) NewJournal(name string) (*Journal, error) {
-	f, err := createNew(r.journalPath(name))
+func (r *Run) NewJournal(name string) (*Journal, error) { return r.newJournal(name, nil) }
+
+// NewJournal is [Run.NewJournal] for a journal that takes nothing once the lead is lost.
+func (l *Lead) NewJournal(name string) (*Journal, error) { return l.newJournal(name, l.mayWrite) }
+
+func (r *Run) newJournal(name string, allowed func() error) (*Journal, error) {
+	f, err := createFile(r.journalPath(name), allowed)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, ErrTaken
 	} else if err != nil {
 		return nil, writeError(r.Path, err)
 	}
-	return &Journal{run: r, name: name, file: f, Segment: &Segment{run: r, name: name}}, nil
+	return &Journal{run: r, name: name, file: f, Segment: &Segment{run: r, name: name, allowed: allowed}}, nil
 }
 
 func (r *Run) journalPath(name string) string { return r.path(journalsDir, name+journalSuffix) }
@@ -47,9 +48,6 @@ func (r *Run) journalPath(name string) string { return r.path(journalsDir, name+
 func (j *Journal) Append(entries ...Entry) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.err != nil {
-		return j.err
-	}
 	j.buf = j.buf[:0]
 	for _, e := range entries {
 		if e.End != nil && e.End.Detail != "" {
@@ -59,10 +57,8 @@ func (j *Journal) Append(entries ...Entry) error {
 		}
 		j.buf = appendLine(j.buf, &e)
 	}
-	n, err := j.file.Write(j.buf)
-	j.size += int64(n)
-	j.err = writeError(j.run.Path, err)
-	return j.err
+	_, err := j.file.Write(j.buf)
+	return writeError(j.run.Path, err)
 }
 
 // Sync makes what was written durable and visible to other hosts: the output
@@ -70,13 +66,6 @@ func (j *Journal) Append(entries ...Entry) error {
 func (j *Journal) Sync() error {
 	if err := j.Segment.Sync(); err != nil {
 		return err
-	}
-	j.mu.Lock()
-	clean := j.synced == j.size
-	j.synced = j.size
-	j.mu.Unlock()
-	if clean {
-		return nil
 	}
 	return writeError(j.run.Path, j.file.Sync())
 }

@@ -7,13 +7,11 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
-// The reasons for which a lead's context ends, besides a failed write.
-var (
-	ErrCancelRequested = errors.New("jobfan cancel was called")
-	ErrReplaced        = errors.New("another coordinator took over the run, as this one had been silent for too long")
-)
+// ErrCancelRequested is a reason for which a lead's context ends.
+var ErrCancelRequested = errors.New("jobfan cancel was called")
 
 // A Lead is the right to add to a run, which one process holds at a time. It
 // is safe for concurrent use.
@@ -35,6 +33,11 @@ type Lead struct {
 	OneList bool
 	// Resize is laid over the own resources of the tasks that are added by id.
 	Resize map[string]string
+	// Discarded says that the run is removed at its end, so no successor could take it up.
+	Discarded bool
+	// Casual lets results on a local disk count without a sync. It is for a run
+	// that nobody is likely to come back to.
+	Casual bool
 
 	journal *Journal
 	ctx     context.Context
@@ -42,6 +45,12 @@ type Lead struct {
 	stop    func() // ends the upkeep, and waits for it
 
 	hasRequests chan struct{}
+	// checked is when the lead was last seen to be ours, as Micros, and replaced says that it is not.
+	checked  atomic.Int64
+	replaced atomic.Bool
+	pipeline atomic.Pointer[Lead]
+	// stopRidingOut ends its patience with the file system.
+	stopRidingOut func()
 
 	mu       sync.Mutex
 	state    *state
@@ -63,16 +72,19 @@ func (r *Run) LeadAs(ctx context.Context, as Candidate) (*Lead, error) {
 	number := previous.Number + 1
 	l := &Lead{Run: r, Number: number, Job: as.Job, Previous: previous, hasRequests: make(chan struct{}, 1)}
 	l.retried, l.grown = map[int]Try{}, map[int]map[string]string{}
+	l.ctx, l.end = context.WithCancelCause(context.Background())
+	l.checked.Store(int64(Now()))
+	l.stopRidingOut = (&patience{dir: r.Path, ctx: ctx, lead: l}).begin()
 	if err = l.Refresh(); err == nil {
-		l.journal, err = r.NewJournal(coordinatorName(number))
+		l.journal, err = l.NewJournal(coordinatorName(number))
 	}
 	if err != nil {
+		l.stopRidingOut()
 		_ = r.writeBeat(number, true) // it would mostly fail for the same reason
 		return nil, err
 	}
 	l.state, l.unsaved = l.Past.state.clone(), len(l.Past.state.cells)
 
-	l.ctx, l.end = context.WithCancelCause(context.Background())
 	quit := make(chan struct{})
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { l.keepUp(quit) })
@@ -80,17 +92,8 @@ func (r *Run) LeadAs(ctx context.Context, as Candidate) (*Lead, error) {
 	return l, nil
 }
 
-// ErrLeaving, as the cause of a coordinator's context, says that the run goes on
-// without it. Its jobs are left running, and its own attempts are as if it had died.
-var ErrLeaving = errors.New("the coordinator is leaving the run to another")
-
-// Leaving reports whether ctx has ended with ErrLeaving.
-func Leaving(ctx context.Context) bool {
-	return ctx.Err() != nil && errors.Is(context.Cause(ctx), ErrLeaving)
-}
-
 // Context ends when the coordinator must stop: on ErrCancelRequested, on
-// ErrReplaced, or when the record cannot be written.
+// ErrReplaced, or when the record cannot be read or written.
 func (l *Lead) Context() context.Context { return l.ctx }
 
 // Segment returns the segment for the output of tasks that this process runs.
@@ -113,7 +116,7 @@ func (l *Lead) append(entries []Entry) error {
 	for _, e := range entries {
 		l.apply(e)
 	}
-	l.state.Read[l.journal.name] = position{Offset: l.journal.size}
+	l.state.Read[l.journal.name] = position{Offset: l.journal.file.size}
 	return nil
 }
 
@@ -258,12 +261,22 @@ func (l *Lead) release(last ...Entry) error {
 	}
 	l.released = true
 	l.mu.Unlock()
-	l.end(os.ErrClosed)
-	closeErr := errors.Join(l.closeTasks(), l.saveSummary(), l.journal.Close(), l.writeBeat(l.Number, true))
-	if err != nil {
-		return err // on a full disk the others only repeat it
+	defer l.stopRidingOut()
+	defer l.end(os.ErrClosed)
+	errs := []error{err}
+	if !l.Casual {
+		errs = append(errs, l.Sync())
 	}
-	return closeErr
+	errs = append(errs, l.closeTasks(), l.saveSummary(), l.journal.Close())
+	if l.Replaced() {
+		return ErrReplaced
+	}
+	for _, err := range append(errs, l.writeBeat(l.Number, true)) {
+		if err != nil {
+			return err // on a full disk the others only repeat it
+		}
+	}
+	return nil
 }
 
 // Submissions returns the arrays whose jobs may still be in Slurm's queue, oldest first.

@@ -37,7 +37,7 @@ func (o *Orders) Skips(batch BatchID, task int) bool {
 // WriteOrders replaces the orders.
 func (l *Lead) WriteOrders(o Orders) error {
 	o.Coordinator = l.Number
-	return writeError(l.Path, replaceJSON(l.path(ordersFile), &o))
+	return l.replace(l.path(ordersFile), appendLine(nil, &o))
 }
 
 // Orders returns the orders for a batch. Those that cannot be read are none, with no Coordinator.

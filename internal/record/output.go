@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/jobfan/jobfan/internal/sys/atomicfile"
 	"github.com/jobfan/jobfan/internal/sys/pipes"
 )
 
@@ -23,9 +25,11 @@ var ErrOutputGone = errors.New("its output is no longer in the run's record")
 
 // Outputs returns what an attempt printed to this temporary segment.
 func (s *Segment) Outputs(p Printed) (stdout, stderr Output) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Output{file: s.file, extents: p.Stdout}, Output{file: s.file, extents: p.Stderr}
+	var handle *os.File
+	if f := s.opened(); f != nil {
+		handle = f.handle // it has no name to be opened anew by, so this never changes
+	}
+	return Output{file: handle, extents: p.Stdout}, Output{file: handle, extents: p.Stderr}
 }
 
 // Outputs returns what an attempt in this run printed.
@@ -87,24 +91,40 @@ func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	if len(o.extents) == 0 {
 		return 0, nil
 	}
-	f := o.file
-	if f == nil {
-		if f, err = os.Open(o.run.path(outputDir, o.segment)); errors.Is(err, fs.ErrNotExist) {
+	// This host may remember a worker's segment as missing, or as shorter than it is.
+	for began := time.Now(); ; {
+		n, err := o.After(written).writeOnce(w)
+		written += n
+		if !errors.Is(err, ErrOutputGone) || o.run == nil || IsCoordinator(o.segment) || !awaitVisible(o.run.Path, began) {
+			return written, err
+		}
+		relearnSize(o.run.path(outputDir, o.segment))
+	}
+}
+
+func (o Output) writeOnce(w io.Writer) (written int64, err error) {
+	from := &reader{file: o.file}
+	if o.file == nil {
+		if from, err = openReader(o.run.path(outputDir, o.segment)); errors.Is(err, fs.ErrNotExist) {
 			return 0, ErrOutputGone
 		} else if err != nil {
 			return 0, err
 		}
-		defer f.Close()
+		defer from.close()
+	}
+	var source io.ReaderAt = from
+	if o.file != nil { // which is shared, and must stay open
+		source = o.file
 	}
 	buf := copyBuffers.Get().(*[128 << 10]byte)
 	defer copyBuffers.Put(buf)
 	for _, e := range o.extents {
 		if sender, ok := w.(Sender); ok && e[1] >= pipes.Size {
-			sent := sender.Send(f, e[0], e[1])
+			sent := sender.Send(from.file, e[0], e[1])
 			written, e = written+sent, Extent{e[0] + sent, e[1] - sent}
 		}
 		// The wrapper hides w's ReadFrom, which would allocate a buffer for each task.
-		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(f, e[0], e[1]), buf[:])
+		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.NewSectionReader(source, e[0], e[1]), buf[:])
 		if written += n; err != nil {
 			return written, err
 		} else if n < e[1] {
@@ -151,7 +171,7 @@ func keepFirst(path string, size int64) error {
 		return err
 	}
 	defer whole.Close()
-	err = replace(path, func(f *os.File) error {
+	err = atomicfile.Write(path, fileMode, func(f *os.File) error {
 		_, err := io.CopyN(f, whole, size)
 		return err
 	})

@@ -11,11 +11,12 @@ import (
 type Segment struct {
 	run  *Run // nil for a temporary segment
 	name string
+	// allowed is that of its file.
+	allowed func() error
 
-	mu    sync.Mutex
-	file  *os.File
-	end   int64 // of what has been handed out
-	dirty bool
+	mu   sync.Mutex
+	file *file
+	end  int64 // of what has been handed out
 }
 
 // TempSegment returns a segment that belongs to no run and vanishes when closed.
@@ -38,20 +39,17 @@ func (s *Segment) write(to *stream, p []byte) error {
 			return err
 		}
 		last, n := &to.extents[len(to.extents)-1], min(int64(len(p)), to.room)
-		if _, err := f.WriteAt(p[:n], last[0]+last[1]); err != nil {
+		if err := f.writeAt(p[:n], last[0]+last[1]); err != nil {
 			return s.writeError(err)
 		}
 		last[1] += n
 		to.size, to.room, p = to.size+n, to.room-n, p[n:]
 	}
-	s.mu.Lock()
-	s.dirty = true
-	s.mu.Unlock()
 	return nil
 }
 
 // reserve gives the stream some room if it has none.
-func (s *Segment) reserve(to *stream, want int64) (*os.File, error) {
+func (s *Segment) reserve(to *stream, want int64) (*file, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file == nil {
@@ -71,16 +69,34 @@ func (s *Segment) reserve(to *stream, want int64) (*os.File, error) {
 
 func (s *Segment) create() (err error) {
 	if s.run == nil {
-		if s.file, err = os.CreateTemp("", "jobfan-"); err == nil {
-			err = os.Remove(s.file.Name())
+		temp, err := os.CreateTemp("", "jobfan-")
+		if err == nil {
+			s.file, err = &file{path: temp.Name(), handle: temp, local: onLocalDisk(temp)}, os.Remove(temp.Name())
 		}
 		return s.writeError(err)
 	}
-	if err := s.run.mkdir(outputDir); err != nil {
-		return err
+	if s.allowed != nil {
+		if err := s.allowed(); err != nil {
+			return err
+		}
 	}
-	s.file, err = createNew(s.run.path(outputDir, s.name))
+	if err = makeDir(s.run.path(outputDir)); err == nil {
+		s.file, err = createFile(s.run.path(outputDir, s.name), s.allowed)
+	}
 	return s.writeError(err)
+}
+
+// opened returns nil if nothing was ever written.
+func (s *Segment) opened() *file {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.file
+}
+
+// OnLocalDisk reports whether the output lies where a write is refused at once or not at all.
+func (s *Segment) OnLocalDisk() bool {
+	f := s.opened()
+	return f != nil && f.local
 }
 
 func (s *Segment) writeError(err error) error {
@@ -95,22 +111,16 @@ func (s *Segment) writeError(err error) error {
 
 // Sync makes the output durable and visible to other hosts.
 func (s *Segment) Sync() error {
-	s.mu.Lock()
-	f, dirty := s.file, s.dirty
-	s.dirty = false
-	s.mu.Unlock()
-	if !dirty {
-		return nil
+	if f := s.opened(); f != nil {
+		return s.writeError(f.Sync())
 	}
-	return s.writeError(f.Sync())
+	return nil
 }
 
 // Close closes the file.
 func (s *Segment) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file == nil {
-		return nil
+	if f := s.opened(); f != nil {
+		return s.writeError(f.Close())
 	}
-	return s.writeError(s.file.Close())
+	return nil
 }

@@ -38,7 +38,7 @@ type Stage struct {
 
 // Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.
 func (r *Run) Pipeline() ([]byte, error) {
-	text, err := os.ReadFile(r.path(pipelineFile))
+	text, err := readFile(r.path(pipelineFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -47,10 +47,7 @@ func (r *Run) Pipeline() ([]byte, error) {
 
 // SavePipeline keeps the text of the pipeline file, for later coordinators.
 func (l *Lead) SavePipeline(text []byte) error {
-	return writeError(l.Path, replace(l.path(pipelineFile), func(f *os.File) error {
-		_, err := f.Write(text)
-		return err
-	}))
+	return l.replace(l.path(pipelineFile), text)
 }
 
 // Stages returns a pipeline's stages in the order of its file, and none for
@@ -64,7 +61,7 @@ func (r *Run) Stages() (stages []Stage) {
 
 // SaveStages replaces the list of stages.
 func (l *Lead) SaveStages(stages []Stage) error {
-	return writeError(l.Path, replaceJSON(l.path(stagesFile), &stages))
+	return l.replace(l.path(stagesFile), appendLine(nil, &stages))
 }
 
 // StageRun returns the run of a stage, making it if need be. The basis is text
@@ -73,7 +70,12 @@ func (l *Lead) SaveStages(stages []Stage) error {
 func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
 	sum := sha256.Sum256([]byte(name + "\x00" + basis))
 	dir = fmt.Sprintf("%s-%x", Slug(name), sum[:6])
-	run, err = Create(l.path(stagesDir, dir), name)
+	err = retry(l.Path, func() error {
+		if err = l.Check(); err == nil {
+			run, err = Create(l.path(stagesDir, dir), name)
+		}
+		return err
+	})
 	return run, dir, err
 }
 

@@ -128,11 +128,11 @@ func TestAFollowerWaitsForWholeLines(t *testing.T) {
 func TestAJournalRefusesWritesAfterAFailedOne(t *testing.T) {
 	j := must(newRun(t).NewJournal("job"))
 	defer j.Close()
-	good := j.file
-	j.file = must(os.Open(os.DevNull))
+	good := j.file.handle
+	j.file.handle = must(os.Open(os.DevNull))
 	first := j.Append(Entry{Close: &Close{}})
-	check(t, j.file.Close())
-	j.file = good
+	check(t, j.file.handle.Close())
+	j.file.handle = good
 	if second := j.Append(Entry{Close: &Close{}}); first == nil || second == nil {
 		t.Errorf("got the errors %v and %v", first, second)
 	}

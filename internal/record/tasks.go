@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"sort"
 	"strconv"
@@ -150,15 +150,13 @@ func (tr *TaskReader) load(id int) error {
 	if !ok {
 		return errTaskGone
 	}
-	f, err := os.Open(tr.index.run.tasksPath(b.file))
-	if err != nil {
+	tr.buf, tr.lines = slices.Grow(tr.buf[:0], int(b.size))[:b.size], tr.lines[:0]
+	// The end of the last block may not be written yet; a short read shows below.
+	n, err := readAt(tr.index.run.tasksPath(b.file), tr.buf, b.offset)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
-	defer f.Close()
-	tr.buf = slices.Grow(tr.buf[:0], int(b.size))[:b.size]
-	// The end of the last block may not be written yet; a short read shows below.
-	n, _ := f.ReadAt(tr.buf, b.offset)
-	tr.first, tr.lines = b.first, tr.lines[:0]
+	tr.first = b.first
 	for line := range bytes.Lines(tr.buf[:n]) {
 		if bytes.HasSuffix(line, []byte("\n")) {
 			tr.lines = append(tr.lines, line)

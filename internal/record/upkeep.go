@@ -1,7 +1,6 @@
 package record
 
 import (
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,11 +50,14 @@ func (l *Lead) keepUpOnce(age time.Duration) error {
 // Check returns ErrReplaced if the lead has passed to another coordinator. It
 // also notices requests.
 func (l *Lead) Check() error {
+	began, pipeline := Now(), l.pipeline.Load()
 	files, _ := names(l.Path) // a directory that is gone shows in the next write
-	if slices.Contains(files, coordinatorName(l.Number+1)) {
+	if l.replaced.Load() || slices.Contains(files, coordinatorName(l.Number+1)) || (pipeline != nil && pipeline.Replaced()) {
+		l.replaced.Store(true)
 		l.end(ErrReplaced)
 		return ErrReplaced
 	}
+	l.checked.Store(int64(began))
 	if slices.Contains(files, cancelPrefix+strconv.Itoa(l.Number)) {
 		l.end(ErrCancelRequested)
 	}
@@ -91,8 +93,5 @@ func (l *Lead) saveSummary() error {
 	l.unsaved = 0
 	summary := l.state.summary()
 	l.mu.Unlock()
-	return writeError(l.Path, replace(l.path(summaryFile), func(f *os.File) error {
-		_, err := f.Write(summary)
-		return err
-	}))
+	return l.replace(l.path(summaryFile), summary)
 }

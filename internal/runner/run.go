@@ -34,13 +34,12 @@ func (r *Runner) run(s *Slot, t record.Task, last record.End, done Ender) {
 	s.used = true
 	for {
 		// The attempt, and its timeout, begin once the worker has loaded.
-		if t.Input != nil && !r.onGoroutine(t) {
-			if err := r.ready(s.ctx, s, t); err != nil || s.worker == nil {
-				r.finish(s, t, cancelledAfter(last), err, done)
-				return
-			}
+		here, err := r.prepare(s, t)
+		if err != nil {
+			r.finish(s, t, cancelledAfter(last), err, done)
+			return
 		}
-		if r.refresh() != s.controls || s.ctx.Err() != nil { // it may have been stopped, or lost its turn or its size
+		if !here || r.refresh() != s.controls || s.ctx.Err() != nil { // it may have been stopped, or lost its turn or its size
 			r.runLater(s, t, last, 0, done)
 			return
 		}

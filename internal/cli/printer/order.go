@@ -59,5 +59,5 @@ func (o *ordered) Close() (err error) {
 	for err == nil && len(o.waiting) > 0 {
 		err = o.advance()
 	}
-	return errors.Join(err, o.held.close())
+	return errors.Join(err, o.held.close(), o.writer.Close())
 }

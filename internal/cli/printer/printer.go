@@ -69,7 +69,8 @@ type writer struct {
 	buf *bufio.Writer
 	// byLine ends an output's last line, which another task's would run on from.
 	byLine bool
-	warned bool // of output that is gone
+	// gone is the first output of an earlier success that the record no longer holds.
+	gone error
 }
 
 func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
@@ -77,7 +78,7 @@ func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
 }
 
 func (w *writer) Print(r executor.Result) error { return w.write(w.page(r)) }
-func (w *writer) Close() error                  { return nil }
+func (w *writer) Close() error                  { return w.gone }
 
 func (w *writer) page(r executor.Result) page {
 	p := page{Task: r.Number}
@@ -121,13 +122,11 @@ func (w *writer) write(p page) error {
 		}
 		return w.copyBoth(toStdout, toStderr, stdout, stderr, p.Lead)
 	})
-	if p.Skipped && !w.JSON && errors.Is(err, record.ErrOutputGone) {
-		// Failing here would make the run fail for good, as a success is never run again.
-		if !w.warned {
-			w.con.Warn(fmt.Sprintf("the output of task %d, and perhaps of others, is no longer in the run's record, "+
-				"so what is printed now is not whole; run --force makes it again", p.Task))
+	if p.Skipped && errors.Is(err, record.ErrOutputGone) { // no reason to keep the other tasks from running
+		if w.gone == nil {
+			w.gone = fmt.Errorf("%w\nso what was printed is not whole; run the command again with --force", printError(p.Task, err))
 		}
-		w.warned, err = true, nil
+		err = nil
 	}
 	w.free(p.Printed)
 	return printError(p.Task, err)

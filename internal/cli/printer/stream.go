@@ -2,6 +2,7 @@ package printer
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -175,7 +176,7 @@ func (s *stream) Print(r executor.Result) error {
 func (s *stream) Close() error {
 	close(s.quit)
 	s.polling.Wait()
-	return s.finishAll()
+	return errors.Join(s.finishAll(), s.writer.Close())
 }
 
 func (s *stream) finishAll() error {

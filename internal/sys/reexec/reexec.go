@@ -7,6 +7,7 @@
 package reexec
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -48,10 +49,21 @@ func Main() {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "jobfan:", err)
+		if chosen, ok := errors.AsType[*StatusError](err); ok {
+			os.Exit(chosen.Status)
+		}
 		os.Exit(3)
 	}
 	os.Exit(0)
 }
+
+// A StatusError ends a role with another exit status than 3.
+type StatusError struct {
+	Status int
+	Err    error
+}
+
+func (e *StatusError) Error() string { return e.Err.Error() }
 
 // Require fails unless Main has run. Without it a worker would run the user's
 // program from the top, and start workers of its own.
