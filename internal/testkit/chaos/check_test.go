@@ -18,7 +18,7 @@ type attempt struct {
 	Attempt int `json:"attempt"`
 }
 
-// A sighting is a line of the witness: a task has started, or has reached its end.
+// A sighting is a line of the witness: a task has started, was stopped by a signal, or has reached its end.
 type sighting struct {
 	event string
 	input int
@@ -26,6 +26,10 @@ type sighting struct {
 	pid, parent int
 	job, node   string
 }
+
+func (s sighting) sharesJob(other sighting) bool { return s.job == other.job }
+
+func anyAttempt(sighting) bool { return true }
 
 type witness []sighting
 
@@ -182,7 +186,9 @@ func (r *round) entriesIn(dir, stage string) (all []entry) {
 		for line := range strings.Lines(string(data)) {
 			if strings.HasSuffix(line, "\n") {
 				e := entry{stage: stage}
-				r.must(json.Unmarshal([]byte(line), &e))
+				if err := json.Unmarshal([]byte(line), &e); !r.lostWrites {
+					r.must(err)
+				}
 				if e.Start != nil {
 					e.Start.Task += r.offset(stage)
 				} else if e.End != nil {
@@ -200,6 +206,8 @@ func (r *round) check(last *command) {
 	r.checkNothingLeft()
 	r.checkStatus()
 	r.checkJournals()
+	r.checkHealthyJobs()
+	r.checkCausesNamed()
 	if strings.HasPrefix(r.cut, "output/") && strings.Contains(r.read(last.stderr), "not whole") {
 		return
 	}
@@ -250,13 +258,49 @@ func (r *round) checkJournals() {
 			continue
 		}
 		last[s.Task] = s.attempt
-		if recorded[s.attempt]--; recorded[s.attempt] < 0 && !strings.HasPrefix(r.cut, "journals/") {
+		if recorded[s.attempt]--; recorded[s.attempt] < 0 && !strings.HasPrefix(r.cut, "journals/") && !r.lostWrites {
 			r.Errorf("attempt %d at task %d started with no record of that", s.Attempt, s.Task)
 		}
 	}
 	for task, all := range successes {
 		if len(all) > 1 || all[0] != last[task] {
 			r.Errorf("task %d has the successes %v, and its last start was %v", task, all, last[task])
+		}
+	}
+}
+
+// checkHealthyJobs requires that only the fault and the user have stopped any work on Slurm.
+func (r *round) checkHealthyJobs() {
+	if r.cluster == nil {
+		return
+	}
+	for _, s := range r.witness() {
+		if s.event == "stopped" && (r.struck == nil || !r.struck(s)) {
+			r.Errorf("attempt %d at task %d was stopped, in the healthy job %s", s.Attempt, s.Task, s.job)
+		}
+	}
+	if r.spareJobs || r.pack > 0 { // a packed job that starts late finds nothing to do
+		return
+	}
+	for line := range strings.Lines(r.cluster.Run(r, "squeue", "--all", "--noheader", "--states=CANCELLED", "--format=%i %Z")) {
+		if id, dir, _ := strings.Cut(line, " "); strings.HasPrefix(dir, r.dir) && (r.struck == nil || !r.struck(sighting{job: id})) {
+			r.Errorf("the healthy job %s was cancelled", id)
+		}
+	}
+}
+
+// checkCausesNamed requires words for each command that gave up, and a cause for each failed attempt.
+func (r *round) checkCausesNamed() {
+	for _, c := range r.commands {
+		said := r.read(c.stderr)
+		gaveUp := c.over() && 1 <= c.status() && c.status() <= 3
+		if (gaveUp && !strings.Contains(said, "jobfan: ")) || strings.Contains(said, "\ngoroutine ") {
+			r.Errorf("%s names no cause", c.stderr)
+		}
+	}
+	for _, e := range r.entries() {
+		if e.End != nil && e.End.State == "failed" && e.End.Cause == "" {
+			r.Errorf("attempt %d at task %d failed with no cause", e.End.Attempt, e.End.Task)
 		}
 	}
 }

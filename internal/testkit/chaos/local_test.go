@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -29,11 +30,19 @@ var localFaults = []fault{
 	{name: "requests", strike: requests},
 	{name: "requests-pipeline", strike: requestsToPipeline},
 	{name: "requests-mount", strike: requestsThroughMount},
+	{name: "stale-handles", strike: staleHandles},
+	{name: "io-errors", strike: ioErrors},
+	{name: "quota", strike: quota},
+	{name: "quota-at-sync", strike: quotaAtSync},
+	{name: "process-limit", strike: processLimit},
 }
 
 // signalled strikes up to three commands in a row, so also one that is recovering.
 func signalled(sig syscall.Signal) func(*round) {
 	return func(r *round) {
+		if sig != syscall.SIGKILL {
+			r.struck, r.spareJobs = anyAttempt, true
+		}
 		r.hold(r.tasks)
 		for range r.between(1, 3) {
 			c := r.start()
@@ -152,6 +161,20 @@ func twoResumes(r *round) {
 	r.release()
 	r.expect(winner, 0)
 	r.checkStdout(winner)
+}
+
+// processLimit leaves room for far fewer tasks than -j asks for. The limit counts
+// all of a user's processes and does not bind root, so the round gets a user of its own.
+func processLimit(r *round) {
+	if os.Geteuid() != 0 {
+		r.Skip("only root can give this fault a user of its own")
+	}
+	r.become(1<<20 + rand.IntN(1<<30))
+	r.wrapper = []string{"prlimit", "--nproc=" + strconv.Itoa(r.between(25, 60))}
+	r.tasks, r.jobs, r.retries, r.pause = r.between(60, 100), r.between(60, 80), 0, r.between(10, 50)
+	c := r.start()
+	r.expectUnharmed(c)
+	r.expectWords(c, "ulimit -u")
 }
 
 // closedStdout is a reader that leaves, as head does.

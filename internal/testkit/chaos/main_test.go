@@ -29,6 +29,9 @@ var (
 // atOnce is how many rounds run together. They mostly wait, so it does not follow the CPUs.
 const atOnce = 4
 
+// privateClusters is how many a long run of the suite starts, for the faults that stop daemons.
+const privateClusters = 4
+
 // A fault strikes a round's run, and returns once it has been cured.
 type fault struct {
 	name   string
@@ -49,6 +52,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
+	if err := os.Chmod(dir, 0o755); err != nil { // some rounds are an ordinary user's
+		panic(err)
+	}
 	binary = filepath.Join(dir, "jobfan")
 	if out, err := exec.Command("go", "build", "-race=false", "-o", binary, "../../..").CombinedOutput(); err != nil {
 		os.RemoveAll(dir)
@@ -59,6 +65,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestLocal(t *testing.T) {
+	t.Parallel()
 	var rounds sync.WaitGroup
 	room := make(chan struct{}, atOnce)
 	for seed := *firstSeed; seed < *firstSeed+*localRounds; seed++ {
@@ -78,6 +85,7 @@ func TestSlurm(t *testing.T) {
 	if *slurmRounds == 0 {
 		return
 	}
+	t.Parallel()
 	shared := slurmtest.Shared(t)
 	var onShared, onPrivate []int
 	for seed := *firstSeed; seed < *firstSeed+*slurmRounds; seed++ {
@@ -99,11 +107,22 @@ func TestSlurm(t *testing.T) {
 			play(t, slurmFaults[seed%len(slurmFaults)], seed, shared)
 		})
 	}
-	if len(onPrivate) > 0 {
-		private := slurmtest.Private(t)
-		for _, seed := range onPrivate {
-			play(t, slurmFaults[seed%len(slurmFaults)], seed, private)
-		}
+	site, err := filepath.Abs("testdata/site")
+	if err != nil {
+		t.Fatal(err)
+	}
+	seeds := make(chan int, len(onPrivate))
+	for _, seed := range onPrivate {
+		seeds <- seed
+	}
+	close(seeds)
+	for range min(privateClusters, (len(onPrivate)+2)/3) {
+		private := slurmtest.Private(t, "SITE="+site)
+		rounds.Go(func() {
+			for seed := range seeds {
+				play(t, slurmFaults[seed%len(slurmFaults)], seed, private)
+			}
+		})
 	}
 }
 

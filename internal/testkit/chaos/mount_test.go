@@ -3,20 +3,26 @@
 package chaos
 
 import (
+	"errors"
+	"go/build"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"testing"
+
+	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 )
 
 // In these faults the nodes see the machine's mounts, and jobfan's commands run
 // in a mount namespace, where the same path leads to another view of the files.
 
-// needMounts skips the round where it could not mount.
+// needMounts makes the round root's, and skips it where it could not mount.
 func (r *round) needMounts() {
 	if out, err := exec.Command("unshare", "--mount", "true").CombinedOutput(); err != nil {
 		r.Skipf("this fault needs the right to mount: %v: %s", err, out)
 	}
+	r.user = nil
 }
 
 // mount runs that command. Its last argument is made, and unmounted at the round's end.
@@ -51,22 +57,72 @@ func (r *round) mountCaching(target string) {
 	if err := cmd.Start(); err != nil {
 		r.Skipf("this fault needs bindfs: %v", err)
 	}
+	r.awaitMount(cmd, target)
+}
+
+// mountSSHFS shows the disk at target with caches of 3 s, and times in whole seconds.
+// It talks to the SFTP server through pipes, so that nothing listens.
+func (r *round) mountSSHFS(target string) {
+	server := exec.Command("/usr/lib/openssh/sftp-server")
+	cmd := exec.Command("sshfs", "-f", "-o", "passive,dcache_timeout=3,attr_timeout=3,entry_timeout=3,negative_timeout=3", ":"+r.disk, target)
+	requests, err := server.StdinPipe()
+	r.must(err)
+	answers, err := server.StdoutPipe()
+	r.must(err)
+	if err = server.Start(); err == nil {
+		r.Cleanup(func() { _ = server.Wait() }) // it ends with sshfs
+		cmd.Stdin, cmd.Stdout = answers, requests
+		err = errors.Join(cmd.Start(), requests.Close())
+	}
+	if err != nil {
+		r.Skipf("this fault needs sshfs and openssh-sftp-server: %v", err)
+	}
+	r.awaitMount(cmd, target)
+}
+
+// awaitMount returns once a FUSE server has mounted, and ends it with the round.
+func (r *round) awaitMount(cmd *exec.Cmd, target string) {
 	r.Cleanup(func() {
-		// Other rounds' namespaces may hold a copy of the mount, so bindfs would not end by itself.
+		// Other rounds' namespaces may hold a copy of the mount, so it would not end by itself.
 		_ = syscall.Unmount(target, syscall.MNT_DETACH)
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	r.await("bindfs has mounted", func() bool {
+	r.await(cmd.Args[0]+" has mounted", func() bool {
 		var inside, outside syscall.Stat_t
 		return syscall.Stat(target, &inside) == nil && syscall.Stat(filepath.Dir(target), &outside) == nil && inside.Dev != outside.Dev
 	})
 }
 
-func cachingMount(r *round) {
+// mountTwice gives jobfan's commands and the nodes a mount each.
+func (r *round) mountTwice(mount func(target string)) {
 	r.splitViews("login")
-	r.mountCaching(r.path("login"))
-	r.mountCaching(r.root)
+	mount(r.path("login"))
+	mount(r.root)
+}
+
+func TestMainJobOnSSHFS(t *testing.T) {
+	t.Parallel()
+	r := newRound(t, 0, slurmtest.Shared(t))
+	r.mountTwice(r.mountSSHFS)
+	const list = `find "$(go env GOROOT)/src/net" -name '*.go'`
+	r.env = append(r.env, "GOROOT="+build.Default.GOROOT)
+	r.wrapper = append(r.wrapper, "sh", "-c", list+` | "$0" "$@"`)
+	c := r.jobfan(nil, "run", "--distribution-strategy=slurm", "--job-resources", `{"mem": "100M"}`, "--pack", "2", "-k", "--", "sha256sum")
+	status := r.wait(c)
+	want, err := exec.Command("sh", "-c", list+" | xargs sha256sum").Output()
+	r.must(err)
+	if got := r.read(c.stdout); status != 0 || got != string(want) {
+		t.Errorf("exit status %d with %d bytes of output, want 0 and the %d of sha256sum", status, len(got), len(want))
+	}
+	r.checkNothingLeft()
+}
+
+func cachingMount(r *round) { r.behindCaches(r.mountCaching) }
+func sshfsMount(r *round)   { r.behindCaches(r.mountSSHFS) }
+
+func (r *round) behindCaches(mount func(target string)) {
+	r.mountTwice(mount)
 	switch r.rand.IntN(3) {
 	case 0:
 		r.expectUnharmed(r.start())
@@ -92,6 +148,7 @@ func readOnlyDirectory(r *round) {
 
 // expectUnshared sees the run fail, and then shares its directory.
 func (r *round) expectUnshared() {
+	r.spareJobs = true // no result of theirs could be kept
 	c := r.start()
 	r.expect(c, 3)
 	r.expectWords(c, r.root, "--dir")

@@ -39,6 +39,8 @@ type round struct {
 	env             []string
 	// wrapper goes before every jobfan command.
 	wrapper []string
+	// user runs those commands, if it is not nil. Only root can set it.
+	user *syscall.Credential
 	// args replaces the usual command that makes the run, and stages is set if that is a pipeline.
 	args, stages []string
 
@@ -48,6 +50,12 @@ type round struct {
 	proven map[int]int
 	// cut is the file of the record that the fault has cut, relative to the run.
 	cut string
+	// lostWrites is set if the disk has accepted lines of a journal, and lost them.
+	lostWrites bool
+	// struck says of an attempt on Slurm whether the fault, or the user, may have stopped it. nil is for none.
+	struck func(sighting) bool
+	// spareJobs is set if the fault can leave jobs that have nothing to do, which jobfan may cancel.
+	spareJobs bool
 }
 
 // shape is what a seed makes of the run.
@@ -78,6 +86,9 @@ func newRound(t *testing.T, seed int, cluster *slurmtest.Cluster) *round {
 		} else {
 			r.tasks = r.between(3, 5)
 		}
+		if r.oneIn(2) && os.Geteuid() == 0 {
+			r.become(slurmtest.Nobody)
+		}
 	} else if r.oneIn(4) { // enough for the record to keep a summary
 		r.tasks, r.pause, r.width = r.between(260, 400), 0, r.between(1, 100)
 	}
@@ -95,6 +106,13 @@ func newRound(t *testing.T, seed int, cluster *slurmtest.Cluster) *round {
 	return r
 }
 
+// become has the round's commands run under another user id.
+func (r *round) become(uid int) {
+	r.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}
+	r.must(os.Chmod(filepath.Dir(r.dir), 0o755))
+	r.must(exec.Command("chown", "-R", strconv.Itoa(uid), r.dir).Run())
+}
+
 func (r *round) between(low, high int) int { return low + r.rand.IntN(high-low+1) }
 func (r *round) oneIn(n int) bool          { return r.rand.IntN(n) == 0 }
 func (r *round) path(name string) string   { return filepath.Join(r.dir, name) }
@@ -108,8 +126,11 @@ func (r *round) must(err error) {
 
 func (r *round) write(name, text string) {
 	r.Helper()
-	r.must(os.MkdirAll(filepath.Dir(r.path(name)), 0o700))
-	r.must(os.WriteFile(r.path(name), []byte(text), 0o600))
+	r.must(os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	r.must(os.WriteFile(r.path(name), []byte(text), 0o644))
+	if r.user != nil {
+		r.must(os.Chown(r.path(name), int(r.user.Uid), -1))
+	}
 }
 
 // read returns nothing for a file that is missing.
@@ -179,6 +200,7 @@ func (r *round) jobfan(stdout *os.File, args ...string) *command {
 	if c.Dir, c.Env, c.Stdout, c.Stderr = r.dir, r.env, out, errs; stdout != nil {
 		c.Stdout = stdout
 	}
+	c.SysProcAttr = &syscall.SysProcAttr{Credential: r.user}
 	r.must(c.Start())
 	r.commands = append(r.commands, c)
 	go func() {

@@ -36,6 +36,7 @@ exec "$real" "$@"
 func (r *round) calls(name string) int { return strings.Count(r.read(name+".calls"), "\n") }
 
 func (r *round) killInSbatch(script string) {
+	r.spareJobs = true
 	r.wrap("sbatch", `if [ $call = 1 ]; then `+script+`; exit; fi`)
 	r.hold(r.tasks)
 	r.expect(r.start(), 128+int(syscall.SIGKILL))
@@ -55,7 +56,7 @@ func killAfterSbatch(r *round) {
 }
 
 func sbatchTimesOut(r *round) {
-	r.env = append(r.env, "JOBFAN_SLURM_TIMEOUT=4s")
+	r.env, r.spareJobs = append(r.env, "JOBFAN_SLURM_TIMEOUT=4s"), true
 	then := `echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation' >&2; exit 1`
 	if r.oneIn(2) {
 		then = "exec sleep 600"

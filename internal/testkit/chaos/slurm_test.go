@@ -3,7 +3,13 @@
 package chaos
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -13,6 +19,9 @@ var slurmFaults = []fault{
 	{name: "slurmctld-stopped", strike: controllerStopped, private: true},
 	{name: "slurmdbd-stopped", strike: databaseStopped, private: true},
 	{name: "node-down", strike: nodeDown, private: true},
+	{name: "slurmctld-crashed", strike: controllerCrashed, private: true},
+	{name: "munged-stopped", strike: authenticationStopped, private: true},
+	{name: "prolog-fails", strike: prologFails, private: true},
 	{name: "kill-before-sbatch", strike: killBeforeSbatch},
 	{name: "kill-during-sbatch", strike: killDuringSbatch},
 	{name: "kill-after-sbatch", strike: killAfterSbatch},
@@ -24,6 +33,11 @@ var slurmFaults = []fault{
 	{name: "worker-killed", strike: workerKilled},
 	{name: "scancel", strike: jobCancelled},
 	{name: "caching-mount", strike: cachingMount},
+	{name: "sshfs-mount", strike: sshfsMount},
+	{name: "stale-handles", strike: staleHandles},
+	{name: "io-errors", strike: ioErrors},
+	{name: "quota", strike: quota},
+	{name: "quota-at-sync", strike: quotaAtSync},
 	{name: "unseen-directory", strike: unseenDirectory},
 	{name: "read-only-directory", strike: readOnlyDirectory},
 	{name: "sbatch-times-out", strike: sbatchTimesOut},
@@ -50,6 +64,67 @@ func controllerStopped(r *round) {
 	r.expectUnharmed(c)
 }
 
+// controllerCrashed brings the controller back with the state of some moments before its death.
+// It may then show ended jobs as running, start them again, or know nothing of live ones.
+func controllerCrashed(r *round) {
+	state, older := filepath.Join(r.cluster.Dir, "state"), r.path("state")
+	r.spareJobs = true
+	r.hold(r.tasks)
+	c := r.start()
+	r.await("the controller has saved the jobs", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(state, "job_state"))
+		return bytes.Contains(saved, []byte(r.dir))
+	})
+	r.cluster.Signal(r, "slurmctld", syscall.SIGSTOP)
+	err := exec.Command("cp", "-a", state, older).Run()
+	r.cluster.Signal(r, "slurmctld", syscall.SIGCONT)
+	r.must(err)
+	r.awaitMoment(c)
+	r.Cleanup(func() { r.cluster.Up(r) })
+	r.cluster.Signal(r, "slurmctld", syscall.SIGKILL)
+	r.cluster.Stop(r, "slurmctld")
+	r.must(errors.Join(os.RemoveAll(state), os.Rename(older, state)))
+	// Slurm itself kills a job that it finds running and does not know as such.
+	r.struck = anyAttempt
+	if r.oneIn(2) {
+		r.release()
+	}
+	r.cluster.Up(r)
+	r.release()
+	r.expect(c, 0, 1)
+}
+
+func authenticationStopped(r *round) {
+	r.hold(r.tasks)
+	r.Cleanup(func() { r.cluster.Up(r) })
+	var c *command
+	if r.oneIn(2) {
+		c = r.start()
+		r.awaitHeld()
+	}
+	r.cluster.Stop(r, "munged")
+	if c == nil {
+		c = r.start()
+	}
+	r.await("jobfan has named the outage", func() bool { return c.over() || strings.Contains(r.read(c.stderr), "uthentication") })
+	time.Sleep(time.Duration(r.between(0, 2000)) * time.Millisecond)
+	r.cluster.Up(r)
+	r.release()
+	r.expectUnharmed(c)
+}
+
+// prologFails has the site's prolog fail on the node that Slurm tries first, which drains it.
+func prologFails(r *round) {
+	broken := filepath.Join(r.cluster.Dir, "broken.n1")
+	r.must(os.WriteFile(broken, nil, 0o600))
+	r.Cleanup(func() {
+		r.must(os.Remove(broken))
+		r.cluster.Run(r, "scontrol", "update", "NodeName=n1", "State=IDLE")
+	})
+	r.retries, r.spareJobs = 0, true // the new job must be free
+	r.expectUnharmed(r.start())
+}
+
 func databaseStopped(r *round) {
 	r.Cleanup(func() { r.cluster.Up(r) })
 	c, victim := r.startVictim()
@@ -60,6 +135,7 @@ func databaseStopped(r *round) {
 func nodeDown(r *round) {
 	r.retries = 0 // the restart must be free
 	c, victim := r.startVictim()
+	r.struck = func(s sighting) bool { return s.node == victim.node }
 	r.cluster.Run(r, "scontrol", "update", "NodeName="+victim.node, "State=DOWN", "Reason=chaos")
 	// Unlike RESUME, this is no error for a node that has come back by itself.
 	r.Cleanup(func() { r.cluster.Run(r, "scontrol", "update", "NodeName="+victim.node, "State=IDLE") })
@@ -91,6 +167,7 @@ func workerKilled(r *round) { r.killWorker(r.startVictim()) }
 
 func jobCancelled(r *round) {
 	c, victim := r.startVictim()
+	r.struck, r.spareJobs = victim.sharesJob, true
 	r.cluster.Run(r, "scancel", victim.job)
 	r.releaseAfter(victim)
 	r.expect(c, 1)
@@ -118,6 +195,7 @@ func (r *round) killWorker(c *command, victim sighting) {
 	if !r.owns(victim.parent) {
 		r.Fatalf("process %d is not this round's worker", victim.parent)
 	}
+	r.struck = victim.sharesJob
 	r.must(syscall.Kill(victim.parent, syscall.SIGKILL))
 	r.releaseAfter(victim)
 	// A task that shared its job is only a suspect, and runs once more for free.

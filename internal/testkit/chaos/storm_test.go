@@ -45,6 +45,7 @@ func requestsThroughMount(r *round) {
 // newStorm shapes the run. A pipeline's stages run side by side, and the suite numbers their tasks through.
 func newStorm(r *round, stages int) *storm {
 	s := &storm{round: r, steps: 20}
+	r.struck, r.spareJobs = anyAttempt, true // the ledger checks who asked for what
 	r.tasks, r.jobs, r.width = 2*r.between(8, 14), r.between(2, 4), r.between(1, 100)
 	if r.cluster != nil {
 		s.steps, r.tasks, r.jobs = 12, 2*r.between(4, 6), r.between(2, 3)

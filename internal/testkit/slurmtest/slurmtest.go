@@ -5,6 +5,7 @@
 package slurmtest
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -89,6 +90,23 @@ func (c *Cluster) Run(t testing.TB, name string, args ...string) string {
 // Stop ends a daemon of a private cluster: slurmctld, slurmdbd, munged, or a node such as n1.
 func (c *Cluster) Stop(t testing.TB, daemon string) {
 	t.Helper()
+	c.Signal(t, daemon, syscall.SIGTERM)
+	Await(t, daemon+" has stopped", func() bool { return c.pidOf(t, daemon) == 0 })
+}
+
+// Signal signals a daemon of a private cluster, if it runs.
+func (c *Cluster) Signal(t testing.TB, daemon string, signal syscall.Signal) {
+	t.Helper()
+	if pid := c.pidOf(t, daemon); pid != 0 {
+		if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
+			t.Fatal(err)
+		}
+	}
+}
+
+// pidOf returns 0 for a daemon that has stopped.
+func (c *Cluster) pidOf(t testing.TB, daemon string) int {
+	t.Helper()
 	if !c.private {
 		t.Fatalf("other tests need the shared cluster's %s: use Private", daemon)
 	}
@@ -101,17 +119,11 @@ func (c *Cluster) Stop(t testing.TB, daemon string) {
 		t.Fatal(err)
 	}
 	// The mark tells the daemon from a later process with its id, and from a zombie.
-	stopped := func() bool {
-		env, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "environ"))
-		return !strings.Contains(string(env), "/"+filepath.Base(c.Dir)+"/"+daemon+"\x00")
+	env, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "environ"))
+	if !strings.Contains(string(env), "/"+filepath.Base(c.Dir)+"/"+daemon+"\x00") {
+		return 0
 	}
-	if stopped() {
-		return
-	}
-	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
-		t.Fatal(err)
-	}
-	Await(t, daemon+" has stopped", stopped)
+	return pid
 }
 
 // Up starts the daemons that have stopped, and waits until the cluster takes jobs.

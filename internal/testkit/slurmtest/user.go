@@ -17,6 +17,9 @@ import (
 // root runs have jobfan run as the user in this variable, by default nobody.
 const userVariable = "JOBFAN_TEST_USER"
 
+// Nobody is the id of the user nobody, whom a cluster that root has started admits.
+const Nobody = 65534
+
 // AdmitUser lets that user into the directories, and returns the variable
 // that names the user, for [BecomeUser].
 func AdmitUser(t testing.TB, dirs ...string) (env []string) {

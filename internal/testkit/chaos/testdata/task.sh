@@ -6,7 +6,7 @@ witness() {
 }
 
 # Exiting 0 when interrupted is the easiest way to pass for a success.
-trap 'exit 0' HUP INT TERM
+trap 'witness stopped; exit 0' HUP INT TERM
 witness start
 echo "$input begins"
 [ "$pause" = 0 ] || sleep "$pause"
