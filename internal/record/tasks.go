@@ -139,6 +139,7 @@ func (tr *TaskReader) Task(id int) (Task, error) {
 	}
 	t, ok := decodeTask(tr.lines[id-tr.first])
 	if !ok || t.ID != id {
+		tr.lines = tr.lines[:0] // it may yet be written again
 		return Task{ID: id}, fmt.Errorf("task %d %w", id, errTaskGone)
 	}
 	t.Resources = tr.index.resources(&t)

@@ -71,10 +71,9 @@ func (l *Lead) Check() error {
 func (l *Lead) Sync() error {
 	l.mu.Lock()
 	err := l.flush()
-	tasks, dirty := l.tasksFile, l.tasksDirty
-	l.tasksDirty = false
+	tasks := l.tasksFile
 	l.mu.Unlock()
-	if err == nil && dirty {
+	if err == nil && tasks != nil {
 		err = writeError(l.Path, tasks.Sync())
 	}
 	if err != nil {
