@@ -84,7 +84,7 @@ type Runner struct {
 	controls atomic.Pointer[Controls]
 	place    Place
 	base     environment
-	gpus     func() []string
+	gpus     func() []machine.GPU
 	log      *zerolog.Logger
 	kills    machine.Kills
 	counted  bool // kills works

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -190,22 +189,22 @@ func (r *Runner) variables(s *Slot) (vars []string) {
 		return vars
 	}
 	gpus := r.gpus()
-	names := make([]string, min(len(gpus), int(math.Ceil(share.GPUs))))
-	for i := range names {
-		device := (s.number-1)*len(names) + i // in a job, which has GPUs for all its slots
+	own := make([]machine.GPU, min(len(gpus), int(math.Ceil(share.GPUs))))
+	for i := range own {
+		device := (s.number-1)*len(own) + i // in a job, which has GPUs for all its slots
 		if i < len(s.lease.devices) {
 			device = s.lease.devices[i]
 		}
-		names[i] = gpus[device%len(gpus)]
+		own[i] = gpus[device%len(gpus)]
 	}
-	return append(vars, "CUDA_VISIBLE_DEVICES="+strings.Join(names, ","))
+	return append(vars, machine.Only(own)...)
 }
 
-// visibleGPUs returns the names of the devices that tasks may use.
-func (env environment) visibleGPUs() []string {
+// visibleGPUs returns the devices that tasks may use.
+func (env environment) visibleGPUs() []machine.GPU {
 	gpus := machine.GPUs()
-	if list, ok := lookUp(env.vars, "CUDA_VISIBLE_DEVICES"); ok && list != "" && len(gpus) > 0 {
-		return strings.Split(list, ",") // a set-up line may have changed it
+	if changed := machine.GPUsIn(env.vars); len(changed) > 0 && len(gpus) > 0 {
+		return changed // by a set-up line, perhaps
 	}
 	return gpus
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
@@ -24,7 +25,7 @@ type scene struct {
 	cluster
 	members   []roster.Member // of the whole gang
 	inherited []string
-	gpus      []string // the gang's on this node
+	gpus      []machine.GPU // the gang's on this node
 }
 
 // variables collects KEY=VALUE pairs.
@@ -60,7 +61,7 @@ func (s scene) environ(m roster.Member) []string {
 	}
 	// These two choose a device by its number among all of the node's.
 	if _, own := s.gpusOf(m); len(own) > 0 && s.Framework != roster.Torch && s.Framework != roster.JAX {
-		v.set("CUDA_VISIBLE_DEVICES", strings.Join(own, ","))
+		v = append(v, machine.Only(own)...)
 	}
 	return slices.DeleteFunc(process.Environ(s.inherited, v...), func(pair string) bool {
 		key, _, _ := strings.Cut(pair, "=")
@@ -151,7 +152,7 @@ func (s scene) bypassProxy(v *variables) {
 
 // gpusOf returns a member's GPUs, and the place of the first among the node's.
 // Members share them if there are too few.
-func (s scene) gpusOf(m roster.Member) (first int, own []string) {
+func (s scene) gpusOf(m roster.Member) (first int, own []machine.GPU) {
 	if s.GPUs == 0 || len(s.gpus) == 0 {
 		return 0, nil
 	}

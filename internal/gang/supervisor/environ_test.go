@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/sys/machine"
 )
 
 func TestEnviron(t *testing.T) {
@@ -60,7 +61,8 @@ func TestEnviron(t *testing.T) {
 			s := scene{
 				attempt: attempt{Gang: c.gang, Terms: roster.Terms{Retries: 5, CPUs: c.cpus, GPUs: c.gpus, Nodes: 2}},
 				cluster: cluster{Hosts: []string{"a", "b"}, Ports: []int{1, 2, 3, 4}},
-				members: c.gang.Members(2), inherited: strings.Fields(c.inherited), gpus: []string{"4", "5", "6", "7"},
+				members: c.gang.Members(2), inherited: strings.Fields(c.inherited),
+				gpus: machine.GPUsIn([]string{"CUDA_VISIBLE_DEVICES=4,5,6,7"}),
 			}
 			got := s.environ(s.members[c.rank])
 			for pair := range strings.FieldsSeq(c.want) {

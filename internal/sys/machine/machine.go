@@ -5,7 +5,6 @@ package machine
 
 import (
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -35,10 +34,6 @@ func CPUs() int { return thisHost().usableCPUs() }
 // our cgroup and its ancestors, and what an enclosing Slurm job has on this
 // node. It is 0 if none is known.
 func Memory() int64 { return thisHost().usableMemory() }
-
-// GPUs returns the values of CUDA_VISIBLE_DEVICES that name one usable GPU
-// each: that variable's own if it is set, or else one for each NVIDIA device.
-func GPUs() []string { return thisHost().usableGPUs() }
 
 func (h host) usableCPUs() int {
 	cpus := least(int64(h.cpus), h.number("SLURM_CPUS_ON_NODE"))
@@ -78,27 +73,6 @@ func (h host) jobMemory() int64 {
 		h.number("SLURM_MEM_PER_CPU")*cpus,
 		h.number("SLURM_MEM_PER_GPU")*h.number("SLURM_GPUS_ON_NODE"),
 	) << 20
-}
-
-func (h host) usableGPUs() []string {
-	var gpus []string
-	if visible, set := h.lookup("CUDA_VISIBLE_DEVICES"); set {
-		for name := range strings.SplitSeq(visible, ",") {
-			name = strings.TrimSpace(name)
-			_, err := strconv.ParseUint(name, 10, 32)
-			if err != nil && !strings.HasPrefix(name, "GPU-") && !strings.HasPrefix(name, "MIG-") {
-				break // as CUDA does, which is why -1 hides every GPU
-			}
-			gpus = append(gpus, name)
-		}
-		return gpus
-	}
-	// CUDA counts from 0 even in a container that has only /dev/nvidia3.
-	devices, _ := filepath.Glob(h.root + "/dev/nvidia[0-9]*")
-	for i := range devices {
-		gpus = append(gpus, strconv.Itoa(i))
-	}
-	return gpus
 }
 
 // read returns the trimmed text of a file, or "".

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -96,25 +95,6 @@ func TestOddFilesNeverRaiseALimit(t *testing.T) {
 			t.Errorf("got %d CPUs and %d bytes", cpus, memory)
 		}
 	})
-}
-
-func TestGPUs(t *testing.T) {
-	f := facts{"/dev/nvidia3": "", "/dev/nvidia10": "", "/dev/nvidiactl": "", "/dev/nvidia-uvm": ""}
-	h := hostWith(t, f)
-	if got := h.usableGPUs(); !slices.Equal(got, []string{"0", "1"}) {
-		t.Errorf("from the devices: got %q", got)
-	}
-	for visible, want := range map[string][]string{
-		"": nil, "-1": nil, "NoDevFiles": nil,
-		"2, 0":          {"2", "0"},
-		"1,-1,2":        {"1"},
-		"GPU-8f,MIG-1a": {"GPU-8f", "MIG-1a"},
-	} {
-		f["CUDA_VISIBLE_DEVICES"] = visible
-		if got := h.usableGPUs(); !slices.Equal(got, want) {
-			t.Errorf("%q: got %q, want %q", visible, got, want)
-		}
-	}
 }
 
 func TestMemoryKills(t *testing.T) {
