@@ -26,7 +26,7 @@ import (
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
-var role = reexec.Role("slurm", work)
+var role = reexec.Role("slurm", namingOutage(work))
 
 // NothingToDo is what a worker writes in its job's output if its journal exists already.
 const NothingToDo = "jobfan: this job's work was taken before it started"
@@ -78,6 +78,9 @@ func work(args []string) error {
 		return errors.New("a worker is started only by the slurm strategy")
 	}
 	runDir, array, jobID := args[0], args[2], args[4]
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	defer rideOut(ctx, runDir)()
 	batchID, idErr := record.ParseBatchID(args[1])
 	index, indexErr := strconv.Atoi(args[3])
 	run, runErr := record.Open(runDir)
@@ -85,7 +88,7 @@ func work(args []string) error {
 		return err
 	}
 	w := &worker{run: run, taken: map[int]record.BatchID{}, taskEnded: make(chan struct{}, 1)}
-	w.ctx, w.stop = context.WithCancelCause(context.Background())
+	w.ctx, w.stop = ctx, stop
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
@@ -124,6 +127,8 @@ func (w *worker) leave(last record.Close, err error) error {
 		err = cause
 	}
 	if failure, ok := errors.AsType[*record.WriteError](err); ok {
+		last.Error, last.Unwritable = failure.Err.Error(), true
+	} else if failure, ok := errors.AsType[*record.ReadError](err); ok {
 		last.Error, last.Unwritable = failure.Err.Error(), true
 	} else if err != nil {
 		last.Error, last.Cause = err.Error(), runner.CauseOf(err)
