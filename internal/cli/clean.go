@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -33,68 +34,108 @@ func cleanCommand(con *console.Console) *command {
 			if (age == nil) == (len(operands) == 0) {
 				return usage.Errorf("name the runs to delete, or give --older-than TIME, but not both")
 			}
-			var runs []*record.Run
-			var err error
-			if age != nil {
-				runs, err = c.restingFor(ctx, *age)
-			} else {
-				runs, err = c.resting(ctx, operands)
-			}
+			root, err := c.root()
 			if err != nil {
 				return err
 			}
-			var freed int64
-			for _, run := range runs {
-				freed += run.Size()
-				err = errors.Join(err, run.Remove())
+			if err := root.Sweep(); err != nil {
+				con.Warn("cannot remove what an earlier clean has left: " + err.Error())
 			}
-			if err == nil {
-				con.Sayf("deleted %s, %s in all", units.Count(len(runs), "run"), humanize.Bytes(uint64(freed)))
+			cl := cleaner{common: c}
+			if age != nil {
+				err = cl.removeOlder(ctx, root, *age)
+			} else {
+				err = cl.removeNamed(ctx, root, operands)
+			}
+			if err == nil || cl.deleted > 0 {
+				con.Sayf("deleted %s, %s in all", units.Count(cl.deleted, "run"), humanize.Bytes(uint64(cl.freed)))
 			}
 			return err
 		},
 	}
 }
 
-// resting returns the runs that refs mean, unless one of them is live.
-func (c *common) resting(ctx context.Context, refs []string) (runs []*record.Run, err error) {
+// A cleaner deletes runs, and counts them.
+type cleaner struct {
+	*common
+	deleted int
+	freed   int64
+}
+
+// removeNamed deletes the runs that refs mean, and none if one of them is live from the start.
+func (c *cleaner) removeNamed(ctx context.Context, root record.Root, refs []string) (all error) {
+	var runs []*record.Run
 	for _, ref := range refs {
 		if ref == "" { // an unset variable must not mean the latest run
-			return nil, usage.Errorf("the name of a run to delete is empty")
+			return usage.Errorf("the name of a run to delete is empty")
 		}
-		run, err := c.findRun([]string{ref})
+		run, err := root.Find(ref)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		status, err := coordinator.StatusOf(ctx, run)
-		if err != nil {
-			return nil, err
-		}
-		if status.Live() {
-			return nil, usage.Errorf("the run %s may still be at work; end it first: %s", c.refOf(run), c.commandFor(run, "cancel"))
+		if status, err := coordinator.StatusOf(ctx, run); err != nil {
+			return err
+		} else if status.Live() && !status.Coordinator.Deleting {
+			return c.stillAtWork(run)
 		}
 		runs = append(runs, run)
 	}
-	return runs, nil
+	for _, run := range runs {
+		live, err := c.remove(ctx, run, func(*record.Status) bool { return true })
+		if live {
+			err = c.stillAtWork(run)
+		} else if beside := record.Root(filepath.Dir(run.Path)); err == nil && beside != root {
+			_ = beside.Sweep() // it is no directory of jobfan's, and may not even be readable
+		}
+		all = errors.Join(all, err)
+	}
+	return all
 }
 
-func (c *common) restingFor(ctx context.Context, age time.Duration) (old []*record.Run, err error) {
-	root, err := c.root()
-	if err != nil {
-		return nil, err
-	}
-	runs, err := root.List()
+func (c *cleaner) stillAtWork(run *record.Run) error {
+	return usage.Errorf("the run %s may still be at work; end it first: %s", c.refOf(run), c.commandFor(run, "cancel"))
+}
+
+func (c *cleaner) removeOlder(ctx context.Context, root record.Root, age time.Duration) error {
+	runs, all := root.List()
 	for _, run := range runs {
-		status, err := coordinator.StatusOf(ctx, run)
+		read := false
+		live, err := c.remove(ctx, run, func(status *record.Status) bool {
+			read = true
+			return status.Coordinator.Deleting || time.Since(max(run.Created, status.Coordinator.Seen).Time()) >= age
+		})
 		switch {
-		case err != nil:
-			c.con.Warn("cannot read the run " + run.ID() + ": " + err.Error())
-		case time.Since(max(run.Created, status.Coordinator.Seen).Time()) < age:
-		case status.Live():
+		case live:
 			c.con.Sayf("keeping %s, which may still be at work", c.refOf(run))
+		case err != nil && !read:
+			c.con.Warn("cannot read the run " + run.ID() + ": " + err.Error())
 		default:
-			old = append(old, run)
+			all = errors.Join(all, err)
 		}
 	}
-	return old, err
+	return all
+}
+
+// remove deletes a run that is due, unless it is live. That another has deleted it is no error.
+func (c *cleaner) remove(ctx context.Context, run *record.Run, due func(*record.Status) bool) (live bool, err error) {
+	for {
+		status, err := coordinator.StatusOf(ctx, run)
+		switch {
+		case errors.Is(err, record.ErrDeleted):
+			return false, nil
+		case err != nil || !due(status):
+			return false, err
+		case status.Live() && !status.Coordinator.Deleting:
+			return true, nil
+		}
+		size := run.Size()
+		switch err := run.RemoveAfter(ctx, status.Coordinator); {
+		case errors.Is(err, record.ErrOvertaken), errors.Is(err, record.ErrDeleted): // look again
+		case err != nil:
+			return false, err
+		default:
+			c.deleted, c.freed = c.deleted+1, c.freed+size
+			return false, nil
+		}
+	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -13,7 +14,9 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -53,12 +56,16 @@ func (c *common) overviews(ctx context.Context) (overviews []overview, err error
 	if err != nil {
 		return nil, err
 	}
-	if len(runs) == 0 {
+	if others := root.Others(); others > 0 {
+		c.con.Sayf("leaving out %s of other users in %s", units.Count(others, "run"), root)
+	} else if len(runs) == 0 {
 		c.con.Sayf("there are no runs in %s", root)
 	}
 	for _, run := range runs {
 		status, err := coordinator.StatusOf(ctx, run)
-		if err != nil {
+		if errors.Is(err, record.ErrDeleted) {
+			continue
+		} else if err != nil {
 			c.con.Warn(fmt.Sprintf("cannot read the run %s: %v", run.ID(), err))
 			continue
 		}

@@ -31,6 +31,8 @@ type overview struct {
 	Error string `json:"error,omitempty"`
 	// Size is known only to list, as it takes a walk of the run's files.
 	Size int64 `json:"size_bytes,omitempty"`
+
+	byProgram bool
 }
 
 type stageOverview struct {
@@ -57,6 +59,7 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	if status.Coordinator.MayLive() {
 		o.CoordinatorJob = status.Coordinator.Job
 	}
+	o.byProgram = !command.Saved() && o.Counts.Total() > 0
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
 	}
@@ -90,6 +93,9 @@ func (o overview) leftAfterDrop() bool {
 
 // commandText returns COMMAND much as it was typed.
 func (o overview) commandText() string {
+	if o.byProgram {
+		return "(a Go program)"
+	}
 	words := make([]string, len(o.Command))
 	for i, word := range o.Command {
 		if words[i] = word; word == "" || strings.ContainsAny(word, " \t\n'\"") {

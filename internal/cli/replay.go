@@ -37,7 +37,7 @@ func (f *runFlags) replay(run *record.Run) error {
 	f.explainStages(run.Stages())
 	o := overviewOf(run, status)
 	if o.leftAfterDrop() && o.Counts.Cancelled == o.Counts.Dropped { // or a summary has said it
-		f.con.Sayf("run what is left: %s", f.commandFor(run, "resume"))
+		f.con.Sayf("%s", f.cureAtRest(run, status, "run what is left: ", "resume"))
 	}
 	if err := fatalIn(status); err != nil || o.State == record.Succeeded {
 		return err

@@ -40,7 +40,7 @@ func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Requ
 	typed := slices.DeleteFunc(slices.Clone(c.typed), func(s options.Setting) bool { return !resumeFlags.Has(s.Name) })
 	l, command, err := c.leaderOf(run, typed)
 	if err != nil {
-		return err
+		return run.OrDeleted(err)
 	}
 	l.spec.Mode, l.spec.Command, l.spec.Retry = coordinator.Resume, &command, retry
 	if l.spec.Given, err = typedSettings(typed, l.cfg); err != nil {

@@ -165,7 +165,7 @@ func (f *steerFlags) send(ctx context.Context, operands []string) error {
 	if f.request.Verb == record.Pause {
 		reply.Text += "\ngo on with it: " + f.commandFor(run, "unpause")
 	} else if status, err := run.Status(); err == nil && status.Ended() && overviewOf(run, status).State != record.Succeeded {
-		reply.Text += "\nrun what is left: " + f.commandFor(run, "resume")
+		reply.Text += "\n" + f.cureAtRest(run, status, "run what is left: ", "resume")
 	}
 	f.con.Sayf("%s", reply.Text)
 	return nil
@@ -174,11 +174,10 @@ func (f *steerFlags) send(ctx context.Context, operands []string) error {
 // cureForIdle says what to type in place of a request that no coordinator is there to apply.
 func (f *steerFlags) cureForIdle(run *record.Run, idle *coordinator.IdleError) string {
 	status, verb := idle.Status, f.request.Verb
+	if err := coordinator.CheckStored(run, status); err != nil {
+		return "\n" + err.Error()
+	}
 	switch {
-	case idle.Program:
-		return "\nit was led by a Go program: start that again"
-	case !status.Complete():
-		return "\n" + coordinator.Incomplete(run).Error()
 	case status.Ended() && overviewOf(run, status).State == record.Succeeded:
 		return ", and nothing is left to run\nsee its tasks: " + f.commandFor(run, "status", "--tasks")
 	case verb == record.Set && f.request.Stage == "":

@@ -30,7 +30,10 @@ func waitCommand(con *console.Console) *command {
 			if err := f.await(ctx, run); err != nil {
 				return err
 			}
-			return f.replay(run)
+			if err := f.replay(run); err != nil {
+				return run.OrDeleted(err)
+			}
+			return nil
 		},
 	}
 }

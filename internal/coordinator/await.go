@@ -10,7 +10,6 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
-	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Await returns when the run has ended, and shows seen each status that it reads
@@ -65,17 +64,28 @@ func fruitlessError(run *record.Run, status *record.Status) error {
 
 // revive gives a run that has lost its coordinator a new one.
 func revive(ctx context.Context, run *record.Run, status *record.Status) error {
-	switch command, err := run.Command(); {
-	case err == nil && !command.Saved():
-		return usage.Errorf("the run %s was led by a Go program, which is gone: start that again", run.ID())
-	case !status.Complete():
-		return Incomplete(run)
+	if err := CheckStored(run, status); err != nil {
+		return err
 	}
 	if jobs := status.LeadJobs(); jobs.Name != "" {
 		return reviveInJob(ctx, run, jobs)
 	}
 	zerolog.Ctx(ctx).Log().Msg("the run has no coordinator; starting one in the background")
 	return passLead(ctx, run)
+}
+
+// CheckStored returns a usage error if the command cannot go on with the run
+// from its record, once its coordinator is gone.
+func CheckStored(run *record.Run, status *record.Status) error {
+	gone := *status
+	gone.Coordinator.Alive, gone.Coordinator.Unchecked = false, false
+	if err := NeedsProgram(run, &gone); err != nil {
+		return err
+	}
+	if !status.Complete() {
+		return Incomplete(run)
+	}
+	return nil
 }
 
 // reviveInJob submits new jobs in place of those that are gone, unless another process is quicker.

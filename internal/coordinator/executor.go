@@ -60,7 +60,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	s := c.stages[0]
 	s.lead, s.strategy, s.phase = c.lead, strategy, active
 	if c.lead != nil {
-		err = errors.Join(c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
+		err = errors.Join(c.lead.BeginProgram(), c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
 	}
 	var e *engine.Engine
 	if err == nil {
@@ -79,6 +79,9 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	stopServing := c.serve(context.WithoutCancel(ctx))
 	return &Executor{e, c, sync.OnceValue(func() error {
 		stopServing()
+		if c.closesInOrder(ctx) {
+			c.lead.EndProgram()
+		}
 		err := e.Close()
 		if closeErr := c.lead.Close(); err == nil {
 			return closeErr

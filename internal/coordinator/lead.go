@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"time"
@@ -15,11 +16,45 @@ import (
 
 // takeLead finds or makes the run, and takes its lead.
 func (c *Coordinator) takeLead(ctx context.Context) (err error) {
-	if c.run == nil {
-		if c.run, err = c.chooseRun(ctx); err != nil {
-			return err
+	if c.run != nil {
+		return c.run.OrDeleted(c.leadRun(ctx))
+	}
+	// A run that is deleted under a new list of tasks is simply made anew.
+	const mostTries = 3
+	for range mostTries {
+		if c.run, err = c.chooseRun(ctx); err == nil {
+			err = c.leadRun(ctx)
+		}
+		if !errors.Is(err, record.ErrDeleted) && !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
+	return err
+}
+
+// leadRun takes the lead of c.run, unless a stored list is to be run that only its Go program can.
+func (c *Coordinator) leadRun(ctx context.Context) error {
+	if c.spec.Run == nil || !c.run.LedByProgram() {
+		return c.becomeLead(ctx)
+	}
+	status, err := c.run.Status()
+	if err != nil {
+		return err
+	}
+	if err := NeedsProgram(c.run, status); err != nil {
+		return err
+	}
+	if err := c.becomeLead(ctx); err != nil {
+		return err
+	}
+	// The program may have seemed to live, on another host.
+	if err := NeedsProgram(c.run, c.lead.Past.Status); err != nil {
+		return errors.Join(err, c.lead.Restore())
+	}
+	return nil
+}
+
+func (c *Coordinator) becomeLead(ctx context.Context) (err error) {
 	if c.spec.JobName != "" {
 		c.lead, err = leadFromJob(ctx, c.run)
 	} else if err = c.checkNotQueued(ctx); err == nil {
@@ -128,6 +163,8 @@ func (c *Coordinator) chooseRun(ctx context.Context) (*record.Run, error) {
 
 func (c *Coordinator) chooseRoot() (root record.Root, err error) {
 	switch target := c.spec.Target; {
+	case c.tempRoot != "":
+		return record.Root(c.tempRoot), nil
 	case target.Root != "":
 		return target.Root, nil
 	case !target.Discard || c.spec.OnCluster(): // nodes do not share this machine's temporary directory

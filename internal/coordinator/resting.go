@@ -27,7 +27,8 @@ func selectResting(run *record.Run, request record.Request) (selection, error) {
 		}
 		return t
 	})
-	if err == nil && len(sel.tasks) > 0 && !status.Complete() {
+	// A Go program gives its list again, and keeps to what was dropped.
+	if err == nil && len(sel.tasks) > 0 && !status.Complete() && !run.LedByProgram() {
 		return sel, Incomplete(run)
 	}
 	return sel, err

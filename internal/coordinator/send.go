@@ -18,8 +18,6 @@ import (
 // An IdleError says that a request found no coordinator to apply it.
 type IdleError struct {
 	Status *record.Status
-	// Program says that the run was last led by a Go program, which alone can go on with it.
-	Program bool
 	// Retry is set if the request is a retry that Open can make, as Spec.Retry. Text then says what that will do.
 	Retry *record.Request
 	Text  string
@@ -116,7 +114,7 @@ func exchange(ctx context.Context, w *watch, to *record.Status, request record.R
 			last, lastAt = status.Coordinator, time.Now()
 		case last.Unchecked && time.Since(lastAt) > record.VisibilityLag:
 			status.Coordinator.Unchecked = false
-			return reply, false, idleError(w.run, status)
+			return reply, false, &IdleError{Status: status}
 		}
 	}
 }
@@ -133,14 +131,9 @@ func wasApplied(run *record.Run, status *record.Status, request record.Request) 
 	})
 }
 
-func idleError(run *record.Run, status *record.Status) *IdleError {
-	command, err := run.Command()
-	return &IdleError{Status: status, Program: err == nil && !command.Saved()}
-}
-
 // sendToIdle does what can be done of a request with no coordinator: it checks it, and drops tasks.
 func sendToIdle(ctx context.Context, run *record.Run, status *record.Status, request record.Request) (Reply, error) {
-	idle := idleError(run, status)
+	idle := &IdleError{Status: status}
 	if status.HasJobs() || (request.Verb != record.Retry && len(request.Tasks) == 0) {
 		return Reply{}, idle
 	}
@@ -153,7 +146,7 @@ func sendToIdle(ctx context.Context, run *record.Run, status *record.Status, req
 	case len(changed) == 0:
 		return reply, nil
 	case request.Verb == record.Retry:
-		if !idle.Program {
+		if NeedsProgram(run, status) == nil {
 			idle.Retry, idle.Text = &request, reply.Text
 		}
 		return Reply{}, idle

@@ -37,8 +37,10 @@ type beat struct {
 	// Job is the Slurm job that was submitted to run it, and Steerable says that it takes requests.
 	Job       string `json:"job,omitempty"`
 	Steerable bool   `json:"steerable,omitempty"`
-	At        Micros `json:"at"`
-	Left      bool   `json:"left,omitempty"`
+	// Deleting says that it took the number only to delete the run.
+	Deleting bool   `json:"deleting,omitempty"`
+	At       Micros `json:"at"`
+	Left     bool   `json:"left,omitempty"`
 }
 
 // A Coordinator is a process that leads a run, or did.
@@ -50,6 +52,8 @@ type Coordinator struct {
 	Job string
 	// Steerable says that it takes requests, as those of the first release did not.
 	Steerable bool
+	// Deleting says that it leads nothing, and only keeps others away while it deletes the run.
+	Deleting bool
 	// Left says that it gave up the lead in good order.
 	Left bool
 	// Alive is set if it runs on this host, and Unchecked if it is on another
@@ -86,14 +90,14 @@ func IsCoordinator(writer string) bool {
 func (r *Run) Coordinator() (Coordinator, error) {
 	numbers, err := r.numbered(coordinatorPrefix, "")
 	if err != nil || len(numbers) == 0 {
-		return Coordinator{}, err
+		return Coordinator{}, r.OrDeleted(err)
 	}
 	c := Coordinator{Number: numbers[len(numbers)-1]}
 	_, err = eachLine(r.path(coordinatorName(c.Number)), 0, func(line []byte, _ int64) bool {
 		var b beat
 		if json.Unmarshal(line, &b) == nil {
 			if b.Process != nil {
-				c.Process, c.Job, c.Steerable = *b.Process, b.Job, b.Steerable
+				c.Process, c.Job, c.Steerable, c.Deleting = *b.Process, b.Job, b.Steerable, b.Deleting
 			}
 			c.Seen, c.beats, c.Left = b.At, c.beats+1, b.Left
 		}
@@ -101,7 +105,7 @@ func (r *Run) Coordinator() (Coordinator, error) {
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // listed, but this host still remembers it as missing
-		c.Unchecked, err = true, nil
+		c.Unchecked, err = true, r.OrDeleted(nil)
 	case c.Left || c.Process.PID == 0:
 	case c.Process.Here():
 		c.Alive = c.Process.Alive()
@@ -124,6 +128,9 @@ func (e *LedError) Error() string {
 	if e.Queued() {
 		return fmt.Sprintf("the run %s goes on once its coordinator's job %s starts", e.Run.ID(), e.Coordinator.Job)
 	}
+	if e.Coordinator.Deleting {
+		return fmt.Sprintf("the run %s is being deleted by %s", e.Run.ID(), e.Coordinator)
+	}
 	return fmt.Sprintf("the run %s is being led by its coordinator, %s", e.Run.ID(), e.Coordinator)
 }
 
@@ -143,14 +150,27 @@ func (r *Run) takeNumber(ctx context.Context, as Candidate) (last Coordinator, e
 		if err != nil {
 			return last, err
 		}
-		won, err := createJSON(r.path(coordinatorName(last.Number+1)), &beat{Process: &self, Job: as.Job, Steerable: true, At: Now()})
+		if last.Process.PID != 0 && !last.Left { // its tasks must be gone too, before they are started again
+			last.Process.AwaitGuard(ctx)
+		}
+		won, err := r.claimNumber(last.Number+1, beat{Process: &self, Job: as.Job, Steerable: true})
 		if won || err != nil {
-			return last, writeError(r.Path, err)
+			return last, r.OrDeleted(writeError(r.Path, err))
 		}
 		if err := clock.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return last, err
 		}
 	}
+}
+
+// claimNumber creates a coordinator's file, and reports whether this process was the first to.
+func (r *Run) claimNumber(number int, first beat) (won bool, err error) {
+	path := r.path(coordinatorName(number))
+	first.At = Now()
+	if won, err = createJSON(path, &first); won && err != nil {
+		_ = os.Remove(path) // an empty one would make a run that has ended look abandoned
+	}
+	return won, err
 }
 
 // awaitGone returns the last coordinator if it is gone, and a *LedError if it
@@ -160,7 +180,7 @@ func (r *Run) awaitGone(ctx context.Context, knownGone int) (Coordinator, error)
 	if first.Number == knownGone {
 		return first, err
 	}
-	if first.Unchecked {
+	if first.Unchecked && !first.Deleting {
 		zerolog.Ctx(ctx).Log().Msgf("The run was last led by %s. Watching for up to %.0f s to see if that is still at work.",
 			first, silenceLimit.Seconds())
 	}
@@ -168,6 +188,10 @@ func (r *Run) awaitGone(ctx context.Context, knownGone int) (Coordinator, error)
 	for ; err == nil; c, err = r.Coordinator() {
 		patience := time.Duration(0)
 		switch {
+		case c.Deleting && c.Alive: // the run is gone in a moment
+			if patience = silenceLimit / 10; time.Since(since) >= patience {
+				return c, &LedError{r, c}
+			}
 		case c.Alive, c.Unchecked && (c.Number != first.Number || c.beats != first.beats):
 			return c, &LedError{r, c}
 		case c.Unchecked:
@@ -198,5 +222,5 @@ func (r *Run) writeBeat(number int, left bool) error {
 // RequestCancel asks a coordinator, on any host, to cancel the run.
 func (r *Run) RequestCancel(c Coordinator) error {
 	_, err := createJSON(r.path(cancelPrefix+strconv.Itoa(c.Number)), &beat{At: Now()})
-	return writeError(r.Path, err)
+	return r.OrDeleted(writeError(r.Path, err))
 }

@@ -22,9 +22,14 @@ type intake struct {
 	tasksBuf   []byte
 	intakeErr  error
 
-	listed   Ranges  // all that Add was given
-	unlisted Ranges  // the end of listed that the journal lacks
-	complete bool    // no input is known to follow
+	listed   Ranges // all that Add was given
+	unlisted Ranges // the end of listed that the journal lacks
+	complete bool   // no input is known to follow
+	// openEnded says that more may follow all the same, so that the journal must not call the list complete.
+	openEnded bool
+	// earlier is then the list of the last coordinator, and departed says that listed is no part of it.
+	earlier  TaskSet
+	departed bool
 	changed  bool    // since the last flush
 	requeued []Entry // not yet in the journal
 
@@ -66,6 +71,7 @@ func (l *Lead) Add(t Task) (id int, done bool, err error) {
 	l.listed.Add(id)
 	l.unlisted.Add(id)
 	l.complete, l.changed = false, true
+	l.departed = l.departed || !l.earlier.Has(id)
 	if len(l.tasksBuf) >= 64<<10 || len(l.requeued) >= 512 {
 		err = l.flush()
 	}
@@ -200,9 +206,10 @@ func (l *Lead) flush() error {
 		entries = append(entries, Entry{Marks: &m})
 	}
 	// As long as the list repeats the old one, the old one stays in force, so an
-	// interrupted resume forgets nothing.
-	if l.state.List.Coordinator == l.Number || l.complete || !l.state.List.Tasks.startsWith(l.listed) {
-		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, l.complete}})
+	// interrupted resume forgets nothing. A program may repeat it in any order.
+	complete := l.complete && !l.openEnded
+	if l.state.List.Coordinator == l.Number || complete || (l.departed && !l.state.List.Tasks.startsWith(l.listed)) {
+		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, complete}})
 		l.unlisted = nil
 	}
 	if len(entries) > 0 {

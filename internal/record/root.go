@@ -36,13 +36,28 @@ func DefaultRoot() (Root, error) {
 	return Root(filepath.Join(state, "jobfan")), nil
 }
 
+// errForeign says that an id is that of another user's run.
+var errForeign = errors.New("another user has a run of this id")
+
 func (root Root) create(id, name string) (*Run, error) {
 	// This directory also tells a run that its parent is a root, where it may share snapshots.
-	if err := os.MkdirAll(filepath.Join(string(root), sharedBinDir), dirMode); err != nil {
+	if err := os.MkdirAll(root.path(sharedBinDir), dirMode); err != nil {
 		return nil, writeError(string(root), err)
 	}
-	return Create(filepath.Join(string(root), id), name)
+	path := root.path(id)
+	made := os.Mkdir(path, dirMode) == nil // if not, Create says why
+	if !made && root.foreignTest()(id) {
+		return nil, errForeign
+	}
+	r, err := Create(path, name)
+	if err != nil && made { // these go only if they are empty
+		_ = os.Remove(filepath.Join(path, journalsDir))
+		_ = os.Remove(path)
+	}
+	return r, err
 }
+
+func (root Root) path(id string) string { return filepath.Join(string(root), id) }
 
 // New makes a run with no name.
 func (root Root) New() (*Run, error) {
@@ -50,22 +65,28 @@ func (root Root) New() (*Run, error) {
 }
 
 // Named returns the run that has this name in the working directory, making it
-// if there is none. With fresh it makes one anyway, which takes over the name.
+// if there is none. With fresh it makes one anyway, which takes over the name
+// once it has begun.
 //
 // The id follows from the name, so two commands that start at once meet in one
 // run, and only one of them gets its lead.
 func (root Root) Named(name string, fresh bool) (*Run, error) {
-	stem, last, err := root.lastNamed(name)
+	stem, number, err := root.lastNamed(name)
 	if err != nil {
 		return nil, err
 	}
-	if fresh || last == 0 {
-		last++
+	if fresh || number == 0 {
+		number++
 	}
-	return root.create(stem+strconv.Itoa(last), name)
+	for ; ; number++ {
+		if r, err := root.create(stem+strconv.Itoa(number), name); !errors.Is(err, errForeign) {
+			return r, err
+		}
+	}
 }
 
-// lastNamed returns what the ids for a name start with, and the highest number that follows.
+// lastNamed returns what the ids for a name start with, and the number that follows
+// in the id of the run that has the name: the highest of the user's runs that have begun.
 func (root Root) lastNamed(name string) (stem string, last int, err error) {
 	workDir, err := WorkDir()
 	if err != nil {
@@ -74,13 +95,38 @@ func (root Root) lastNamed(name string) (stem string, last int, err error) {
 	sum := sha256.Sum256([]byte(workDir + "\x00" + name))
 	stem = fmt.Sprintf("%s-%x-", Slug(name), sum[:4])
 	ids, err := names(string(root))
+	numbers, foreign := []int{}, root.foreignTest()
 	for _, id := range ids {
 		if suffix, ok := strings.CutPrefix(id, stem); ok {
-			n, _ := strconv.Atoi(suffix)
-			last = max(last, n)
+			if n, err := strconv.Atoi(suffix); err == nil && !foreign(id) {
+				numbers = append(numbers, n)
+			}
 		}
 	}
+	slices.Sort(numbers)
+	last = lastBegun(numbers, func(n int) bool {
+		r, err := Open(root.path(stem + strconv.Itoa(n)))
+		if err != nil {
+			return !errors.Is(err, fs.ErrNotExist) // another error is for the caller to meet
+		}
+		return r.begun()
+	})
 	return stem, last, writeError(string(root), err)
+}
+
+// lastBegun returns the last of the runs that has begun, or else the last of all, or else zero.
+func lastBegun[T comparable](runs []T, begun func(T) bool) (last T) {
+	if len(runs) > 1 {
+		for _, r := range slices.Backward(runs) {
+			if begun(r) {
+				return r
+			}
+		}
+	}
+	if len(runs) > 0 {
+		return runs[len(runs)-1]
+	}
+	return last
 }
 
 // Slug returns a short form of text that is safe as the name of a file or a job.
@@ -94,14 +140,17 @@ func Slug(text string) string {
 	return cmp.Or(slug[:min(len(slug), 32)], "run")
 }
 
-// List returns the runs, the most recently started last. It passes over what
+// List returns the user's runs, the most recently started last. It passes over what
 // is not a readable run.
 func (root Root) List() ([]*Run, error) {
 	ids, err := names(string(root))
 	var runs []*Run
-	started := map[*Run]Micros{}
+	started, foreign := map[*Run]Micros{}, root.foreignTest()
 	for _, id := range ids {
-		if r, err := Open(filepath.Join(string(root), id)); err == nil {
+		if strings.HasPrefix(id, trashPrefix) {
+			continue
+		}
+		if r, err := Open(root.path(id)); err == nil && !foreign(id) {
 			command, _ := r.Command() // if it is damaged, the run's own time stands in
 			runs, started[r] = append(runs, r), command.At
 		}
@@ -121,11 +170,14 @@ func (root Root) Find(ref string) (*Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, path := range []string{filepath.Join(string(root), stem+strconv.Itoa(last)), filepath.Join(string(root), ref), ref} {
+		for _, path := range []string{root.path(stem + strconv.Itoa(last)), root.path(ref), ref} {
 			if info, err := os.Stat(path); err != nil || !info.IsDir() {
 				continue
 			}
-			if r, err := Open(path); !errors.Is(err, fs.ErrNotExist) {
+			r, err := Open(path)
+			if owner, _ := ownerOf(path); errors.Is(err, fs.ErrPermission) && owner != os.Geteuid() {
+				return nil, usage.Errorf("%s belongs to the user %s, and you may not read it; `jobfan list` shows your runs", path, userName(owner))
+			} else if !errors.Is(err, fs.ErrNotExist) {
 				return r, err
 			}
 		}
@@ -138,16 +190,17 @@ func (root Root) Find(ref string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range slices.Backward(runs) {
-		switch {
-		case ref == "" && string(r.WorkDir) == workDir:
+	if ref == "" {
+		here := slices.DeleteFunc(runs, func(r *Run) bool { return string(r.WorkDir) != workDir })
+		if r := lastBegun(here, (*Run).begun); r != nil {
 			return r, nil
-		case ref != "" && string(r.Name) == ref:
+		}
+		return nil, usage.Errorf("no run in %s was started from this directory; `jobfan list` shows them all", root)
+	}
+	for _, r := range slices.Backward(runs) {
+		if string(r.Name) == ref {
 			return nil, usage.Errorf("the run named %q was started from %s: go there, or use its id, %s", ref, r.WorkDir, r.ID())
 		}
-	}
-	if ref == "" {
-		return nil, usage.Errorf("no run in %s was started from this directory; `jobfan list` shows them all", root)
 	}
 	return nil, usage.Errorf("no run %q in %s; `jobfan list` shows them all", ref, root)
 }

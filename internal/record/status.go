@@ -49,13 +49,13 @@ func (r *Run) Status() (*Status, error) {
 		if p.Run != nil {
 			own, err := p.Run.Status()
 			if err != nil {
-				return nil, err
+				return nil, r.OrDeleted(err)
 			}
 			stage.Counts, stage.live, stage.waiting = own.Counts(), own.Live(), own.Waiting()
 		}
 		status.Stages = append(status.Stages, stage)
 	}
-	return status, err
+	return status, r.OrDeleted(err)
 }
 
 func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
@@ -64,7 +64,8 @@ func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Status{Coordinator: c, state: s}, (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
+	err = (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
+	return &Status{Coordinator: c, state: s}, r.OrDeleted(err)
 }
 
 // Complete reports whether the end of the input was recorded.
@@ -72,7 +73,13 @@ func (s *Status) Complete() bool { return s.state.List.Complete }
 
 // Ended reports whether the last coordinator saw the run to its end, be that
 // success, failure or cancellation.
-func (s *Status) Ended() bool { return s.state.Closed > 0 && s.state.Closed >= s.Coordinator.Number }
+func (s *Status) Ended() bool {
+	last := s.Coordinator.Number
+	if s.Coordinator.Deleting { // until the run is gone, it is as the one before left it
+		last--
+	}
+	return s.state.Closed > 0 && s.state.Closed >= last
+}
 
 // Fatal returns why jobfan could not do its part, if that ended the run.
 func (s *Status) Fatal() string {

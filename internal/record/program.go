@@ -1,0 +1,37 @@
+package record
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// A Go program gives its tasks in any number of calls, so the end of one call
+// is not the end of its list.
+
+// BeginProgram says that a Go program leads the run. Until EndProgram, its list
+// is not recorded as complete. Call it before the first Add.
+func (l *Lead) BeginProgram() error {
+	l.mu.Lock()
+	l.openEnded, l.earlier = true, l.Past.Listed()
+	l.mu.Unlock()
+	// A command that led the run before cannot stand in for the program.
+	if err := os.Remove(l.path(commandFile)); !errors.Is(err, fs.ErrNotExist) {
+		return writeError(l.Path, err)
+	}
+	return nil
+}
+
+// EndProgram says that the program makes no more calls. Its list is then
+// complete, unless the input of its last call was cut short.
+func (l *Lead) EndProgram() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.openEnded, l.changed = false, true
+}
+
+// LedByProgram reports whether the run's tasks last came from a Go program, and not from the command.
+func (r *Run) LedByProgram() bool {
+	command, err := r.Command()
+	return err == nil && !command.Saved()
+}
