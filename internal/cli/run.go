@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/options"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 )
 
@@ -53,6 +54,9 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 				return err
 			}
 			spec := what.specFor(words, lists, how.cfg.Resources)
+			if how.detach || how.inJob {
+				spec.Admit = coordinator.CheckDetached
+			}
 			tasks, err := spec.Open()
 			switch {
 			case err != nil:

@@ -3,17 +3,12 @@ package cli
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/pipeline"
-	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
@@ -106,8 +101,10 @@ func (s *stage) addSources(file string, key yamlfile.Pair) error {
 	values, err := pipeline.Texts(file, key)
 	if key.Key == pipeline.Glob {
 		s.globs[len(s.what.sources)] = values
-		if i := slices.IndexFunc(values, func(p string) bool { return !doublestar.ValidatePattern(p) }); i >= 0 {
-			return yamlfile.Errorf(file, key.Line, `%q is no pattern; close its [ or {, or put \ before it`, values[i])
+		for _, pattern := range values {
+			if err := checkGlob(pattern); err != nil {
+				return yamlfile.Errorf(file, key.Line, "%v", err)
+			}
 		}
 	}
 	s.what.sources = append(s.what.sources, func() input.Source { return input.Words(values...) })
@@ -120,16 +117,19 @@ func (s *stage) spec() input.Spec {
 	return spec
 }
 
-// checkTemplates finds slips in the command now, though its inputs may not exist yet.
+// checkTemplates finds slips in the command now, though its files may not exist
+// yet, and sizes that its lists and ranges already make too large.
 func (s *stage) checkTemplates() error {
-	if s.columns {
-		return nil
-	}
 	spec := s.spec()
-	for i := range spec.Sources {
-		spec.Sources[i] = input.Words("input")
+	for i, source := range spec.Sources {
+		if _, glob := s.globs[i]; glob || source.IsFile() {
+			spec.Sources[i] = input.Words("x")
+		}
 	}
 	spec.Warn = nil // it warns when the stage starts
+	if s.columns {
+		spec = input.Spec{Command: []string{"{#}"}, Sources: spec.Sources, PerTask: spec.PerTask, Admit: spec.Admit}
+	}
 	_, err := spec.Open()
 	return err
 }
@@ -138,19 +138,11 @@ func (s *stage) checkTemplates() error {
 func (s *stage) tasks() (coordinator.Tasks, error) {
 	spec := s.spec()
 	for i, patterns := range s.globs {
-		var paths []string
-		for _, pattern := range patterns {
-			matches, err := doublestar.FilepathGlob(pattern, doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
-			if err != nil {
-				return nil, fmt.Errorf("cannot list %s: %w", pattern, err)
-			}
-			paths = append(paths, matches...)
+		paths, err := listGlobs(patterns)
+		if err != nil {
+			return nil, err
 		}
-		if len(paths) == 0 {
-			return nil, usage.Errorf("no file matches %s (from the directory of the run; ~ and variables are not expanded)", strings.Join(patterns, " or "))
-		}
-		slices.Sort(paths)
-		spec.Sources[i] = input.Words(slices.Compact(paths)...)
+		spec.Sources[i] = input.Words(paths...)
 	}
 	return spec.Open()
 }

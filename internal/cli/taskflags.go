@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
 )
 
 // taskFlags say what the tasks are.
@@ -69,7 +70,7 @@ func positive(field *int) flag.Value {
 // specFor returns the tasks of a command, whose ::: lists follow the sources in flags.
 func (f *taskFlags) specFor(command []string, lists []input.Source, resources map[string]string) input.Spec {
 	spec := f.spec
-	spec.Command, spec.Stdin = command, os.Stdin
+	spec.Command, spec.Stdin, spec.Admit = command, os.Stdin, record.CheckCapacity
 	for _, source := range f.sources {
 		spec.Sources = append(spec.Sources, source())
 	}

@@ -26,8 +26,43 @@ import (
 // In a job it also gets --job-name, for Spec.JobName.
 const SuccessorCommand = "coordinate"
 
-// maxDetached bounds an input that must be read whole, so that an endless one cannot fill the disk.
-const maxDetached = 10_000_000
+// These bound an input that must be read whole, so that an endless one cannot fill the disk.
+const (
+	maxDetached      = 10_000_000
+	maxDetachedBytes = 4 << 30
+)
+
+// CheckDetached returns a usage error if Detach cannot take so many new tasks.
+func CheckDetached(tasks int) error {
+	if tasks <= maxDetached {
+		return nil
+	}
+	return tooLongToDetach(fmt.Sprintf("%d tasks, and the input makes %d or more", maxDetached, tasks))
+}
+
+func tooLongToDetach(most string) error {
+	return usage.Errorf("a run that goes on in the background reads its whole input first, so it takes at most %s: "+
+		"split the input, or leave out --detach and --coordinator", most)
+}
+
+// bounded yields the tasks, and an error once they are too many for Detach.
+func bounded(tasks iter.Seq2[record.Task, error]) iter.Seq2[record.Task, error] {
+	return func(yield func(record.Task, error) bool) {
+		var count, bytes int64
+		for t, err := range tasks {
+			count, bytes = count+1, bytes+int64(t.Size())
+			if err == nil {
+				err = CheckDetached(int(count))
+			}
+			if err == nil && bytes > maxDetachedBytes {
+				err = tooLongToDetach(fmt.Sprintf("%d GiB of tasks", maxDetachedBytes>>30))
+			}
+			if !yield(t, err) || err != nil {
+				return
+			}
+		}
+	}
+}
 
 // Detach records all the tasks, and returns once a detached coordinator has the
 // lead, or with Spec.InJob once its job has been submitted.
@@ -39,12 +74,16 @@ func (c *Coordinator) Detach(ctx context.Context) (job string, err error) {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
-	if err == nil && c.spec.InJob {
-		job, err = submitLeadJobs(ctx, c.lead, c.leadJobs)
-	}
-	if err != nil {
-		_ = c.lead.Close() // the first error says more
+	if err != nil { // nothing has run, so an old run is left as it was, and Close removes a new one
+		_ = c.lead.Restore() // the first error says more
+		c.spec.Target.Discard = true
 		return "", err
+	}
+	if c.spec.InJob {
+		if job, err = submitLeadJobs(ctx, c.lead, c.leadJobs); err != nil {
+			_ = c.lead.Close() // the first error says more
+			return "", err
+		}
 	}
 	c.detached = true
 	if err := c.lead.Leave(); err != nil || c.spec.InJob {
@@ -58,12 +97,16 @@ func (c *Coordinator) Detach(ctx context.Context) (job string, err error) {
 func (c *Coordinator) storeTasks(ctx context.Context) error {
 	if !c.isPipeline() {
 		s := c.stages[0]
-		if tasks, err := s.list(); err != nil {
+		switch tasks, err := s.list(ctx); {
+		case err != nil:
 			return err
-		} else if tasks != nil {
-			return store(c.lead, engine.Checked(s.Config, tasks))
+		case tasks == nil:
+			return store(c.lead, c.lead.Past.Stored())
+		case c.lead.Number == 1:
+			return store(c.lead, bounded(engine.Checked(s.Config, tasks)))
+		default:
+			return store(c.lead, c.run.Spooled(bounded(engine.Checked(s.Config, tasks))))
 		}
-		return store(c.lead, c.lead.Past.Stored())
 	}
 	parts, err := c.run.Parts()
 	for _, p := range parts {
@@ -82,18 +125,13 @@ func (c *Coordinator) storeTasks(ctx context.Context) error {
 }
 
 func store(lead *record.Lead, tasks iter.Seq2[record.Task, error]) error {
-	index := 0
 	for t, err := range tasks {
 		if err != nil {
 			return err
 		}
-		if index == maxDetached {
-			return usage.Errorf("--detach reads its whole input first, and takes at most %d tasks: split the input", maxDetached)
-		}
 		if _, _, err := lead.Add(t); err != nil {
 			return err
 		}
-		index++
 	}
 	lead.Complete()
 	return lead.Sync()

@@ -92,7 +92,10 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 		ctx = zerolog.Ctx(ctx).With().Str("stage", s.Name).Logger().WithContext(ctx)
 		defer timing.Begin(ctx, s.Name).Stop()
 	}
-	tasks, err := s.list()
+	tasks, err := s.list(ctx)
+	if errors.Is(err, executor.ErrCancelled) {
+		return record.Cancelled, nil
+	}
 	if err == nil && c.isPipeline() {
 		err = c.leadStage(ctx, s)
 	}
@@ -140,12 +143,28 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 	return record.Succeeded, nil
 }
 
-// list returns nil for the stored list.
-func (s *stage) list() (Tasks, error) {
-	if s.List == nil || s.only != nil {
+// list returns nil for the stored list. A pipeline's stage may take long to
+// list, or block on a named pipe, so that is left behind when ctx ends.
+func (s *stage) list(ctx context.Context) (Tasks, error) {
+	switch {
+	case s.List == nil || s.only != nil:
 		return nil, nil
+	case s.Name == "": // a plain run, whose input is open already
+		return s.List()
 	}
-	return s.List()
+	var tasks Tasks
+	listed := make(chan error, 1)
+	go func() {
+		var err error
+		tasks, err = s.List()
+		listed <- err
+	}()
+	select {
+	case err := <-listed:
+		return tasks, err
+	case <-ctx.Done():
+		return nil, record.Cancellation(context.Cause(ctx))
+	}
 }
 
 // runTasks gives the tasks to an engine, and their results to the watcher. It

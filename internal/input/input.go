@@ -75,6 +75,9 @@ type Spec struct {
 	Stdin *os.File
 	// Warn, if set, is told of guesses made about the input.
 	Warn func(message string)
+	// Admit, if set, is told how many tasks there will be at least, as far as
+	// that is known before any runs. Its error refuses them.
+	Admit func(tasks int) error
 }
 
 // Open checks all that can be checked before a task runs, which includes every
@@ -106,12 +109,15 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := inputs.check(); err != nil {
+	if err := inputs.check(func() error { return s.admit(inputs) }); err != nil {
+		return nil, err
+	}
+	if err := inputs.measure(newGauge(p, s.PerTask)); err != nil {
 		return nil, err
 	}
 	return func(yield func(executor.Task, error) bool) {
 		defer inputs.close()
-		for values, err := range inputs.batches(max(s.PerTask, 1)) {
+		for values, err := range inputs.batches(newGauge(p, s.PerTask)) {
 			var task executor.Task
 			if err == nil && s.Warm {
 				task, err = p.request(inputs, values, s.PerTask > 0)

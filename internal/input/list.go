@@ -20,7 +20,7 @@ type list struct {
 	// until they have been read.
 	width, count int
 	offset       int // of its first value among those of an input
-	// rows may reuse its slice. That of a file can be ranged over only once.
+	// rows may reuse its slice. That of a pipe can be ranged over only once.
 	rows   iter.Seq2[[]string, error]
 	table  *table
 	file   *file
@@ -135,30 +135,38 @@ func unreadable(name string, err error) error {
 }
 
 // validate reads a regular file to its end, so that a fault in any line shows
-// before a task runs, and starts on it again. What tasks append later is not input.
-func (l *list) validate() error {
+// before a task runs, and lets its rows be ranged over again. What tasks append
+// later is not input. It gives up on a huge file once admit refuses the rows so far.
+func (l *list) validate(admit func() error) error {
 	f := l.file
 	if f == nil || f.start < 0 {
 		return nil
 	}
 	l.count = 0
 	for _, err := range l.rows {
+		if l.count++; err == nil && l.count%(1<<16) == 0 {
+			err = admit()
+		}
 		if err != nil {
 			return err
 		}
-		l.count++
 	}
 	end, err := f.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return unreadable(l.name, err)
 	}
-	next, err := f.read(io.NewSectionReader(f, f.start, end-f.start), func(string) {})
-	l.rows = next.all
-	return err
+	l.rows = func(yield func([]string, error) bool) {
+		if next, err := f.read(io.NewSectionReader(f, f.start, end-f.start), func(string) {}); err != nil {
+			yield(nil, err)
+		} else {
+			next.all(yield)
+		}
+	}
+	return nil
 }
 
 const (
-	// maxHeld bounds the memory for text that is needed more than once.
+	// maxHeld bounds the memory for text that is needed more than once, and for one task.
 	maxHeld = 64 << 20
 	// stringHeader is what a string costs besides its bytes.
 	stringHeader = 16

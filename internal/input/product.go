@@ -53,11 +53,12 @@ func (p product) close() {
 }
 
 // check reads all that need not stream: every source but a pipe that is first.
-func (p product) check() error {
+// It calls admit as their sizes become known.
+func (p product) check(admit func() error) error {
 	for i, l := range p {
 		read := l.hold
 		if i == 0 {
-			read = l.validate
+			read = func() error { return l.validate(admit) }
 		}
 		if err := read(); err != nil {
 			return err
@@ -66,33 +67,40 @@ func (p product) check() error {
 			return unequal(p[i-1].name, fmt.Sprint(p[i-1].count), l.count)
 		}
 	}
-	return nil
+	return admit()
 }
 
 func unequal(name, count string, paired int) error {
 	return usage.Errorf(":::+ pairs lists of equal length, but it has %d and %s before it has %s", paired, name, count)
 }
 
-// batches yields the values of n inputs at a time, each time in a new slice.
-func (p product) batches(n int) iter.Seq2[[]string, error] {
+// each calls visit with the values of each input, and reports whether it wants more.
+func (p product) each(visit func([]string) bool) (more bool, err error) {
+	if p.count() == 0 {
+		return true, nil
+	}
+	return combine(p.factors(), make([]string, 0, p.width()), visit)
+}
+
+// batches yields the values of each task's inputs, each time in a new slice.
+func (p product) batches(g *gauge) iter.Seq2[[]string, error] {
 	return func(yield func([]string, error) bool) {
-		if slices.ContainsFunc(p, func(l *list) bool { return l.count == 0 && !l.paired }) {
-			return
-		}
 		var batch []string
-		inputs := 0
-		more, err := combine(p.factors(), make([]string, 0, p.width()), func(input []string) bool {
-			batch = append(batch, input...)
-			if inputs++; inputs < n {
+		more, err := p.each(func(input []string) bool {
+			if err := g.add(input); err != nil {
+				yield(nil, err)
+				return false
+			}
+			if batch = append(batch, input...); g.inputs < g.perTask {
 				return true
 			}
 			full := batch
-			batch, inputs = nil, 0
+			batch, g.lenient = nil, true
 			return yield(full, nil)
 		})
 		if err != nil {
 			yield(nil, err)
-		} else if more && inputs > 0 {
+		} else if more && 0 < g.inputs && g.inputs < g.perTask {
 			yield(batch, nil)
 		}
 	}

@@ -3,6 +3,7 @@ package input
 import (
 	"cmp"
 	"iter"
+	"math"
 	"strconv"
 	"strings"
 
@@ -41,6 +42,9 @@ func Lines(path string, nul bool) Source { return Source{kind: lineSource, path:
 
 // Table is the rows of a CSV, TSV or JSON Lines file, or of stdin if path is "-".
 func Table(path string) Source { return Source{kind: tableSource, path: path} }
+
+// IsFile reports whether the source is read from a file or a pipe.
+func (s Source) IsFile() bool { return s.kind == lineSource || s.kind == tableSource }
 
 // Split cuts `COMMAND… ::: a b :::+ c d` into the command and its sources. It
 // refuses `::::`, and an input --name for which isFlag("name") is true.
@@ -90,7 +94,7 @@ func Range(text string) (Source, error) {
 			return Source{}, usage.Errorf("the range %s has a step of 0: make it 1 or more", part)
 		}
 		source.spans = append(source.spans, s)
-		source.count += (s.last-s.first)/s.step + 1
+		source.count = min(source.count+(s.last-s.first)/s.step+1, math.MaxInt/2) // so that it cannot overflow
 	}
 	return source, nil
 }
