@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // settleUnwritable settles an ended job whose worker could not use the run
@@ -12,7 +13,9 @@ import (
 // tasks, which are to run again at no cost, but no other job would fare better.
 func (d *dispatcher) settleUnwritable(j *job, f fate) bool {
 	why := unwritable(j, f)
-	if why == nil || f.ours {
+	// Slurm opens a job's output in that directory, and starts the worker from it.
+	struck := f.State == slurmcmd.Failed && !j.began && !j.closed() && d.lead.OutageSince(j.array.At.Time())
+	if (why == nil && !struck) || f.ours {
 		return false
 	}
 	for id, try := range d.held(j.parts...) {
@@ -26,7 +29,7 @@ func (d *dispatcher) settleUnwritable(j *job, f fate) bool {
 	}
 	d.retire(j)
 	// The job of an earlier coordinator may tell of trouble that is long over. A new one will show.
-	if !j.array.class.adopted {
+	if why != nil && !j.array.class.adopted {
 		d.must(&record.WriteError{Dir: d.lead.Path, Err: why})
 	}
 	return true

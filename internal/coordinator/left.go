@@ -38,7 +38,7 @@ func (c *Coordinator) causeOfLeadsEnd() error {
 
 // mayHaveJobs reports whether the run has jobs that a successor could take up, as far as the record can be read.
 func (c *Coordinator) mayHaveJobs() bool {
-	if c.lead.Discarded {
+	if !c.lead.Lasts() {
 		return false
 	}
 	if !c.isPipeline() {

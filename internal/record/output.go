@@ -95,11 +95,20 @@ func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	for began := time.Now(); ; {
 		n, err := o.After(written).writeOnce(w)
 		written += n
-		if !errors.Is(err, ErrOutputGone) || o.run == nil || IsCoordinator(o.segment) || !awaitVisible(o.run.Path, began) {
+		if !errors.Is(err, ErrOutputGone) || !o.mayYetShow() || !awaitVisible(o.run.path(outputDir, o.segment), began) {
 			return written, err
 		}
-		relearnSize(o.run.path(outputDir, o.segment))
 	}
+}
+
+// mayYetShow reports whether the output is that of a worker which has written
+// lately. It allows as much again for the difference between two hosts' clocks.
+func (o Output) mayYetShow() bool {
+	if o.run == nil || IsCoordinator(o.segment) {
+		return false
+	}
+	journal, err := os.Stat(o.run.journalPath(o.segment))
+	return err == nil && time.Since(journal.ModTime()) < 2*VisibilityLag
 }
 
 func (o Output) writeOnce(w io.Writer) (written int64, err error) {

@@ -39,8 +39,8 @@ type patience struct {
 
 	mu     sync.Mutex
 	warned time.Time
-	// spent is when an error last outlived the limit, and missing when output stayed
-	// away so long. For a while, others of the same kind get no second try.
+	// spent is when an error last outlived the limit, and missing when data last
+	// stayed unseen for too long. For a while, others of the same kind get no second try.
 	spent, missing time.Time
 }
 
@@ -98,10 +98,24 @@ func retry(path string, try func() error) error {
 		return nil
 	}
 	p := patienceFor(path)
-	for began := time.Now(); p != nil && p.mayPass(err) && p.pause(began, &p.spent); err = try() {
+	for began := time.Now(); p != nil && p.mayPass(err) && p.pause(began, outageLimit, &p.spent); err = try() {
 		p.warn(err)
 	}
 	return err
+}
+
+// Persist is for other packages' writes below a run's directory: it rides out the errors of try, which uses path.
+func Persist(path string, try func() error) error { return retry(path, try) }
+
+// OutageSince reports whether this coordinator has had to ride out an error since then.
+func (l *Lead) OutageSince(then time.Time) bool {
+	p := patienceFor(l.Path)
+	if p == nil {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.warned.After(then)
 }
 
 // retryRead is retry for a read. One that fails for good also ends the lead, as
@@ -122,20 +136,24 @@ func retryRead(path string, try func() error) error {
 	return err
 }
 
-// awaitVisible waits a moment for output that another host has written and this
-// one does not see. It reports false if that is not worth it any more.
-func awaitVisible(path string, since time.Time) bool {
+// awaitVisible waits a moment for what another host has written to a file, and
+// this one has not seen since began. It reports false if that is not worth it any more.
+func awaitVisible(path string, began time.Time) bool {
 	p := patienceFor(path)
-	return p != nil && p.pause(since, &p.missing)
+	if p == nil || !p.pause(began, VisibilityLag, &p.missing) {
+		return false
+	}
+	relearnSize(path)
+	return true
 }
 
 // pause waits for the next try, and reports whether there is one. over is a field of p.
-func (p *patience) pause(began time.Time, over *time.Time) bool {
+func (p *patience) pause(began time.Time, limit time.Duration, over *time.Time) bool {
 	p.mu.Lock()
-	if time.Since(began) >= outageLimit {
+	if time.Since(began) >= limit {
 		*over = time.Now()
 	}
-	again := time.Since(*over) > 3*outageLimit && (p.lead == nil || p.lead.ctx.Err() == nil)
+	again := time.Since(*over) > 3*limit && (p.lead == nil || p.lead.ctx.Err() == nil)
 	p.mu.Unlock()
 	return again && clock.Sleep(p.ctx, clock.Pause(began, time.Second)) == nil
 }

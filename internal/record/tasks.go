@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"sort"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -183,16 +185,26 @@ type Span struct {
 // index, so a worker starts as fast in a run of a million tasks as in one of ten.
 func (r *Run) EachTask(s Span, fn func(Task) bool) error {
 	next, stopped := s.First, false
-	_, err := eachLine(r.tasksPath(s.File), s.Offset, func(line []byte, _ int64) bool {
-		if t, ok := decodeTask(line); ok && t.ID == next {
-			t.Try = s.Try
-			next++
-			stopped = !fn(t)
+	path, offset := r.tasksPath(s.File), s.Offset
+	// This host may remember the file as missing, or as shorter than it is.
+	for missed, began := 0, time.Now(); ; {
+		var err error
+		offset, err = eachLine(path, offset, func(line []byte, _ int64) bool {
+			if t, ok := decodeTask(line); ok && t.ID == next {
+				t.Try = s.Try
+				next++
+				stopped = !fn(t)
+			}
+			return !stopped && next < s.First+s.Count
+		})
+		if stopped || next == s.First+s.Count || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
+			return err
 		}
-		return !stopped && next < s.First+s.Count
-	})
-	if err == nil && !stopped && next < s.First+s.Count {
-		return fmt.Errorf("task %d %w", next, errTaskGone)
+		if missed != next {
+			missed, began = next, time.Now()
+		}
+		if !awaitVisible(path, began) {
+			return fmt.Errorf("task %d %w", next, errTaskGone)
+		}
 	}
-	return err
 }

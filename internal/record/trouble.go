@@ -3,6 +3,9 @@ package record
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -30,10 +33,18 @@ func (e *leaving) Unwrap() error        { return e.error }
 // coordinator cannot go on. That is no reason to cancel jobs, so it is an
 // ErrLeaving if there are any whose results a successor could take.
 func (l *Lead) Trouble(err error) error {
-	if l.Discarded || len(l.Submissions()) == 0 {
+	if !l.Lasts() || len(l.Submissions()) == 0 {
 		return err
 	}
 	return LeaveFor(err)
+}
+
+// Lasts reports whether a successor will find the run: it is not to be discarded,
+// and nobody has deleted it. A file system that is away takes the parent with it.
+func (l *Lead) Lasts() bool {
+	_, err := os.Stat(l.Path)
+	_, parentErr := os.Stat(filepath.Dir(l.top()))
+	return !l.Discarded && (!errors.Is(err, fs.ErrNotExist) || parentErr != nil)
 }
 
 // checkLife is how long a coordinator trusts that it has the lead. Upkeep looks

@@ -27,7 +27,7 @@ const (
 func (s *shelf) put(p page) (spot, error) {
 	data, err := json.Marshal(p)
 	if err == nil && len(s.recent) > shelfMemory {
-		err = s.spill()
+		err = record.Persist(s.dir, s.spill)
 	}
 	if err != nil {
 		return notYet, &record.WriteError{Dir: s.dir, Err: err}
@@ -75,8 +75,10 @@ func (s *shelf) read(offset int64, size int) ([]byte, error) {
 		return s.recent[offset-s.stored:][:size], nil
 	}
 	data := make([]byte, size)
-	_, err := s.file.ReadAt(data, offset)
-	return data, err
+	return data, record.Persist(s.dir, func() error {
+		_, err := s.file.ReadAt(data, offset)
+		return err
+	})
 }
 
 func (s *shelf) close() error {
