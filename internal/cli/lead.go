@@ -74,7 +74,7 @@ func (l *leader) lead(ctx context.Context) error {
 	if l.detach {
 		err = l.leaveToBackground(ctx, c)
 	} else {
-		err = l.follow(ctx, c)
+		err = l.explainLeft(c.Record(), l.follow(ctx, c))
 	}
 	if counts, _ := c.Counts(); err == nil && counts.Total() == 0 && l.spec.Run == nil && l.spec.Pipeline == nil {
 		l.con.Warn(emptyInput)

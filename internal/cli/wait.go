@@ -27,6 +27,7 @@ func waitCommand(con *console.Console) *command {
 			if err != nil {
 				return err
 			}
+			defer record.RideOut(ctx, run.Path)()
 			if err := f.await(ctx, run); err != nil {
 				return err
 			}

@@ -211,12 +211,7 @@ func (r *Run) awaitGone(ctx context.Context, knownGone int) (Coordinator, error)
 
 // writeBeat opens and closes the file each time, which shows the beat to other hosts.
 func (r *Run) writeBeat(number int, left bool) error {
-	f, err := os.OpenFile(r.path(coordinatorName(number)), os.O_WRONLY|os.O_APPEND, 0)
-	if err == nil {
-		_, err = f.Write(appendLine(nil, &beat{At: Now(), Left: left}))
-		err = errors.Join(err, f.Close())
-	}
-	return writeError(r.Path, err)
+	return writeError(r.Path, appendTo(r.path(coordinatorName(number)), appendLine(nil, &beat{At: Now(), Left: left})))
 }
 
 // RequestCancel asks a coordinator, on any host, to cancel the run.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -16,11 +17,10 @@ type intake struct {
 	stored *TaskReader
 	lastID int
 
-	tasksFile  *os.File
-	tasksSize  int64 // with what is in tasksBuf
-	tasksDirty bool
-	tasksBuf   []byte
-	intakeErr  error
+	tasksFile *file
+	tasksSize int64 // with what is in tasksBuf
+	tasksBuf  []byte
+	intakeErr error
 
 	listed   Ranges // all that Add was given
 	unlisted Ranges // the end of listed that the journal lacks
@@ -156,6 +156,11 @@ func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
 		return Task{ID: id}, err
 	}
 	t, err := tasks.Task(id)
+	if errors.Is(err, errTaskGone) { // a shared file system may have dropped its line; a sync writes that again, or says why not
+		if err = l.Sync(); err == nil {
+			t, err = tasks.Task(id)
+		}
+	}
 	if t.Try = try; err == nil && !retried {
 		t.Try, err = l.pastTry(id)
 	}
@@ -223,12 +228,12 @@ func (l *Lead) flushTasks() (err error) {
 		return nil
 	}
 	if l.tasksFile == nil {
-		if l.tasksFile, err = createNew(l.tasksPath(l.Number)); err != nil {
+		if l.tasksFile, err = createFile(l.tasksPath(l.Number), l.mayWrite); err != nil {
 			return writeError(l.Path, err)
 		}
 	}
 	_, err = l.tasksFile.Write(l.tasksBuf)
-	l.tasksBuf, l.tasksDirty = l.tasksBuf[:0], true
+	l.tasksBuf = l.tasksBuf[:0]
 	return writeError(l.Path, err)
 }
 

@@ -119,10 +119,7 @@ func WorkDir() (string, error) {
 }
 
 func (r *Run) mkdir(name string) error {
-	if err := os.Mkdir(r.path(name), dirMode); !errors.Is(err, fs.ErrExist) {
-		return writeError(r.Path, err)
-	}
-	return nil
+	return writeError(r.Path, makeDir(r.path(name)))
 }
 
 // Size returns the bytes that the run takes on disk, without the snapshot of
