@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 const (
@@ -20,9 +22,9 @@ const (
 // canceller is the part of a dispatcher that calls scancel, for the jobs that
 // a sweep or a fence has marked.
 type canceller struct {
-	// strays are settled arrays that may have a twin in the queue. They get one
-	// try, since a twin that starts finds nothing to do.
-	strays      []record.Submission
+	// strays are jobs that are settled, and may be in the queue all the same. They
+	// get one try, since one that starts finds nothing to do.
+	strays      map[record.Site][]target
 	cancelling  int // calls under way
 	cancelRetry backOff
 }
@@ -52,19 +54,57 @@ func (d *dispatcher) cancelJobs() {
 	}
 }
 
-// A cancelRequest is one scancel, by ids and by names, and the jobs that it is for.
+// A target is the jobs of an array that have one of the indices, or with no indices all its jobs.
+type target struct {
+	slurmcmd.Array
+	indices []int
+}
+
+// idsOf returns the ids that scancel takes for those of squeue's rows that are alive and among the targets.
+func idsOf(targets []target, rows []slurmcmd.Job) (ids []string) {
+	whole, single := map[string]bool{}, map[string]bool{}
+	for _, t := range targets {
+		whole[t.Name] = whole[t.Name] || len(t.indices) == 0
+		for _, i := range t.indices {
+			single[worker.JobName(t.Name, i)] = true
+		}
+	}
+	for _, row := range rows {
+		switch {
+		case row.State.Ended():
+		case whole[row.Name]:
+			ids = append(ids, row.Array)
+		case single[worker.JobName(row.Name, row.Index)]:
+			ids = append(ids, row.ID())
+		}
+	}
+	return slices.Compact(ids)
+}
+
+// known returns what Slurm's commands find an array by.
+func (d *dispatcher) known(s record.Submission) slurmcmd.Array {
+	return slurmcmd.Array{Name: s.Name, ID: s.ID, Dir: d.lead.Path}
+}
+
+// addStray has jobs cancelled that the ledger is done with.
+func (d *dispatcher) addStray(site record.Site, t target) {
+	if d.strays == nil {
+		d.strays = map[record.Site][]target{}
+	}
+	d.strays[site] = append(d.strays[site], t)
+}
+
+// A cancelRequest is one scancel, and the jobs that it is for.
 type cancelRequest struct {
-	ids, names []string
-	jobs       []*job
+	targets []target
+	jobs    []*job
 }
 
 // dueCancels returns what is to be cancelled now, naming whole arrays where it can.
 func (d *dispatcher) dueCancels() map[record.Site]cancelRequest {
 	requests := map[record.Site]cancelRequest{}
-	for _, s := range d.strays {
-		r := requests[s.Site]
-		r.names = append(r.names, s.Name)
-		requests[s.Site] = r
+	for site, targets := range d.strays {
+		requests[site] = cancelRequest{targets: targets}
 	}
 	d.strays = nil
 	for _, a := range d.arrays {
@@ -74,25 +114,14 @@ func (d *dispatcher) dueCancels() map[record.Site]cancelRequest {
 		if len(due) == 0 {
 			continue
 		}
-		r := requests[a.Site]
-		switch {
-		// An id may have passed to another job since an earlier coordinator got it; a name never does.
-		case len(due) == a.live && (a.unsure || a.class.adopted || a.Allocation != ""):
-			r.names = append(r.names, a.Name)
-		case len(due) == a.Jobs:
-			r.ids = append(r.ids, a.ID)
-		default:
-			// Those whose ids are not certain wait until squeue has shown them.
-			due = slices.DeleteFunc(due, func(j *job) bool { return j.id() == "" || (a.class.adopted && j.queued.Array == "") })
-			if len(due) == 0 {
-				continue
-			}
+		t := target{Array: d.known(a.Submission)}
+		if len(due) < a.Jobs {
 			for _, j := range due {
-				r.ids = append(r.ids, j.id())
+				t.indices = append(t.indices, j.index)
 			}
 		}
-		r.jobs = append(r.jobs, due...)
-		requests[a.Site] = r
+		r := requests[a.Site]
+		requests[a.Site] = cancelRequest{append(r.targets, t), append(r.jobs, due...)}
 	}
 	return requests
 }
@@ -103,7 +132,7 @@ func (d *dispatcher) sendCancel(site record.Site, r cancelRequest) {
 		j.cancelSent = true
 	}
 	d.call(func(ctx context.Context) func() {
-		err := d.slurm.cancel(ctx, site, r.ids, r.names)
+		err := d.slurm.cancel(ctx, site, r.targets)
 		return func() {
 			d.cancelling--
 			d.noteOutage(err)

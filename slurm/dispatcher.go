@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -60,6 +59,8 @@ type dispatcher struct {
 	steerer
 	sweeper
 	canceller
+	leftovers
+	boots    map[string]*boot // by cluster
 	starts   startFailures
 	outsider outsideCancels
 	said     map[string]bool // by the keys of sayOnce
@@ -87,6 +88,7 @@ func newDispatcher(host engine.Host, slurm scheduler) (*dispatcher, error) {
 		tag: fmt.Sprintf("%08x", rand.Uint32()), workDir: workDir,
 		arrivals: make(chan arrival, 1024), answers: make(chan func(), 16), poke: make(chan struct{}, 1),
 		closing: make(chan struct{}), ledger: newLedger(host.Lead), said: map[string]bool{}, eager: time.Now(),
+		leftovers: newLeftovers(), boots: map[string]*boot{},
 	}
 	d.setControls(host.Controls)
 	if err := d.adopt(); err != nil {
@@ -175,7 +177,7 @@ func (d *dispatcher) loop() {
 // order matters: records come first, as any of them may spare a job from being
 // judged, cancelled or replaced.
 func (d *dispatcher) pass() {
-	if errors.Is(context.Cause(d.lead.Context()), record.ErrReplaced) || record.Leaving(d.host.Context) {
+	if d.lead.Replaced() || record.Leaving(d.host.Context) {
 		d.abandon()
 		return
 	}
@@ -190,7 +192,9 @@ func (d *dispatcher) pass() {
 	d.cancelJobs()
 	d.alignArrays()
 	if informed {
-		d.submitJobs()
+		if d.worthSubmitting() {
+			d.submitJobs()
+		}
 		d.pollSlurm()
 	}
 	d.confirmControls()
@@ -224,7 +228,7 @@ func (d *dispatcher) call(command func(context.Context) (answer func())) {
 	})
 }
 
-// must ends the run if err is not nil, and reports whether all is well.
+// must ends the run if err is not nil, leaving its jobs to a successor, and reports whether all is well.
 func (d *dispatcher) must(err error) bool {
 	if err != nil {
 		d.host.Broke(err)

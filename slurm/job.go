@@ -27,7 +27,7 @@ type array struct {
 	throttleInDoubt bool
 	// held says that Slurm has surely been told to hold it, where Held says that it may have been.
 	held, wasHeld bool
-	// listed says that squeue has shown it under its name.
+	// listed says that squeue has shown it.
 	listed bool
 }
 
@@ -38,17 +38,24 @@ type job struct {
 	index int
 	parts []*part
 	// workers holds the journals that were seen, with their last entry if they are closed.
-	workers map[string]*record.Close
+	workers   map[string]*record.Close
+	enteredAt time.Time // when the first was seen
 	// began says that a worker got as far as tasks.
 	began bool
-	// ranAs is the id under which a worker ran in it.
-	ranAs string
+	// ranAs is the id under which a worker ran in it, and node where.
+	ranAs, node string
 
 	// queued and accounted are what squeue and sacct last said.
 	queued, accounted slurmcmd.Job
-	goneAt            time.Time // since when squeue has not shown it alive
+	listedAt          time.Time // when squeue last showed it alive
+	goneAt            time.Time // since when it has not, or the job is alive only in Slurm's books
 	log               string    // the end of its output, once it is gone
 	logRead           time.Time
+	// seenStarted says that squeue has shown it on a node. requeued says that Slurm has put it
+	// back in the queue, where it is of no use: it is held, or its journal is taken.
+	seenStarted, requeued bool
+	// overdue says that squeue shows it as running long after its workers have left.
+	overdue bool
 	// fenced says that no worker can start in it any more, and hidden that one
 	// had, whose journal does not show here yet.
 	fenced, hidden bool

@@ -61,7 +61,7 @@ func (d *dispatcher) applyToJob(j *job, e record.Entry) {
 		return
 	}
 	if j.workers == nil {
-		j.workers = map[string]*record.Close{}
+		j.workers, j.enteredAt = map[string]*record.Close{}, time.Now()
 		j.array.running++
 	}
 	j.workers[e.Writer] = e.Close
@@ -71,7 +71,7 @@ func (d *dispatcher) applyToJob(j *job, e record.Entry) {
 			j.own(p)
 		}
 	case e.Enter != nil:
-		j.ranAs = e.Enter.Job
+		j.ranAs, j.node = e.Enter.Job, e.Enter.Node
 		if time.Until(d.poll.at) > d.slowestPoll() { // it could now be preempted
 			d.hurry()
 		}
@@ -81,7 +81,7 @@ func (d *dispatcher) applyToJob(j *job, e record.Entry) {
 		}
 	case e.Start != nil:
 		j.began = true
-		d.starts.inRow = nil
+		d.starts.succeeded()
 	case e.Close != nil:
 		j.began = j.began || (e.Close.Error == "" && !e.Close.Signalled)
 		if e.Close.Signalled || d.awaitsCause(j) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -18,10 +19,12 @@ type scheduler interface {
 	// prepare returns the limits on jobs, and the program that they run.
 	prepare(context.Context, *record.Run, resource.Set) (limits slurmcmd.Limits, binary string, err error)
 	submit(context.Context, order) (slurmcmd.Submitted, error)
-	// account is sacct, by the ids of arrays, and queue is squeue, by their names.
+	// account is sacct, by the ids of arrays, and queue is squeue.
 	account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error)
-	queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error)
-	cancel(ctx context.Context, site record.Site, ids, names []string) error
+	queue(ctx context.Context, site record.Site, arrays []slurmcmd.Array) ([]slurmcmd.Job, error)
+	cancel(ctx context.Context, site record.Site, targets []target) error
+	// booted returns when the controller last started.
+	booted(ctx context.Context, cluster string) (time.Time, error)
 	// throttle sets how many jobs of an array may run at once.
 	throttle(ctx context.Context, cluster, id string, running int) error
 	// hold keeps the waiting jobs of arrays from starting, or releases them.
@@ -85,21 +88,38 @@ func (*cluster) account(ctx context.Context, site record.Site, ids []string) ([]
 	return slurmcmd.Account(ctx, site.Cluster, ids)
 }
 
-func (c *cluster) queue(ctx context.Context, site record.Site, names []string) ([]slurmcmd.Job, error) {
+func (c *cluster) queue(ctx context.Context, site record.Site, arrays []slurmcmd.Array) ([]slurmcmd.Job, error) {
 	if site.Allocation != "" {
-		return c.steps.queue(ctx, site.Allocation, names)
+		return c.steps.queue(ctx, site.Allocation, namesOf(arrays))
 	}
-	return slurmcmd.Queue(ctx, site.Cluster, names)
+	return slurmcmd.Queue(ctx, site.Cluster, arrays)
 }
 
-func (*cluster) cancel(ctx context.Context, site record.Site, ids, names []string) error {
-	if site.Allocation != "" {
-		return slurmcmd.StopSteps(ctx, site.Allocation, names)
+// cancel takes the ids from squeue, as any that is older may have passed to another job.
+func (*cluster) cancel(ctx context.Context, site record.Site, targets []target) error {
+	arrays := make([]slurmcmd.Array, len(targets))
+	for i, t := range targets {
+		arrays[i] = t.Array
 	}
-	if err := slurmcmd.Cancel(ctx, site.Cluster, ids); err != nil || len(names) == 0 {
+	if site.Allocation != "" {
+		return slurmcmd.StopSteps(ctx, site.Allocation, namesOf(arrays))
+	}
+	rows, err := slurmcmd.Queue(ctx, site.Cluster, arrays)
+	if err != nil {
 		return err
 	}
-	return slurmcmd.CancelNamed(ctx, site.Cluster, names)
+	return slurmcmd.Cancel(ctx, site.Cluster, idsOf(targets, rows))
+}
+
+func namesOf(arrays []slurmcmd.Array) (names []string) {
+	for _, a := range arrays {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+func (*cluster) booted(ctx context.Context, cluster string) (time.Time, error) {
+	return slurmcmd.Booted(ctx, cluster)
 }
 
 func (*cluster) throttle(ctx context.Context, cluster, id string, running int) error {

@@ -22,8 +22,8 @@ func (d *dispatcher) settleJobs() {
 		if j.goneAt.IsZero() {
 			continue
 		}
-		f := d.fateOf(j)
-		if time.Since(j.goneAt) < f.wait() {
+		f, known := d.fateOf(j)
+		if !known || time.Since(j.goneAt) < f.wait() {
 			continue
 		}
 		if !j.closed() && !j.fenced && !j.hidden {
@@ -63,6 +63,9 @@ func (d *dispatcher) settle(j *job, f fate) {
 	if !j.closed() && j.packed() {
 		d.findClaims(j)
 	}
+	if d.settleUnwritable(j, f) {
+		return
+	}
 	d.checkStart(j, f)
 	d.settleTasks(j, f)
 	d.retire(j)
@@ -86,8 +89,9 @@ func (d *dispatcher) settleTasks(j *job, f fate) {
 	}
 	for id, try := range d.held(j.parts...) {
 		switch last := d.latest[id]; {
-		case last == nil && byOthers && !j.packed():
-			// Whoever cancels the job of one task means the task.
+		case last == nil && (byOthers || f.unlaunched) && !j.packed():
+			// Whoever cancels the job of one task means the task. And a prolog
+			// that fails for this task alone must not drain node after node.
 			d.decide(j, f.judge(record.End{Attempt: record.Attempt{Task: id, Try: try, Job: f.id}}))
 		case last == nil:
 			d.requeue(id, try)
@@ -167,14 +171,12 @@ func (d *dispatcher) retire(j *job) {
 		a.running--
 	}
 	a.live--
+	d.leaveBehind(j)
 	if a.live > 0 {
 		return
 	}
 	if d.sending == a {
 		d.sending, d.lookFirst = nil, false
-	}
-	if a.unsure { // a twin may still be waiting
-		d.strays = append(d.strays, a.Submission)
 	}
 	a.Settled = true
 	d.recordArray(a)
@@ -200,7 +202,7 @@ func (d *dispatcher) heedCancel(j *job, f fate) {
 		if j.packed() {
 			o.packed++
 		}
-	} else {
+	} else if !f.unlaunched { // a job that root cancels as it is launched looks the same
 		o.inRow = 0
 	}
 	if len(d.jobs) == 0 && (o.inRow > 1 || (d.cfg.Pack > 0 && o.packed >= d.cfg.Pack)) {

@@ -48,6 +48,8 @@ type sim struct {
 	calls   []simCall
 	log     bytes.Buffer
 	alive   sync.WaitGroup
+	// bootedAt is when the controller last started.
+	bootedAt time.Time
 }
 
 type simCall struct {
@@ -65,6 +67,8 @@ type simJob struct {
 	// held and throttle are what scontrol has made them. Only awaitTurn heeds them.
 	held     bool
 	throttle int
+	// forgotten hides it from sacct and squeue.
+	forgotten bool
 }
 
 // simulate runs a test in a bubble. Jobs succeed at once unless it says otherwise.
@@ -216,32 +220,42 @@ func (s *sim) account(_ context.Context, site record.Site, ids []string) ([]slur
 	if err := s.called("sacct", site.Cluster); err != nil {
 		return nil, err
 	}
-	return append(s.rows(func(j *simJob) bool { return slices.Contains(ids, j.Array) }), s.oldRows...), nil
+	return append(s.rows(func(j *simJob) bool { return slices.Contains(ids, j.Array) && !j.forgotten }), s.oldRows...), nil
 }
 
 // queue forgets a job as soon as it has ended, as a real one does in time.
-func (s *sim) queue(_ context.Context, site record.Site, names []string) ([]slurmcmd.Job, error) {
+func (s *sim) queue(_ context.Context, site record.Site, arrays []slurmcmd.Array) ([]slurmcmd.Job, error) {
 	if err := s.called("squeue", site.Cluster); err != nil {
 		return nil, err
 	}
 	if s.fault("squeue misses") != nil {
 		return nil, nil
 	}
-	return s.rows(func(j *simJob) bool { return !j.State.Ended() && slices.Contains(names, j.Name) }), nil
+	names := namesOf(arrays)
+	return s.rows(func(j *simJob) bool { return !j.State.Ended() && !j.forgotten && slices.Contains(names, j.Name) }), nil
 }
 
-func (s *sim) cancel(_ context.Context, site record.Site, ids, names []string) error {
+func (s *sim) cancel(_ context.Context, site record.Site, targets []target) error {
 	if err := s.called("scancel", site.Cluster); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, j := range s.jobs {
-		if slices.Contains(ids, j.Array) || slices.Contains(ids, j.ID()) || slices.Contains(names, j.Name) {
+		if slices.ContainsFunc(targets, func(t target) bool {
+			return t.Name == j.Name && (len(t.indices) == 0 || slices.Contains(t.indices, j.Index))
+		}) {
 			j.cancel()
 		}
 	}
 	return nil
+}
+
+func (s *sim) booted(_ context.Context, cluster string) (time.Time, error) {
+	err := s.called("boot time", cluster)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bootedAt, err
 }
 
 func (s *sim) throttle(_ context.Context, cluster, id string, running int) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+	"github.com/jobfan/jobfan/slurm/internal/worker"
 )
 
 // How long after a job has left the queue the missing facts are waited for.
@@ -21,6 +22,9 @@ const (
 	// briefLag is for the last writes of a killed worker, and for the uid that
 	// sacct adds to a cancellation.
 	briefLag = 2 * time.Second
+	// restartLag is for a controller that has come back with older state to kill
+	// the workers that it does not expect on their nodes.
+	restartLag = 30 * time.Second
 )
 
 // A fate is all that is known of how a job ended. Its methods are the rules by
@@ -38,17 +42,40 @@ type fate struct {
 	signalled              bool
 	// accountable says that sacct may yet say more.
 	accountable bool
+	// traceless says that neither Slurm nor the job's output has a word on its end,
+	// and forgotten that this is because the controller has lost it.
+	traceless, forgotten bool
+	// unlaunched says that Slurm gave it a node and could not start it there, as when a prolog fails.
+	unlaunched bool
 }
 
 // withLog adds what the job's output says: where memory is enforced by polling,
 // and where accounting is off, only that names the cause.
 func (f fate) withLog(log string) fate {
 	f.log = log
-	if named := slurmcmd.StateInLog(log); named != "" && f.cause() == "" && (named != slurmcmd.Cancelled || f.State == "") {
+	named := slurmcmd.StateInLog(log)
+	if named == "" && f.seen && strings.Contains(log, worker.NothingToDo) {
+		named = slurmcmd.Requeued // this is the output of a second start
+	}
+	switch {
+	case named == "" || (f.cause() != "" && f.State != slurmcmd.Requeued):
+	case named == slurmcmd.Cancelled && f.State != "":
+	case named == slurmcmd.Requeued && f.State == slurmcmd.Cancelled: // as it waited to start again
+	default:
 		f.State = named
 	}
-	// A waiting job of an array that is cancelled by itself leaves no trace at all.
-	if f.State == "" && !f.seen && !f.hidden && log == "" {
+	f.traceless = f.State == ""
+	if f.seen || f.hidden {
+		return f
+	}
+	// Slurm cancels a job whose prolog fails, in its own name. It leaves a word
+	// in the output only if that is the node's Prolog, without PrologFlags=Alloc.
+	bySlurm := f.CancelledBy != os.Getuid() || f.CancelledBy == 0
+	f.unlaunched = f.unlaunched || slurmcmd.PrologFailed(log) || (f.State == slurmcmd.Cancelled && f.Nodes != "" && log == "" && bySlurm)
+	switch {
+	case f.unlaunched:
+		f.State = slurmcmd.NodeFail
+	case f.State == "" && log == "": // a waiting job of an array that is cancelled by itself leaves no trace at all
 		f.State = slurmcmd.Cancelled
 	}
 	return f
@@ -61,9 +88,13 @@ func (f fate) wait() time.Duration {
 	switch {
 	case f.ours:
 		return 0
+	case f.forgotten && !f.seen && !f.hidden:
+		return briefLag
+	case !f.hidden && !f.complete && (f.forgotten || f.State == slurmcmd.Requeued):
+		return restartLag
 	case f.hidden, !f.complete && (f.State == slurmcmd.Completed || f.State == ""):
 		return record.VisibilityLag
-	case f.State == "" && f.accountable:
+	case f.accountable && (f.State == "" || (f.unlaunched && f.log == "" && f.CancelledBy < 0)):
 		return accountingLag
 	case !f.complete, f.State == slurmcmd.Cancelled && f.accountable:
 		return briefLag
@@ -78,7 +109,7 @@ func (f fate) cause() executor.Cause {
 		return executor.CauseOutOfMemory
 	case slurmcmd.Timeout, slurmcmd.Deadline:
 		return executor.CauseTimeLimit
-	case slurmcmd.Preempted:
+	case slurmcmd.Preempted, slurmcmd.Requeued:
 		return executor.CausePreempted
 	case slurmcmd.NodeFail, slurmcmd.BootFail:
 		return executor.CauseNodeFailure
@@ -96,6 +127,8 @@ func (f fate) judge(last record.End) record.End {
 		end.State, end.Cause, end.Detail = record.Cancelled, "", ""
 	case f.State == slurmcmd.Cancelled:
 		end.State, end.Cause, end.Detail = record.Cancelled, "", f.canceller()
+	case f.unlaunched, f.forgotten, f.State == slurmcmd.Requeued:
+		end.Cause, end.Detail = f.cause(), "job "+f.id+" "+f.describe()
 	case f.cause() != "":
 		end.Cause = f.cause()
 	case last.State == record.Running || f.signalled:
@@ -110,9 +143,16 @@ func (f fate) judge(last record.End) record.End {
 
 // describe completes a sentence whose subject is the job.
 func (f fate) describe() string {
-	text := "left Slurm's queue"
-	if f.State != "" {
-		text = "ended as " + string(f.State)
+	text := "ended as " + string(f.State)
+	switch {
+	case f.unlaunched:
+		text = "could not be launched by Slurm, as when a prolog fails"
+	case f.forgotten:
+		text = "was forgotten by Slurm's controller when that restarted"
+	case f.State == slurmcmd.Requeued:
+		text = "was requeued by Slurm"
+	case f.State == "":
+		text = "left Slurm's queue"
 	}
 	if f.Signal != 0 || f.ExitCode != 0 {
 		text += fmt.Sprintf(" (exit code %d:%d)", f.ExitCode, f.Signal)
@@ -141,9 +181,9 @@ func byWhom(uid, own int) string {
 	return "by user " + strconv.Itoa(uid)
 }
 
-// fateOf gathers the facts on a job that has left the queue.
-func (d *dispatcher) fateOf(j *job) fate {
-	f := fate{
+// fateOf gathers the facts on a job that has left the queue. known is false while one is being asked for.
+func (d *dispatcher) fateOf(j *job) (f fate, known bool) {
+	f = fate{
 		ours: j.unwanted(), complete: j.closed(), seen: j.entered(), hidden: j.hidden && !j.entered(),
 		signalled: j.signalled(), accountable: !d.noAccounting && j.array.Allocation == "",
 	}
@@ -153,13 +193,18 @@ func (d *dispatcher) fateOf(j *job) fate {
 	} else if j.queued.State.Ended() {
 		f.Job = j.queued
 	}
+	// Any other end is that of a second start, in which nothing was done.
+	if j.requeued && f.cause() == "" && f.State != slurmcmd.Cancelled {
+		f.Job = slurmcmd.Job{State: slurmcmd.Requeued, Nodes: j.accounted.Nodes, CancelledBy: -1}
+		f.unlaunched, f.accountable = !f.seen && !f.hidden, false
+	}
 	// A job that saves and exits within its grace time counts as completed.
 	if j.preempted && f.cause() == "" && f.State != slurmcmd.Cancelled {
 		f.State = slurmcmd.Preempted
 	}
 	f.id = j.id()
 	if f.ours {
-		return f
+		return f, true
 	}
 	if time.Since(j.logRead) > time.Second {
 		name := f.id
@@ -168,7 +213,14 @@ func (d *dispatcher) fateOf(j *job) fate {
 		}
 		j.log, j.logRead = tail(slurmcmd.LogFile(d.lead.SlurmDir(), name)), time.Now()
 	}
-	return f.withLog(j.log)
+	f = f.withLog(j.log)
+	if !f.traceless || j.array.Allocation != "" {
+		return f, true
+	}
+	if f.forgotten, known = d.forgotten(j); f.forgotten {
+		f.State = slurmcmd.NodeFail
+	}
+	return f, known
 }
 
 // tail returns the end of a file, or nothing.

@@ -56,6 +56,9 @@ func (d *dispatcher) pollSlurm() {
 			sites[a.Site] = append(sites[a.Site], a)
 		}
 	}
+	if a := d.sending; a != nil && d.tries > 1 && len(sites) == 0 && len(d.spent[a.Site]) > 0 {
+		sites[a.Site] = nil // leftovers may be what keeps it out
+	}
 	if len(sites) == 0 {
 		return
 	}
@@ -105,15 +108,16 @@ func (d *dispatcher) askAccounts(site record.Site, arrays []*array) {
 }
 
 func (d *dispatcher) askQueue(site record.Site, arrays []*array) {
-	names := make([]string, len(arrays))
+	known := slices.Clone(d.spent[site])
 	// An array that is accepted while squeue runs may be missing from its answer.
 	wasAccepted := make([]bool, len(arrays))
 	for i, a := range arrays {
-		names[i], wasAccepted[i] = a.Name, a.accepted
+		known, wasAccepted[i] = append(known, d.known(a.Submission)), a.accepted
 	}
 	d.queuing++
+	asked := time.Now()
 	d.call(func(ctx context.Context) func() {
-		rows, err := d.slurm.queue(ctx, site, names)
+		rows, err := d.slurm.queue(ctx, site, known)
 		return func() {
 			d.queuing--
 			d.noteOutage(err)
@@ -121,7 +125,8 @@ func (d *dispatcher) askQueue(site record.Site, arrays []*array) {
 			if err != nil {
 				return
 			}
-			listed := d.observe(rows)
+			listed := d.observe(rows, asked)
+			d.findLeftovers(site, known, rows, listed, asked)
 			for i, a := range arrays {
 				if wasAccepted[i] {
 					d.markGone(a, listed)
@@ -135,8 +140,8 @@ func (d *dispatcher) askQueue(site record.Site, arrays []*array) {
 	})
 }
 
-// observe takes in squeue's rows, and returns the jobs that are in the queue.
-func (d *dispatcher) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
+// observe takes in squeue's rows, and returns the jobs that may yet do work.
+func (d *dispatcher) observe(rows []slurmcmd.Job, asked time.Time) (listed map[*job]bool) {
 	listed = map[*job]bool{}
 	for _, row := range rows {
 		j := d.jobs[worker.JobName(row.Name, row.Index)]
@@ -151,7 +156,9 @@ func (d *dispatcher) observe(rows []slurmcmd.Job) (listed map[*job]bool) {
 		switch {
 		case j.array.unsure && j.ranAs != "" && j.array.Allocation == "" && row.ID() != j.ranAs:
 		case !row.State.Ended():
-			j.queued, listed[j] = row, true
+			j.queued, j.listedAt = row, asked
+			j.noteRequeue(asked)
+			listed[j] = !j.requeued
 		case !listed[j]:
 			j.queued = row
 		}
@@ -188,7 +195,7 @@ func (d *dispatcher) explainWaiting() {
 	waiting := map[string][]*job{}
 	for j := range d.liveJobs() {
 		reason := j.queued.Reason
-		if j.queued.State == slurmcmd.Pending && !j.unwanted() && !j.heldForPause() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
+		if j.queued.State == slurmcmd.Pending && j.goneAt.IsZero() && !j.unwanted() && !j.heldForPause() && reason != "None" && reason != "JobArrayTaskLimit" && reason != "" {
 			waiting[reason] = append(waiting[reason], j)
 		}
 	}

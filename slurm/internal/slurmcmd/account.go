@@ -7,8 +7,8 @@ import (
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
-// The name comes last, as sacct does not escape a "|" in it.
-const accountFormat = "JobID,Submit,State,ExitCode,Elapsed,Timelimit,AllocTRES,NodeList,Reason,JobName"
+// The command line comes last, as sacct does not escape a "|" in it.
+const accountFormat = "JobID,Submit,State,ExitCode,Elapsed,Timelimit,AllocTRES,NodeList,Reason,SubmitLine"
 
 // Account returns what accounting knows of the jobs in the given arrays, in
 // order, from one call of sacct. A new job can be missing for some seconds.
@@ -53,7 +53,7 @@ func parseAccount(output string) []Job {
 			continue
 		}
 		array, index, step, ranges := id[1], id[2], id[3], id[4]
-		job := columns{f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9]}.job()
+		job := columns{f[2], f[3], f[4], f[5], f[6], f[7], f[8], nameInAccount(f[9])}.job()
 		if step != "" {
 			// A job that goes on, or that Slurm ended for another cause, keeps its state.
 			if job.State == OutOfMemory && owner.ID()+step == f[0] && (owner.State == Completed || owner.State == Failed) {

@@ -62,7 +62,7 @@ func TestStateInLog(t *testing.T) {
 		job + "DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***": NodeFail,
 		job + "***\n" + cgroup:                                         Cancelled,
 		newJob + "DUE to SIGNAL Terminated ***":                        Cancelled,
-		job + "DUE TO JOB REQUEUE ***":                                 "",
+		job + "DUE TO JOB REQUEUE ***":                                 Requeued,
 		newJob + "DUE TO TASK FAILURE ***":                             "",
 		step + "***":                                                   "",
 		"upload CANCELLED DUE TO TIME LIMIT, out of memory":            "",

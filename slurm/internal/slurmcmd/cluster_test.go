@@ -3,7 +3,6 @@ package slurmcmd_test
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +24,8 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+func named(name string) []slurmcmd.Array { return []slurmcmd.Array{{Name: name}} }
 
 func request(t *testing.T, count int, resources, script string) slurmcmd.Request {
 	return slurmcmd.Request{
@@ -57,7 +58,7 @@ func accounted(t *testing.T, array slurmcmd.Submitted, count int) (jobs []slurmc
 	slurmtest.Await(t, "sacct shows the end of "+array.ID, func() bool {
 		jobs = must(slurmcmd.Account(t.Context(), array.Cluster, []string{array.ID}))
 		return len(jobs) == count && !slices.ContainsFunc(jobs, func(j slurmcmd.Job) bool {
-			return !j.State.Ended() || j.Name == "allocation"
+			return !j.State.Ended() || j.Name == ""
 		})
 	})
 	return jobs
@@ -95,7 +96,7 @@ func TestJobsRunInACleanEnvironmentAndAreReported(t *testing.T) {
 	fromAccount := accounted(t, array, 2)
 	c.WaitGone(t, r.Name)
 	for source, got := range map[string][]slurmcmd.Job{
-		"sacct": fromAccount, "squeue": must(slurmcmd.Queue(t.Context(), array.Cluster, []string{r.Name})),
+		"sacct": fromAccount, "squeue": must(slurmcmd.Queue(t.Context(), array.Cluster, named(r.Name))),
 	} {
 		for i := range got {
 			got[i].Elapsed, got[i].Reason = 0, ""
@@ -120,7 +121,7 @@ func TestWatchAndCancel(t *testing.T) {
 	submit(t, c, other)
 	slurmtest.Await(t, "the first job runs", func() bool { return logOf(r, array.ID+"_0") != "" })
 
-	jobs := must(slurmcmd.Queue(t.Context(), "", []string{r.Name}))
+	jobs := must(slurmcmd.Queue(t.Context(), "", named(r.Name)))
 	if len(jobs) != 30 || jobs[0].State != slurmcmd.Running || jobs[29].State != slurmcmd.Pending || jobs[29].Index != 29 {
 		t.Fatalf("got %+v, want one job running and 29 pending", jobs)
 	}
@@ -136,11 +137,7 @@ func TestWatchAndCancel(t *testing.T) {
 	if err := slurmcmd.Notify(t.Context(), "", []string{array.ID + "_0", "9999999_1"}); err != nil {
 		t.Errorf("notifying jobs that have ended: %v", err)
 	}
-	names := []string{r.Name}
-	for i := range 5000 {
-		names = append(names, fmt.Sprint(r.Name, ".", i))
-	}
-	if err := slurmcmd.CancelNamed(t.Context(), "", names); err != nil {
+	if err := slurmcmd.Cancel(t.Context(), "", []string{array.ID}); err != nil {
 		t.Fatal(err)
 	}
 	for _, job := range accounted(t, array, 30) {
@@ -151,7 +148,7 @@ func TestWatchAndCancel(t *testing.T) {
 	if got := slurmcmd.StateInLog(logOf(r, array.ID+"_0")); got != slurmcmd.Cancelled {
 		t.Errorf("the log names %q", got)
 	}
-	if jobs := must(slurmcmd.Queue(t.Context(), "", []string{other.Name})); len(jobs) != 1 || jobs[0].Reason != "JobHeldUser" {
+	if jobs := must(slurmcmd.Queue(t.Context(), "", named(other.Name))); len(jobs) != 1 || jobs[0].Reason != "JobHeldUser" {
 		t.Errorf("got %+v, want the other job still held", jobs)
 	}
 }
@@ -258,7 +255,7 @@ func TestSmallCluster(t *testing.T) {
 		greedy := request(t, 1, "mem=20M,nodelist=n2", "{ head -c 60M /dev/zero; sleep 600; } | tail")
 		id := submit(t, c, greedy).ID + "_0"
 		slurmtest.Await(t, "squeue shows the preemption", func() bool {
-			return time.Since(must(slurmcmd.Queue(t.Context(), "", []string{low.Name}))[0].PreemptTime) < time.Minute
+			return time.Since(must(slurmcmd.Queue(t.Context(), "", named(low.Name)))[0].PreemptTime) < time.Minute
 		})
 		c.WaitGone(t, greedy.Name)
 		if got := slurmcmd.StateInLog(logOf(greedy, id)); got != slurmcmd.OutOfMemory {
@@ -302,7 +299,8 @@ func TestSmallCluster(t *testing.T) {
 		wantKind(t, err, slurmcmd.Unreachable, "Unable to contact")
 		_, err = slurmcmd.ReadLimits(t.Context(), nil)
 		wantKind(t, err, slurmcmd.Unreachable, "Unable to contact")
-		wantKind(t, slurmcmd.CancelNamed(t.Context(), "", []string{"x"}), slurmcmd.Unreachable, "Unable to contact")
+		_, err = slurmcmd.Queue(t.Context(), "", named("x"))
+		wantKind(t, err, slurmcmd.Unreachable, "Unable to contact")
 		wantKind(t, slurmcmd.Cancel(t.Context(), "", []string{"1"}), slurmcmd.Unreachable, "Unable to contact")
 	})
 

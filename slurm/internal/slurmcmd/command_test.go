@@ -60,7 +60,7 @@ func TestSiteNoticesAndAnotherCluster(t *testing.T) {
 		Array: "41", Name: "x", State: slurmcmd.Failed, Reason: "NonZeroExitCode", Nodes: "n[1-2]",
 		ExitCode: 3, CancelledBy: -1, Elapsed: 65 * time.Second, Memory: 1536 << 20,
 	}}
-	if got := must(slurmcmd.Queue(t.Context(), array.Cluster, []string{"x"})); !slices.Equal(got, want) {
+	if got := must(slurmcmd.Queue(t.Context(), array.Cluster, named("x"))); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -104,7 +104,7 @@ func TestWithoutSlurm(t *testing.T) {
 	_, err = slurmcmd.Submit(t.Context(), r)
 	wantKind(t, err, slurmcmd.Refused, "backslash")
 
-	if err := errors.Join(slurmcmd.Cancel(t.Context(), "", nil), slurmcmd.CancelNamed(t.Context(), "", nil)); err != nil {
+	if err := slurmcmd.Cancel(t.Context(), "", nil); err != nil {
 		t.Errorf("cancelling nothing: %v", err)
 	}
 	t.Setenv("SLURM_JOB_END_TIME", "1800000000")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
@@ -35,21 +36,10 @@ func scancel(ctx context.Context, cluster string, ids []string, options ...strin
 	return err
 }
 
-// CancelNamed cancels the user's jobs that have one of the names. As scancel
-// takes only one name, it asks squeue for their ids first.
-func CancelNamed(ctx context.Context, cluster string, names []string) error {
-	jobs, err := Queue(ctx, cluster, names)
-	if err != nil {
-		return err
-	}
-	var arrays []string
-	for _, job := range jobs {
-		if !job.State.Ended() {
-			arrays = append(arrays, job.Array)
-		}
-	}
-	slices.Sort(arrays)
-	return Cancel(ctx, cluster, slices.Compact(arrays))
+// Booted returns when the controller last started, to the second.
+func Booted(ctx context.Context, cluster string) (time.Time, error) {
+	out, err := ask(cluster, "scontrol", "show", "config").run(ctx)
+	return unixTime(settings(strings.Split(out, "\n"))["BOOT_TIME"]), err
 }
 
 // Throttle sets how many of an array's jobs may run at once.

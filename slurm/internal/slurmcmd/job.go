@@ -15,7 +15,8 @@ import (
 type Job struct {
 	Array       string
 	Index       int
-	Name        string // in sacct, "allocation" for a job's first seconds
+	Name        string // the one that it was submitted under; sacct may lack it for a job's first seconds
+	ShownAs     string // its name in the queue, if that has been changed; only [Queue] knows it
 	State       State
 	Reason      string // why it waits
 	Nodes       string // as Slurm writes them: "n[1-2]"
@@ -40,6 +41,7 @@ const (
 	Running     State = "RUNNING"
 	Suspended   State = "SUSPENDED"
 	Completing  State = "COMPLETING"
+	Requeued    State = "REQUEUED"
 	Completed   State = "COMPLETED"
 	Failed      State = "FAILED"
 	Cancelled   State = "CANCELLED"
@@ -56,6 +58,16 @@ var ended = []State{Completed, Failed, Cancelled, Timeout, Deadline, OutOfMemory
 // Ended reports whether the job is over. An unknown state counts as alive, so
 // that no task is started twice because of it.
 func (s State) Ended() bool { return slices.Contains(ended, s) }
+
+// Waits reports whether the job is to start, for the first time or again.
+func (s State) Waits() bool {
+	return s == Pending || s == "SPECIAL_EXIT" || strings.HasPrefix(string(s), "REQUEUE")
+}
+
+// HeldAfterLaunch reports whether Slurm could not start the job on its node, and holds it until someone releases it.
+func (j Job) HeldAfterLaunch() bool {
+	return j.State.Waits() && strings.HasSuffix(strings.ReplaceAll(j.Reason, "_", " "), "failed requeued held")
+}
 
 // Started reports whether the job has been given its nodes, and still has them.
 func (s State) Started() bool {

@@ -3,6 +3,7 @@ package slurmcmd
 import (
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
@@ -21,6 +22,7 @@ var logLines = []struct {
 	{Timeout, lazyregexp.New(`\*\*\* JOB .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
 	{Preempted, lazyregexp.New(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) PREEMPTION`)},
 	{NodeFail, lazyregexp.New(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) NODE FAILURE`)},
+	{Requeued, lazyregexp.New(`\*\*\* (JOB|STEP) .* CANCELLED AT .* DUE (?i:TO) JOB REQUEUE`)},
 	{Cancelled, lazyregexp.New(`\*\*\* JOB .* CANCELLED AT \S+ (DUE (?i:TO) SIGNAL .*)?\*\*\*`)},
 	{OutOfMemory, lazyregexp.New(`Detected \d+ oom[-_]kill event`)},
 	{Timeout, lazyregexp.New(`\*\*\* STEP .* CANCELLED AT .* DUE (?i:TO) TIME LIMIT`)},
@@ -35,3 +37,6 @@ func StateInLog(text string) State {
 	}
 	return ""
 }
+
+// PrologFailed reports whether a job's log says that the node's Prolog failed.
+func PrologFailed(text string) bool { return strings.Contains(text, "Error running slurm prolog") }

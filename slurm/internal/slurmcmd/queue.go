@@ -1,6 +1,7 @@
 package slurmcmd
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -8,27 +9,30 @@ import (
 	"time"
 )
 
-// A field with no width is never cut. The name comes last, as it may hold "|".
-const queueFormat = "ArrayJobID:|,ArrayTaskID:|,PreemptTime:|,State:|,exit_code:|,TimeUsed:|,TimeLimit:|," +
-	"tres-alloc:|,NodeList:|,Reason:|,Name:"
+// A field with no width is never cut. The last three may hold "|", and are read as one.
+const (
+	queueFormat = "ArrayJobID:|,ArrayTaskID:|,PreemptTime:|,State:|,exit_code:|,TimeUsed:|,TimeLimit:|," +
+		"tres-alloc:|,NodeList:|,Reason:|,Name:|,WorkDir:|,Command:"
+	queueFields = 11
+)
 
 // noIndex marks a job that is in no array, and so was not made by Submit.
 const noIndex = -1
 
-// Queue returns the jobs of the user's arrays that have one of the names, in
-// order, from one call of squeue. Jobs that have ended stay for some minutes,
-// but one that was cancelled singly before it started may leave at once.
-func Queue(ctx context.Context, cluster string, names []string) ([]Job, error) {
-	if len(names) == 0 {
+// Queue returns the jobs of those of the user's arrays, in order, from one call
+// of squeue. Jobs that have ended stay for some minutes, but one that was
+// cancelled singly before it started may leave at once.
+func Queue(ctx context.Context, cluster string, arrays []Array) ([]Job, error) {
+	if len(arrays) == 0 {
 		return nil, nil
 	}
 	// squeue fetches all of a user's jobs even when it is given names, so
 	// choosing here costs the controller nothing and allows any number of them.
-	wanted := make(map[string]bool, len(names))
-	for _, name := range names {
-		wanted[name] = true
+	wanted := make(map[string]bool, len(arrays))
+	for _, a := range arrays {
+		wanted[a.Name] = true
 	}
-	jobs, err := userJobs(ctx, cluster)
+	jobs, err := userJobs(ctx, cluster, arrays...)
 	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !wanted[j.Name] || j.Index == noIndex })
 	sortJobs(jobs)
 	return jobs, err
@@ -41,33 +45,57 @@ func Queued(ctx context.Context, cluster string) (int, error) {
 	return len(slices.DeleteFunc(jobs, func(j Job) bool { return j.State.Ended() })), err
 }
 
-// Live returns the ids of the user's plain jobs of one name that have not ended,
-// oldest first. A site's plugin may have put something before the name.
+// Live returns the ids of the user's plain jobs of one name that have not ended, oldest first.
 func Live(ctx context.Context, cluster, name string) (ids []string, err error) {
-	jobs, err := userJobs(ctx, cluster)
-	sortJobs(jobs)
+	jobs, err := liveJobs(ctx, cluster, name)
 	for _, j := range jobs {
-		if strings.HasSuffix(j.Name, name) && !j.State.Ended() {
-			ids = append(ids, j.Array)
-		}
+		ids = append(ids, j.Array)
 	}
 	return ids, err
 }
 
-func userJobs(ctx context.Context, cluster string) ([]Job, error) {
+// AfterLive returns the dependencies that make a new job of that name wait for all that [Live] returns.
+func AfterLive(ctx context.Context, cluster, name string) (dependencies []string, err error) {
+	jobs, err := liveJobs(ctx, cluster, name)
+	for _, j := range jobs {
+		dependencies = append(dependencies, "afterany:"+j.Array)
+	}
+	// This also orders two that are submitted at once. But it goes by the name
+	// that Slurm shows, which a site may have given to other jobs as well.
+	if len(jobs) > 0 && strings.Contains(cmp.Or(jobs[0].ShownAs, jobs[0].Name), name) {
+		dependencies = append(dependencies, "singleton")
+	}
+	return dependencies, err
+}
+
+func liveJobs(ctx context.Context, cluster, name string) ([]Job, error) {
+	jobs, err := userJobs(ctx, cluster)
+	sortJobs(jobs)
+	// A job with no script file is known only by what is left of its name.
+	return slices.DeleteFunc(jobs, func(j Job) bool { return !strings.Contains(j.Name, name) || j.State.Ended() }), err
+}
+
+func userJobs(ctx context.Context, cluster string, known ...Array) ([]Job, error) {
 	out, err := ask(cluster, "squeue", "--noheader", "--me", "--all", "--array", "--states=all",
 		"--Format="+queueFormat).run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return parseQueue(out), nil
+	return parseQueue(out, known...), nil
 }
 
-func parseQueue(output string) []Job {
+func parseQueue(output string, known ...Array) []Job {
+	byID := make(map[string]Array, len(known))
+	for _, a := range known {
+		byID[a.ID] = a
+	}
 	var jobs []Job
-	for _, f := range rows(output, strings.Count(queueFormat, ",")+1) {
-		job := columns{f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10]}.job()
+	for _, f := range rows(output, queueFields) {
+		job := columns{f[3], f[4], f[5], f[6], f[7], f[8], f[9], nameInQueue(f[10], byID[f[0]])}.job()
 		job.Array, job.PreemptTime = f[0], unixTime(f[2])
+		if shown, _, _ := strings.Cut(f[10], "|"); shown != job.Name {
+			job.ShownAs = shown
+		}
 		list, _, _ := strings.Cut(f[1], "%")
 		indices := expand(list)
 		if len(indices) == 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/sys/atomicfile"
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
@@ -24,7 +25,7 @@ type Request struct {
 	Script    string   // the text of the batch script, from its #! line on
 }
 
-// Command returns the sbatch call for r, which reads the script on stdin.
+// Command returns the sbatch call for r, which reads the script on stdin unless a file follows.
 func (r Request) Command() []string {
 	argv, id := []string{"sbatch", "--parsable", "--no-requeue", "--job-name=" + r.Name}, "%j"
 	if r.Count > 0 {
@@ -91,7 +92,12 @@ func Submit(ctx context.Context, r Request) (Submitted, error) {
 	if err := os.MkdirAll(r.logDir(), 0o700); err != nil {
 		return Submitted{}, refusal(fmt.Errorf("cannot make the directory for Slurm's logs: %w", err))
 	}
-	out, err := command{argv: r.Command(), stdin: r.Script, timeout: submitTimeout}.run(ctx)
+	argv, script := r.Command(), filepath.Join(r.logDir(), r.Name+scriptSuffix)
+	// Without the file the job is known less surely, which is no reason to give it up.
+	if atomicfile.Write(script, 0o600, func(f *os.File) error { _, err := f.WriteString(r.Script); return err }) == nil {
+		argv = append(argv, script)
+	}
+	out, err := command{argv: argv, stdin: r.Script, timeout: submitTimeout}.run(ctx)
 	// A site's wrapper may print its own lines first.
 	ids := submittedLine().FindAllStringSubmatch(out, -1)
 	if failure, ok := errors.AsType[*Error](err); ok && len(ids) > 0 {

@@ -1,0 +1,50 @@
+package slurm
+
+import (
+	"context"
+	"time"
+
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
+)
+
+// A controller that crashes forgets the jobs that it got since it last saved its
+// state, and kills those that run. They vanish as one does that someone cancels
+// while it waits. Only the time of the controller's start tells the two apart.
+
+// A boot is what is known of when a cluster's controller started.
+type boot struct {
+	at, asked time.Time
+	asking    bool
+	retry     backOff
+}
+
+// forgotten reports whether the controller has started anew since it last showed
+// a job that is gone. known is false while that is being asked.
+func (d *dispatcher) forgotten(j *job) (forgotten, known bool) {
+	cluster := j.array.Cluster
+	if d.boots[cluster] == nil {
+		d.boots[cluster] = new(boot)
+	}
+	b := d.boots[cluster]
+	if !b.asked.Before(j.goneAt) {
+		latest := b.at.Add(time.Second)
+		return latest.After(j.listedAt) && latest.After(j.array.At.Time()), true
+	}
+	if b.asking || !b.retry.due() {
+		return false, false
+	}
+	b.asking = true
+	asked := time.Now()
+	d.call(func(ctx context.Context) func() {
+		at, err := d.slurm.booted(ctx, cluster)
+		return func() {
+			b.asking = false
+			if kind := kindOf(err); kind == slurmcmd.Unreachable || kind == slurmcmd.Unclear {
+				b.retry.postpone(time.Second, d.cfg.MaxPoll)
+				return
+			}
+			*b = boot{at: at, asked: asked}
+		}
+	})
+	return false, false
+}
