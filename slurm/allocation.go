@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
@@ -18,9 +19,14 @@ type steps struct {
 }
 
 func (s *steps) start(o order) (slurmcmd.Submitted, error) {
+	var options []string
+	if o.shape.Task.Share().GPUs > 0 {
+		options = strings.Fields(slurmcmd.AllGPUs(context.Background(), o.Allocation))
+	}
 	ended, err := slurmcmd.Step{
-		Job: o.Allocation, Name: o.Name, Nodes: o.shape.Nodes, Args: append(worker.Command(o.binary, o.run, o.Submission), "0", o.Allocation),
-		Log: slurmcmd.LogFile(o.run.SlurmDir(), o.Name),
+		Job: o.Allocation, Name: o.Name, Nodes: o.shape.Nodes, Options: options,
+		Args: append(worker.Command(o.binary, o.run, o.Submission), "0", o.Allocation),
+		Log:  slurmcmd.LogFile(o.run.SlurmDir(), o.Name),
 	}.Start()
 	if err != nil {
 		return slurmcmd.Submitted{}, err

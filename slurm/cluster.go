@@ -1,11 +1,9 @@
 package slurm
 
 import (
-	"context"
 	"os"
 
 	"github.com/jobfan/jobfan/executor"
-	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/sys/process"
@@ -25,14 +23,6 @@ func (capabilities) Preview(cfg executor.Config, resources resource.Set, tasks i
 	request := job.Request("jobfan-RUN", jobs, job.Throttle(jobs, cfg.Jobs))
 	request.LogDir = run.SlurmDir()
 	return request.Command()
-}
-
-func (capabilities) Nodes(ctx context.Context) (nodes []engine.Node, err error) {
-	found, err := slurmcmd.Nodes(ctx, os.Getenv("SLURM_JOB_NODELIST"))
-	for _, node := range found {
-		nodes = append(nodes, engine.Node(node))
-	}
-	return nodes, err
 }
 
 func (capabilities) OnNode(node string, c process.Command) process.Command {

@@ -12,14 +12,19 @@ import (
 func script(o order) string {
 	line := []string{"exec"}
 	if o.shape.Nodes > 1 {
+		// A binding would keep GPUs from the worker, which divides them among its slots.
+		line = append(line, "env", "-u", "SLURM_GPU_BIND", "-u", "SLURM_TRES_BIND")
 		// srun does not inherit the CPUs per task in every release.
 		share := `${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"}`
 		if o.shape.Fill {
 			// Where srun does inherit them, it ignores --whole.
-			line, share = append(line, "env", "-u", "SLURM_CPUS_PER_TASK", "-u", "SLURM_TRES_PER_TASK"), "--whole"
+			line, share = append(line, "-u", "SLURM_CPUS_PER_TASK", "-u", "SLURM_TRES_PER_TASK"), "--whole"
 		}
 		line = append(line, "srun", `--nodes="$SLURM_JOB_NUM_NODES"`, `--ntasks="$SLURM_JOB_NUM_NODES"`, share)
 		line = append(line, slurmcmd.StepOptions...)
+		if o.shape.Fill && o.shape.Task.Share().GPUs > 0 {
+			line = append(line, "$("+shellWords(worker.AllGPUsCommand(o.binary)...)+")")
+		}
 	}
 	line = append(line, shellWords(worker.Command(o.binary, o.run, o.Submission)...))
 	line = append(line, `"$SLURM_ARRAY_TASK_ID"`, `"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"`)

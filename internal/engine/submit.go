@@ -89,12 +89,27 @@ func check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 		err = errors.Join(checkKind(t), checkText(t))
 	}
 	if err == nil && len(t.Resources) > 0 {
-		err = resource.Merge(cfg.Resources, t.Resources).Check()
+		err = checkResources(cfg, t.Resources)
 	}
 	if err != nil {
 		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)
 	}
 	return checked, nil
+}
+
+// checkResources holds a task's own resources to the rules for those of the run.
+func checkResources(cfg executor.Config, own map[string]string) error {
+	all := resource.Merge(cfg.Resources, own)
+	if err := all.Check(); err != nil {
+		return err
+	}
+	settle := StrategyOf(cfg).Settle
+	if settle == nil {
+		return nil
+	}
+	cfg.Resources = all
+	_, err := settle(cfg)
+	return err
 }
 
 func encodeInput(t executor.Task, into *record.Task) (err error) {

@@ -48,8 +48,8 @@ var foreign = map[string]string{
 
 // interpreted holds the options that jobfan itself acts on, and so needs in full.
 // sbatch would take any unique prefix of one.
-var interpreted = slices.Concat(cpuKeys, memoryKeys, gpuKeys,
-	[]string{"time", "nodes", "exclusive", "exclude", "partition", "account", "qos", "clusters"})
+var interpreted = slices.Concat(cpuKeys, memoryKeys, gpuKeys, rankKeys,
+	[]string{"time", "nodes", "nodelist", "exclusive", "exclude", "partition", "account", "qos", "clusters", "signal"})
 
 // switches are sbatch's options that may stand without a value.
 var switches = []string{
@@ -62,7 +62,7 @@ var switches = []string{
 // without one, each would take sbatch's next argument for it.
 var valued = []string{
 	"begin", "comment", "constraint", "deadline", "dependency", "export", "licenses", "mail-type", "mail-user",
-	"nodelist", "ntasks", "ntasks-per-node", "reservation", "signal", "time-min", "tmp", "wckey",
+	"reservation", "time-min", "tmp", "wckey",
 }
 
 // Check returns a usage error for the first option that jobfan cannot allow or
@@ -135,6 +135,14 @@ func checkValue(key, value string) error {
 	case slices.Contains(cpuKeys, key):
 		if _, ok := parseCount(value); !ok {
 			return errors.New("write a whole number of CPUs, from 1 up")
+		}
+	case slices.Contains(rankKeys, key):
+		if _, ok := parseCount(value); !ok {
+			return errors.New("write a whole number from 1 up")
+		}
+	case key == "signal":
+		if _, ok := (Set{key: value}).Notice(); !ok {
+			return errors.New("write a signal and the seconds before the time limit, as in B:USR1@120")
 		}
 	case key == "nodes":
 		if _, ok := parseNodes(value); !ok {

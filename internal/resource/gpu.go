@@ -15,8 +15,13 @@ var (
 
 // isGPUGres reports whether one entry of a gres asks for GPUs.
 func isGPUGres(entry string) bool {
-	name, _, _ := strings.Cut(entry, ":")
+	name, _, _ := strings.Cut(withoutGresPrefix(entry), ":")
 	return name == "gpu"
+}
+
+// withoutGresPrefix takes off what squeue prints before a gres, and sbatch reads too.
+func withoutGresPrefix(entry string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(entry, "gres:"), "gres/")
 }
 
 // splitGPUs cuts one entry of a GPU option into its count and all that comes
@@ -32,7 +37,7 @@ func splitGPUs(key, entry string) (head string, count float64, ok bool) {
 	case gpuCountForm().MatchString(last):
 		count, _ = strconv.ParseFloat(last, 64)
 		return head, count, count < 1 || count == math.Trunc(count)
-	case key == "gres" && (isGPUGres(last) || gpuTypeForm().MatchString(last) && strings.Count(entry, ":") == 1):
+	case key == "gres" && (isGPUGres(last) || gpuTypeForm().MatchString(last) && strings.Count(withoutGresPrefix(entry), ":") == 1):
 		return entry + ":", 1, true // "gpu" and "gpu:a100" mean one
 	}
 	return "", 0, false

@@ -69,7 +69,11 @@ func normalize(options map[string]string) Set {
 
 func normalKey(key string) string {
 	key = strings.TrimPrefix(strings.TrimSpace(key), "--")
-	return strings.ReplaceAll(strings.ToLower(key), "_", "-")
+	key = strings.ReplaceAll(strings.ToLower(key), "_", "-")
+	if key == "tasks-per-node" { // sbatch takes both
+		return "ntasks-per-node"
+	}
+	return key
 }
 
 func normalValue(value string) string {
@@ -131,7 +135,10 @@ func (s Set) Time() time.Duration {
 
 // Nodes returns the fewest nodes that the job may get: at least 1.
 func (s Set) Nodes() int {
-	fewest, _ := parseNodes(s["nodes"])
+	fewest, given := parseNodes(s["nodes"])
+	if !given && !strings.ContainsAny(s["nodelist"], "/{") { // a slash makes it a file's name
+		fewest = countHosts(s["nodelist"])
+	}
 	return max(fewest, 1)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/timers/timerfile"
@@ -65,6 +66,9 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	case waited:
 		killsBefore, began = r.kills.Count(), time.Now()
 	}
+	if isGang(t.Args) {
+		p.SuspendsItself()
+	}
 	ctx, stop := s.withTimeout()
 	defer stop()
 	exit, err := r.wait(ctx, p)
@@ -85,7 +89,7 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 // withTimeout returns the context of an attempt that begins now.
 func (s *Slot) withTimeout() (context.Context, context.CancelFunc) {
 	if timeout := s.controls.Config.Timeout; timeout > 0 {
-		return context.WithTimeoutCause(s.ctx, timeout, errTimeout)
+		return clock.WithTimeout(s.ctx, timeout, errTimeout)
 	}
 	return s.ctx, func() {}
 }

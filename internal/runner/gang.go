@@ -11,10 +11,15 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
+func isGang(args []string) bool {
+	_, _, ok := roster.Unwrap(args)
+	return ok
+}
+
 // forGang adapts a task's program, variables and grace if it is a gang. Its head divides
 // the slot among the members, and needs time to give each the whole grace.
 func (r *Runner) forGang(s *Slot, args, vars []string) (_, _ []string, grace time.Duration) {
-	if _, _, ok := roster.Unwrap(args); !ok {
+	if !isGang(args) {
 		return args, vars, r.cfg.Grace
 	}
 	terms := roster.Terms{
@@ -30,6 +35,5 @@ func (r *Runner) forGang(s *Slot, args, vars []string) (_, _ []string, grace tim
 
 // gangRanOutOfMemory reports whether the task is a gang, whose stderr ends by saying that.
 func gangRanOutOfMemory(args []string, stderr string) bool {
-	_, _, ok := roster.Unwrap(args)
-	return ok && strings.HasSuffix(strings.TrimSpace(stderr), roster.OutOfMemory)
+	return isGang(args) && strings.HasSuffix(strings.TrimSpace(stderr), roster.OutOfMemory)
 }

@@ -39,13 +39,16 @@ type watchdog struct {
 
 	mu     sync.Mutex
 	states []liveness
+	// Silence counts from start at the earliest, and not at all while the members are suspended.
+	start     time.Time
+	suspended bool
 }
 
 func startWatchdog(members []Member, timeout time.Duration) *watchdog {
 	open, end := context.WithCancelCause(context.Background())
-	w := &watchdog{members: members, timeout: timeout, open: open, end: end, states: make([]liveness, len(members))}
+	w := &watchdog{members: members, timeout: timeout, open: open, end: end, states: make([]liveness, len(members)), start: time.Now()}
 	if timeout > 0 {
-		go w.watch(time.Now())
+		go w.watch()
 	}
 	return w
 }
@@ -64,6 +67,15 @@ func (w *watchdog) Kill(rank int, why string) {
 	w.end(&DeadError{Member: w.members[rank], Rank: rank, Why: why})
 }
 
+// Suspend says that the members have been stopped, or that they go on again.
+func (w *watchdog) Suspend(suspended bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if suspended != w.suspended {
+		w.start, w.suspended = time.Now(), suspended
+	}
+}
+
 func (w *watchdog) note(rank int, change func(*liveness)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -78,9 +90,9 @@ func (w *watchdog) interval() time.Duration {
 	return min(max(w.timeout/4, time.Millisecond), longestInterval)
 }
 
-func (w *watchdog) watch(start time.Time) {
+func (w *watchdog) watch() {
 	for {
-		rank, since, why := w.quietest(start)
+		rank, since, why := w.quietest()
 		if rank < 0 {
 			return
 		}
@@ -97,25 +109,29 @@ func (w *watchdog) watch(start time.Time) {
 		case <-time.After(nap):
 		}
 		// The store itself was suspended, and could not have heard anyone.
-		if time.Since(due) > w.timeout/2 {
-			start = time.Now()
+		if time.Since(due) > w.interval()/2 {
+			w.mu.Lock()
+			w.start = time.Now()
+			w.mu.Unlock()
 		}
 	}
 }
 
-// quietest returns the member that has been silent longest, counting from
-// start at the earliest. The rank is -1 when all have left.
-func (w *watchdog) quietest(start time.Time) (rank int, since time.Time, why string) {
+// quietest returns the member that has been silent longest. The rank is -1 when all have left.
+func (w *watchdog) quietest() (rank int, since time.Time, why string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.suspended {
+		w.start = time.Now()
+	}
 	rank = -1
 	for i, p := range w.states {
 		heard, silence := p.last, "no heartbeat"
 		if !p.own.IsZero() {
 			heard, silence = p.own, "it joined the store, then sent no heartbeat"
 		}
-		if heard.Before(start) {
-			heard = start
+		if heard.Before(w.start) {
+			heard = w.start
 		}
 		if !p.left && (rank < 0 || heard.Before(since)) {
 			rank, since, why = i, heard, silence

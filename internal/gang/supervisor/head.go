@@ -58,7 +58,7 @@ type verdict struct {
 // leadGang is the main function of a gang's task.
 func leadGang(args []string) error {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 	checkpoint := unix.SignalNum("SIG" + strings.TrimPrefix(os.Getenv(signalVariable), "SIG"))
 	if checkpoint != 0 {
 		signal.Notify(signals, checkpoint)
@@ -66,6 +66,9 @@ func leadGang(args []string) error {
 	a, err := attemptOf(slices.Concat([]string{reexec.Self(), reexec.Argument(roster.HeadRole)}, args))
 	if err != nil {
 		return err
+	}
+	if !a.OwnJob { // Slurm suspends all of a job by itself
+		signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	}
 	v, err := lead(a, signals, checkpoint)
 	if err != nil {
@@ -188,11 +191,20 @@ func (h *head) judge(ctx context.Context, signals <-chan os.Signal, checkpoint s
 				awaited--
 			}
 		case received := <-signals:
-			if sig, _ := received.(syscall.Signal); sig != checkpoint {
-				return verdict{status: statusSignal + int(sig)}
-			} else if !saving {
-				saving = true
+			switch sig, _ := received.(syscall.Signal); {
+			case sig == checkpoint:
+				if !saving {
+					saving = true
+					h.order(ctx, sig)
+				}
+			case passedOn(sig):
 				h.order(ctx, sig)
+			case sig == syscall.SIGTSTP, sig == syscall.SIGCONT:
+				// Only the members stop. The supervisors must be awake to end them if jobfan dies meanwhile.
+				h.server.Suspend(sig == syscall.SIGTSTP)
+				h.order(ctx, sig)
+			default:
+				return verdict{status: statusSignal + int(sig)}
 			}
 		case <-h.server.Dead():
 			// In a job this status leaves the cause to Slurm, and a retry gets new nodes.

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/jobfan/jobfan/internal/gang/kv"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -86,9 +85,9 @@ func (n *node) run(parent context.Context) error {
 	ctx, stop := context.WithCancelCause(parent)
 	var running sync.WaitGroup
 	running.Go(func() { stop(n.sendHeartbeats(ctx)) })
-	started, err := n.startMembers(ctx, &running)
+	err := n.startMembers(ctx, &running)
 	if err == nil {
-		err = n.followOrders(ctx, started)
+		err = n.followOrders(ctx)
 	}
 	stop(err)
 	err = context.Cause(ctx)
@@ -102,7 +101,7 @@ func (n *node) run(parent context.Context) error {
 		// Killing the head kills this process too, so the members get their grace first.
 		kill := func() { _ = n.head.Kill() }
 		defer kill()
-		defer time.AfterFunc(n.Grace, kill).Stop() // their output may be stuck in the head's pipes
+		defer clock.AfterFunc(n.Grace, kill).Stop() // their output may be stuck in the head's pipes
 	}
 	running.Wait()
 
@@ -115,7 +114,7 @@ func (n *node) run(parent context.Context) error {
 // acknowledge tells the head that this node is stopping its members, and reports
 // whether it heard. If not, it may end this supervisor before their grace is over.
 func (n *node) acknowledge(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, ackTime)
+	ctx, cancel := clock.WithTimeout(ctx, ackTime, nil)
 	defer cancel()
 	_, err := n.store.Add(ctx, stoppingKey(n.index), 1)
 	return err == nil
@@ -128,7 +127,7 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 		ranks = append(ranks, m.Rank)
 	}
 	for n.HeartbeatTimeout > 0 && ctx.Err() == nil {
-		call, cancel := context.WithTimeout(ctx, n.HeartbeatTimeout)
+		call, cancel := clock.WithTimeout(ctx, n.HeartbeatTimeout, nil)
 		next, err := n.store.Heartbeat(call, ranks...)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
@@ -142,11 +141,11 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (started []*process.Process, err error) {
+func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (err error) {
 	own := onNode(n.members, n.index)
 	s := scene{attempt: n.attempt, members: n.members, inherited: os.Environ(), gpus: machine.GPUs()}
 	if s.cluster, err = n.agreeOnPorts(ctx, len(own)); err != nil {
-		return nil, err
+		return err
 	}
 	kills, _ := machine.MemoryKills()
 	killsBefore := kills.Count()
@@ -169,7 +168,6 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (start
 			report(exit{Rank: m.Rank, Code: statusNotStarted, Error: "could not be started: " + err.Error()})
 			break
 		}
-		started = append(started, p)
 		running.Go(func() {
 			ended, err := p.Wait(ctx)
 			out.flush()
@@ -181,7 +179,7 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (start
 			report(e)
 		})
 	}
-	return started, nil
+	return nil
 }
 
 // agreeOnPorts offers the head so many free ports, and returns everyone's. They
@@ -204,17 +202,21 @@ func (n *node) agreeOnPorts(ctx context.Context, count int) (c cluster, err erro
 }
 
 // followOrders passes the head's signals on, until it is time to stop.
-func (n *node) followOrders(ctx context.Context, members []*process.Process) error {
+func (n *node) followOrders(ctx context.Context) error {
 	for nth := 1; ; nth++ {
 		sig, err := receive[syscall.Signal](ctx, n.store, orderKey(nth))
 		if err != nil {
 			return err
 		}
-		if sig == 0 {
+		switch sig {
+		case 0:
 			return errStopped
-		}
-		for _, p := range members {
-			_ = p.Signal(sig) // it may have ended
+		case syscall.SIGTSTP:
+			process.Suspend()
+		case syscall.SIGCONT:
+			process.Continue()
+		default:
+			process.Pass(sig)
 		}
 	}
 }

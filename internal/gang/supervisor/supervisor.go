@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -40,10 +41,7 @@ func Task(g roster.Gang, member executor.Task) executor.Task {
 // Off Slurm there is one node, however many are asked for.
 func Resources(g roster.Gang, member resource.Set, onSlurm bool) (resource.Set, error) {
 	if onSlurm {
-		if nodes := member.Nodes(); nodes > g.Size() {
-			return nil, usage.Errorf("nodes=%d is more than the gang's %d members: ask for fewer nodes, or more members", nodes, g.Size())
-		}
-		return member.Times(g.PerNode(member.Nodes())), nil
+		return jobFor(g, resource.Merge(nil, member))
 	}
 	member = resource.Merge(member, resource.Set{"nodes": "false"})
 	all := member.Times(g.Size())
@@ -52,6 +50,29 @@ func Resources(g roster.Gang, member resource.Set, onSlurm bool) (resource.Set, 
 	}
 	return all, nil
 }
+
+func jobFor(g roster.Gang, member resource.Set) (resource.Set, error) {
+	nodes := member.Nodes()
+	if nodes > g.Size() {
+		return nil, usage.Errorf("nodes=%d is more than the gang's %d members: ask for fewer nodes, or more members", nodes, g.Size())
+	}
+	if err := member.CheckSlot("member", g.Size(), g.PerNode(nodes)); err != nil {
+		return nil, err
+	}
+	job := member.ForSlot().Times(g.PerNode(nodes))
+	// Members get the signal from their head, which gets it as the job's task.
+	if notice, ok := member.Notice(); ok {
+		if !passedOn(notice.Signal) {
+			return nil, usage.Errorf("job resource signal=%s: a gang passes only USR1 and USR2 on to its members: choose one, or use --checkpoint-signal", member["signal"])
+		}
+		notice.Batch = true
+		job["signal"] = notice.String()
+	}
+	return job, nil
+}
+
+// passedOn reports whether a signal to the head is meant for the members.
+func passedOn(sig syscall.Signal) bool { return sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2 }
 
 // An attempt is what every supervisor of a gang knows from its start.
 type attempt struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
@@ -103,13 +104,13 @@ func (h *head) stopSupervisors(ctx context.Context) {
 	h.order(ctx, 0)
 	if death := h.server.Death(); death != nil {
 		node := h.members[death.Rank].Node
-		defer time.AfterFunc(ackTime, func() {
+		defer clock.AfterFunc(ackTime, func() {
 			if acks, _ := h.store.Add(ctx, stoppingKey(node), 0); acks == 0 {
 				h.abandon[node]()
 			}
 		}).Stop()
 	}
-	defer time.AfterFunc(h.Grace+lateTime, func() {
+	defer clock.AfterFunc(h.Grace+lateTime, func() {
 		for _, abandon := range h.abandon {
 			abandon()
 		}

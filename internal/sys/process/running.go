@@ -1,7 +1,6 @@
 package process
 
 import (
-	"slices"
 	"sync"
 	"syscall"
 )
@@ -15,8 +14,10 @@ type table struct {
 	sessions  []int // by row; 0 where the row is free or its task is starting
 	free      []int
 	suspended bool
-	guard     *guard // nil unless held
-	holders   int
+	// asked holds the rows of the tasks that suspend themselves.
+	asked   map[int]bool
+	guard   *guard // nil unless held
+	holders int
 }
 
 // reserve gives a row to a task that is about to start with the given pipe
@@ -53,6 +54,7 @@ func (t *table) remove(row int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.set(row, 0)
+	delete(t.asked, row)
 	t.free = append(t.free, row)
 }
 
@@ -66,14 +68,33 @@ func (t *table) set(row, session int) {
 
 // Suspend stops every task, and those that start later, until [Continue].
 // It sends STOP, because a task without a terminal ignores TSTP.
-func Suspend() { running.setSuspended(true, syscall.SIGSTOP) }
+func Suspend() { running.setSuspended(true, syscall.SIGSTOP, syscall.SIGTSTP) }
 
 // Continue lets every task go on after [Suspend].
-func Continue() { running.setSuspended(false, syscall.SIGCONT) }
+func Continue() { running.setSuspended(false, syscall.SIGCONT, syscall.SIGCONT) }
 
-func (t *table) setSuspended(suspended bool, sig syscall.Signal) {
+// SuspendsItself has [Suspend] send the task TSTP. That is for one which catches
+// it, and stops processes that are out of our reach.
+func (p *Process) SuspendsItself() {
+	running.mu.Lock()
+	defer running.mu.Unlock()
+	if running.asked == nil {
+		running.asked = map[int]bool{}
+	}
+	running.asked[p.row] = true
+}
+
+func (t *table) setSuspended(suspended bool, order, request syscall.Signal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.suspended = suspended
-	signalSessions(sig, slices.DeleteFunc(slices.Clone(t.sessions), func(s int) bool { return s == 0 })...)
+	var ordered []int
+	for row, session := range t.sessions {
+		if t.asked[row] {
+			signalGroup(session, request)
+		} else if session != 0 {
+			ordered = append(ordered, session)
+		}
+	}
+	signalSessions(order, ordered...)
 }

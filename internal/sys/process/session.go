@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"golang.org/x/sys/unix"
 )
 
@@ -67,15 +68,15 @@ func signalGroup(group int, sig syscall.Signal) {
 
 // awaitSession waits until only zombies are left in a session, or until the
 // deadline. Unless sig is 0, it sends it before each look.
-func awaitSession(session int, sig syscall.Signal, deadline time.Time) {
+func awaitSession(session int, sig syscall.Signal, deadline *clock.Timer) {
 	lives := func(pid int) bool { return Look(pid).Alive }
 	for pause := time.Millisecond; ; pause = min(2*pause, tick) {
 		if sig != 0 {
 			signalSessions(sig, session)
 		}
-		if !slices.ContainsFunc(census()[session], lives) || !time.Now().Before(deadline) {
+		if !slices.ContainsFunc(census()[session], lives) || deadline.Left() == 0 {
 			return
 		}
-		time.Sleep(min(pause, time.Until(deadline)))
+		time.Sleep(min(pause, deadline.Left()))
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 // A Command describes a task. Its standard input is /dev/null.
@@ -37,9 +39,8 @@ type Process struct {
 	exited func()
 
 	mu     sync.Mutex
-	over   bool        // the pid is about to be reaped, and must not be signalled
-	killAt time.Time   // when the grace ends; zero until the task is stopped
-	killer *time.Timer // fires at killAt
+	over   bool         // the pid is about to be reaped, and must not be signalled
+	killer *clock.Timer // fires when the grace ends; nil until the task is stopped
 }
 
 // Start starts a task. Its error names the cause and the cure, and wraps the

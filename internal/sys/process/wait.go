@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 const (
@@ -52,15 +54,23 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 		p.exited()
 	}
 
-	deadline, stopped := p.lingerUntil()
-	for err == nil && p.output.open() && time.Now().Before(deadline) {
-		_, err = p.output.copySome(-1, time.Until(deadline))
+	p.mu.Lock()
+	linger, stopped := p.killer, p.killer != nil
+	p.mu.Unlock()
+	if !stopped && p.output.open() {
+		linger = clock.AfterFunc(min(p.grace, maxLinger), func() {})
+		defer linger.Stop()
+	}
+	for err == nil && p.output.open() && linger.Left() > 0 {
+		_, err = p.output.copySome(-1, linger.Left())
 	}
 	if stopped && err == nil {
-		awaitSession(p.pid, 0, deadline) // a shell dies at once, while its child still saves its work
+		awaitSession(p.pid, 0, linger) // a shell dies at once, while its child still saves its work
 	}
 	if stopped || p.output.open() {
-		awaitSession(p.pid, syscall.SIGKILL, time.Now().Add(maxDying))
+		dying := clock.AfterFunc(maxDying, func() {})
+		defer dying.Stop()
+		awaitSession(p.pid, syscall.SIGKILL, dying)
 	} else {
 		signalGroup(p.pid, syscall.SIGKILL)
 	}
@@ -98,16 +108,6 @@ func (p *Process) copyUntilExit() error {
 	return nil
 }
 
-// lingerUntil says how long the descendants of an exited process may go on.
-func (p *Process) lingerUntil() (deadline time.Time, stopped bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.killer != nil {
-		return p.killAt, true
-	}
-	return time.Now().Add(min(p.grace, maxLinger)), false
-}
-
 // stop asks the task to end, and has it killed after the grace.
 func (p *Process) stop() {
 	p.mu.Lock()
@@ -119,8 +119,7 @@ func (p *Process) stop() {
 		signalGroup(group, syscall.SIGTERM)
 		signalGroup(group, syscall.SIGCONT) // a suspended process acts on TERM only once it runs
 	}
-	p.killAt = time.Now().Add(p.grace)
-	p.killer = time.AfterFunc(p.grace, func() {
+	p.killer = clock.AfterFunc(p.grace, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.over {

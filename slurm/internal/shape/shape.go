@@ -5,6 +5,8 @@ package shape
 import (
 	"cmp"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -27,6 +29,9 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 	case cfg.UseAllocation && os.Getenv("SLURM_JOB_ID") == "":
 		return cfg, usage.Errorf("--use-allocation works only inside a Slurm job: start jobfan under salloc or sbatch, or leave the flag out")
 	case cfg.UseAllocation:
+		if err := checkInAllocation(cfg.Resources); err != nil {
+			return cfg, err
+		}
 		cfg.Pack, cfg.Resources["nodes"] = 1, cmp.Or(os.Getenv("SLURM_JOB_NUM_NODES"), "1")
 	case len(cfg.Resources) == 0:
 		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
@@ -40,6 +45,11 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 			return cfg, usage.Errorf("--jobs %d is less than one task on each of a job's %d nodes: raise it, or ask for fewer nodes", cfg.Jobs, nodes)
 		}
 		cfg.Pack = min(cfg.Pack, cfg.Jobs/nodes)
+	}
+	if job := Of(cfg, cfg.Resources, false); job.shared() {
+		if err := job.Task.CheckSlot("task", 1, 1); err != nil {
+			return cfg, usage.Errorf("%w\na task can have such a job to itself, without --pack", err)
+		}
 	}
 	cfg.MaxQueued = cmp.Or(cfg.MaxQueued, 1000)
 	return cfg, nil
@@ -63,13 +73,8 @@ type Job struct {
 // Of returns the job for tasks that need the given resources under a settled
 // cfg. With alone, it runs one task at a time.
 func Of(cfg executor.Config, task resource.Set, alone bool) Job {
-	j := Job{Task: task, Resources: task, Packed: cfg.Pack > 0, Nodes: 1, Slots: 1, pack: cfg.Pack}
-	switch {
-	case !j.Packed:
-		return j
-	case alone: // one slot on one node, and no more memory than the task's own
-		task = resource.Merge(task, resource.Set{"nodes": "false", "exclusive": "false"})
-	default:
+	j := Job{Task: task, Packed: cfg.Pack > 0, Nodes: 1, Slots: 1, pack: cfg.Pack}
+	if j.Packed {
 		j.Nodes, j.Fill = task.Nodes(), task.Exclusive() || cfg.UseAllocation
 		if cfg.Jobs > 0 {
 			j.Slots = max(1, cfg.Jobs/(cfg.Pack*j.Nodes))
@@ -77,11 +82,44 @@ func Of(cfg executor.Config, task resource.Set, alone bool) Job {
 			j.Slots = 0
 		}
 	}
-	j.Resources = task.Times(j.Slots)
-	if j.Slots == 0 && task["mem"] != "" {
-		j.Resources["mem"] = "0" // all of it: exclusive alone gives only the CPUs and GPUs
+	switch {
+	case !j.Packed, !j.shared() && task.HasRanks():
+		j.Resources = task.ForOneTask()
+	case alone: // one slot on one node, and no more memory than the task's own
+		j.Nodes, j.Slots, j.Fill = 1, 1, false
+		j.Resources = resource.Merge(task, resource.Set{"nodes": "false", "exclusive": "false"}).ForSlot().Times(1)
+	default:
+		j.Resources = j.forSlots()
+	}
+	// The worker gets the signal in the place of its tasks. On several nodes it is a step, and not the batch script.
+	if notice, ok := task.Notice(); ok && (notice.Batch || j.Nodes > 1) {
+		notice.Signal, notice.Batch = notice.Carrier(), j.Nodes == 1
+		j.Resources["signal"] = notice.String()
 	}
 	return j
+}
+
+// shared reports whether the job may run several tasks at once.
+func (j Job) shared() bool { return j.Slots != 1 || j.Nodes > 1 }
+
+// forSlots returns what a packed job asks for.
+func (j Job) forSlots() resource.Set {
+	slot := j.Task.ForSlot()
+	if nodes := slot["nodes"]; nodes != "" && !strings.Contains(nodes, "{") {
+		slot["nodes"] = strconv.Itoa(j.Nodes) // of a range, as the workers are counted in advance
+	}
+	job, memory := slot.Times(j.Slots), slot.Share().Memory
+	switch {
+	case !j.Fill || memory == 0:
+		return job
+	case j.Slots == 0: // all of it: exclusive alone gives only the CPUs and GPUs
+		memory = 0
+	case slot["mem"] != "":
+		return job
+	default: // Slurm would multiply by all the CPUs or GPUs of the node
+		memory *= int64(j.Slots)
+	}
+	return resource.Merge(job, resource.Set{"mem": resource.FormatMemory(memory)})
 }
 
 // Request returns the sbatch call for an array of these jobs, but for its

@@ -42,6 +42,24 @@ func TestJobsForTenTasks(t *testing.T) {
 		{config{Pack: 4, Jobs: 4}, "nodes=2", false, "2%0 jobs, 2×1 slots: cpus-per-task=1,nodes=2"},
 		{config{Pack: 1}, "mem=1G,exclusive", false, "1%0 jobs, 1×0 slots: cpus-per-task=1,exclusive,mem=0"},
 		{config{Pack: 1, Jobs: 8}, "mem=1G,exclusive,nodes=2", true, "1%0 jobs, 1×1 slots: cpus-per-task=1,mem=1G"},
+		{config{}, "gpus=2", false, "10%0 jobs, 1×1 slots: gpus=2,nodes=1"},
+		{config{}, "gpus=a100:2,ntasks=1", false, "10%0 jobs, 1×1 slots: gpus=a100:2,nodes=1,ntasks=1"},
+		{config{}, "gpus=2,nodes=1-2", false, "10%0 jobs, 1×1 slots: gpus-per-node=2,nodes=1-2"},
+		{config{}, "gpus-per-task=1", false, "10%0 jobs, 1×1 slots: gpus-per-node=1"},
+		{config{}, "gpus-per-task=1,ntasks=4", false, "10%0 jobs, 1×1 slots: gpus-per-task=1,ntasks=4"},
+		{config{}, "gpus=4,nodes=2", false, "10%0 jobs, 1×1 slots: gpus=4,nodes=2"},
+		{config{}, "gpus=4,nodelist=a,b", false, "10%0 jobs, 1×1 slots: gpus=4,nodelist=a,b"},
+		{config{}, "gpus=4,ntasks=4", false, "10%0 jobs, 1×1 slots: gpus=4,ntasks=4"},
+		{config{}, "signal=B:SIGUSR1@60", false, "10%0 jobs, 1×1 slots: signal=B:USR1@60"},
+		{config{}, "signal=br:15", false, "10%0 jobs, 1×1 slots: signal=RB:USR2"},
+		{config{}, "signal=TERM@60", false, "10%0 jobs, 1×1 slots: signal=TERM@60"},
+		{config{Pack: 1}, "ntasks=2,gpus-per-task=1", false, "1%0 jobs, 1×1 slots: gpus-per-task=1,ntasks=2"},
+		{config{Pack: 1, Jobs: 2}, "nodes=2-3,ntasks=1,signal=B:10@9", false, "1%0 jobs, 2×1 slots: cpus-per-task=1,nodes=2,signal=USR1@9"},
+		{config{Pack: 1}, "nodelist=a,n[08-10,12]", false, "1%0 jobs, 5×1 slots: cpus-per-task=1,nodelist=a,n[08-10,12],nodes=5"},
+		{config{Pack: 1, Jobs: 2}, "gres=gres:gpu:1", false, "1%0 jobs, 1×2 slots: cpus-per-task=2,gres=gres:gpu:2"},
+		{config{Pack: 1, Jobs: 2}, "cpus-per-gpu=4", false, "1%0 jobs, 1×2 slots: cpus-per-task=2"},
+		{config{Pack: 1}, "mem-per-cpu=2G,exclusive", false, "1%0 jobs, 1×0 slots: cpus-per-task=1,exclusive,mem=0"},
+		{config{Pack: 1, Jobs: 2}, "mem-per-gpu=1G,gpus=1,exclusive", false, "1%0 jobs, 1×2 slots: cpus-per-task=2,exclusive,gpus=2,mem=2G,nodes=1"},
 	} {
 		cfg, err := settle(t, c.cfg, c.resources)
 		if err != nil {
@@ -67,6 +85,9 @@ func TestSettleRefuses(t *testing.T) {
 		{config{Strategy: "slurm+batching"}, "mem=1G", "needs --jobs"},
 		{config{UseAllocation: true}, "", "inside a Slurm job"},
 		{config{Pack: 1, Jobs: 2}, "nodes=3", "3 nodes"},
+		{config{Pack: 1, Jobs: 2}, "tasks-per-node=2", "cpus-per-task"},
+		{config{Pack: 1}, "exclusive,gpus-per-socket=1", "write gpus"},
+		{config{Pack: 1, Jobs: 2}, "nodefile=hosts", "add nodes=N"},
 	} {
 		if _, err := settle(t, c.cfg, c.resources); !errors.Is(err, usage.Err) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want a usage error with %q", err, c.want)
@@ -79,5 +100,23 @@ func TestAnAllocationIsOneJobToFill(t *testing.T) {
 	cfg, err := Settle(config{UseAllocation: true, Pack: 5})
 	if j := Of(cfg, nil, false); err != nil || !j.Fill || j.Count(10) != 1 {
 		t.Errorf("got %+v and error %v", j, err)
+	}
+}
+
+func TestAnAllocationRefusesWhatItLacks(t *testing.T) {
+	t.Setenv("SLURM_JOB_ID", "41")
+	t.Setenv("SLURM_JOB_PARTITION", "main")
+	t.Setenv("SLURM_JOB_CPUS_PER_NODE", "4(x2),2")
+	for resources, want := range map[string]string{
+		"partition=low,main,cpus-per-task=4,time=5": "",
+		"partition=low":   "whose partition is main",
+		"cpus-per-task=5": "at most 4 CPUs",
+		"signal=B:USR1":   "signal=false",
+		"ntasks=2":        "cpus-per-task",
+	} {
+		_, err := settle(t, config{UseAllocation: true}, resources)
+		if errors.Is(err, usage.Err) != (want != "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", resources, err, want)
+		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // StepOptions make srun start one process on each node, and let each end in its own time.
@@ -19,7 +21,9 @@ type Step struct {
 	Job, Name string
 	Nodes     int
 	On        string // the nodes by name; "" leaves them to Slurm
-	Args      []string
+	// Options are more of srun's.
+	Options []string
+	Args    []string
 	// Log gets the output of srun and of the command.
 	Log string
 }
@@ -32,7 +36,12 @@ func (s Step) Command() []string {
 	if s.On != "" {
 		own = append(own, "--nodelist="+s.On)
 	}
-	return slices.Concat(own, StepOptions, s.Args)
+	return slices.Concat(own, StepOptions, s.Options, s.Args)
+}
+
+// Output runs the step, and returns what it prints.
+func (s Step) Output(ctx context.Context) (string, error) {
+	return command{argv: s.Command(), timeout: submitTimeout}.run(ctx) // it may wait for the nodes' prologs
 }
 
 // Start starts the step, and returns a channel that gets its end. It goes on
@@ -85,4 +94,40 @@ func StopSteps(ctx context.Context, job string, names []string) error {
 		}
 	}
 	return err
+}
+
+var (
+	nodeShare = lazyregexp.New(`(?m)^\s*Nodes=\S+ .*GRES=(\S*)`)
+	gpuShare  = lazyregexp.New(`(?:^|,)gpu(?::[^:(,]+)?(?::|\(CNT:)(\d+)`)
+)
+
+// AllGPUs returns the option that gives a step as many GPUs on each node as the job
+// has on all of them, or "" if that is none or not known. Without it, even with --whole,
+// a step of one process gets only what the job had asked for one node or rank.
+func AllGPUs(ctx context.Context, job string) string {
+	scontrol := ask("", "scontrol", "--details", "show", "job", job)
+	scontrol.timeout = briefTimeout
+	out, _ := scontrol.run(ctx) // a failure gives no nodes
+	return allGPUs(out, job)
+}
+
+func allGPUs(out, job string) string {
+	var counts []int
+	// One job of an array has the array's own id, which selects all of them.
+	for shown := range strings.SplitSeq("\n"+out, "\nJobId=") {
+		if !strings.HasPrefix(shown, job+" ") {
+			continue
+		}
+		for _, node := range nodeShare().FindAllStringSubmatch(shown, -1) {
+			count := 0
+			for _, gpus := range gpuShare().FindAllStringSubmatch(node[1], -1) {
+				count += number(gpus[1])
+			}
+			counts = append(counts, count)
+		}
+	}
+	if len(counts) == 0 || slices.Min(counts) == 0 {
+		return ""
+	}
+	return "--gpus-per-node=" + strconv.Itoa(slices.Min(counts))
 }

@@ -44,7 +44,7 @@ func (w *worker) learnDeadline() {
 	if end, ok := slurmcmd.EndTime(w.ctx); ok {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.deadline = end
+		w.timeLeft = clock.AfterFunc(time.Until(end), func() {})
 	}
 }
 

@@ -120,6 +120,6 @@ func (w *worker) takesMore() bool {
 	// The coordinator counts the failures of all jobs, but hears of them late.
 	failedEnough := spec.MaxFailures > 0 && w.failures >= spec.MaxFailures
 	// A task that can save its work may start at any time.
-	tooLate := spec.CheckpointSignal == 0 && w.longest > 0 && !w.deadline.IsZero() && time.Until(w.deadline) < w.longest+time.Second
-	return !failedEnough && !tooLate && !w.orders.Load().Drain && !w.orders.Load().Stop
+	tooLate := spec.CheckpointSignal == 0 && w.longest > 0 && w.timeLeft != nil && w.timeLeft.Left() < w.longest+time.Second
+	return !failedEnough && !tooLate && !w.noticed.Load() && !w.orders.Load().Drain && !w.orders.Load().Stop
 }

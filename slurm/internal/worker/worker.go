@@ -4,7 +4,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,11 +18,10 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 var role = reexec.Role("slurm", namingOutage(work))
@@ -62,13 +60,15 @@ type worker struct {
 	reading    sync.Mutex
 	ordersRead time.Time
 	pastPauses int // in a job of several nodes
+	// noticed says that tasks have had the option signal. One that started now would miss it.
+	noticed atomic.Bool
 
 	mu sync.Mutex
 	// taken holds the batch of each task that has been taken up, and has not ended.
 	taken    map[int]record.BatchID
 	failures int
 	longest  time.Duration // of the attempts so far
-	deadline time.Time     // when the job ends, once that is known
+	timeLeft *clock.Timer  // runs out with the job's time, once that is known
 }
 
 // work is the main function of a worker process. Its arguments are those of
@@ -146,9 +146,12 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 	if err := process.Chdir(string(spec.WorkDir)); err != nil {
 		return fmt.Errorf("the run's working directory is not on this node: %w", err)
 	}
+	if place.Slots, err = slotsFor(spec); err != nil {
+		return err
+	}
 	writer := newHoldingWriter(w.ctx, w.journal, spec.Hold, w.stop)
 	defer writer.close()
-	place.Slots, place.Packed, place.Record = slotsFor(spec), spec.Packed, writer.record
+	place.Packed, place.Record = spec.Packed, writer.record
 	place.Checkpoints, place.Broke, place.Stopped, place.Refresh = string(spec.Checkpoints), w.stop, w.stopped, w.readOrders
 	w.orders.Store(new(record.Orders))
 	if spec.Nodes > 1 {
@@ -164,6 +167,7 @@ func (w *worker) serve(id record.BatchID, index int, place runner.Place) (err er
 	informing, stopInforming := context.WithCancel(w.ctx)
 	defer stopInforming()
 	go w.keepInformed(informing)
+	w.passSignals(informing, spec)
 	defer w.runner.Close()
 	defer w.tasks.Wait()
 
@@ -192,42 +196,10 @@ func configFor(spec record.Worker) executor.Config {
 	cfg := executor.Config{
 		Resources: spec.Resources, Timeout: spec.Timeout.Duration(), Grace: spec.Grace.Duration(), Delay: spec.Delay.Duration(),
 		Retries: spec.Retries, RetryDelay: spec.RetryDelay.Duration(), CheckpointSignal: syscall.Signal(spec.CheckpointSignal),
+		LoadTimeout: spec.LoadTimeout.Duration(),
 	}
 	for _, line := range spec.Setup {
 		cfg.Setup = append(cfg.Setup, string(line))
 	}
 	return cfg
-}
-
-// slotsFor returns how many tasks run at once on this node.
-func slotsFor(spec record.Worker) int {
-	if !spec.Fill {
-		return spec.Slots
-	}
-	room := runner.RoomHere()
-	if cpus, err := strconv.Atoi(os.Getenv("SLURM_CPUS_ON_NODE")); err == nil && cpus > 0 {
-		room.CPUs = cpus
-	}
-	slots, _ := room.Fit(resource.Set(spec.Resources).Share(), 0)
-	return min(slots, cmp.Or(spec.Slots, slots))
-}
-
-const defaultLead = 2 * time.Minute
-
-// noticeTimeLimit ends the worker's context while tasks still have time to save.
-// Slurm's own --signal would do it up to a minute early or half a minute late.
-func (w *worker) noticeTimeLimit(spec record.Worker) {
-	began := time.Now()
-	end, known := slurmcmd.EndTime(w.ctx)
-	if limit := resource.Set(spec.Resources).Time(); !known && limit > 0 {
-		end = began.Add(limit)
-	} else if !known {
-		return
-	}
-	left := time.Until(end)
-	lead := cmp.Or(spec.CheckpointLead.Duration(), min(defaultLead, left/4))
-	if lead >= left { // a partition's default limit may be shorter than the user thought
-		lead = left / 2
-	}
-	time.AfterFunc(left-lead, func() { w.stop(runner.ErrOutOfTime) })
 }
