@@ -31,7 +31,7 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	start.Checkpoint = Fingerprint(checkpoints)
 	end := record.End{Attempt: start}
 	if checkpoints != "" {
-		if err := os.MkdirAll(checkpoints, 0o777); err != nil {
+		if err := record.Persist(checkpoints, func() error { return os.MkdirAll(checkpoints, 0o777) }); err != nil {
 			return end, fmt.Errorf("cannot make the directory for checkpoints: %w", err)
 		}
 	}
