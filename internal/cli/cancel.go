@@ -48,6 +48,7 @@ func (c *common) cancelRun(ctx context.Context, operands []string) error {
 		c.con.Sayf("the run %s had ended already", c.refOf(run))
 		return nil
 	}
+	defer coordinator.Onlooker{Run: run, Errand: "to end the tasks"}.Watch(ctx)()
 	if err := coordinator.Cancel(ctx, run); err != nil {
 		return err
 	}

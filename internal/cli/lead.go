@@ -50,6 +50,7 @@ func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks 
 // lead returns nil if every task succeeded, or if the run goes on in the background.
 func (l *leader) lead(ctx context.Context) error {
 	l.spec.InJob, l.spec.JobResources, l.detach = l.inJob, l.jobResources, l.detach || l.inJob
+	l.spec.Printing = l.con.Printing
 	leaveOn := l.leavingSignals()
 	ctx, l.cancel = handleSignals(ctx, l.con, leaveOn...)
 	l.hangUp = func() {

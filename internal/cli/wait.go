@@ -28,6 +28,7 @@ func waitCommand(con *console.Console) *command {
 				return err
 			}
 			defer record.RideOut(ctx, run.Path)()
+			defer coordinator.Onlooker{Run: run, Printing: con.Printing}.Watch(ctx)()
 			if err := f.await(ctx, run); err != nil {
 				return err
 			}

@@ -28,6 +28,7 @@ type Coordinator struct {
 	// before is how many tasks had succeeded when the lead was taken.
 	before  int
 	machine *runner.Machine
+	vigil
 
 	// leadJobs are those to submit, or those that this process runs in.
 	leadJobs record.LeadJobs
@@ -54,7 +55,9 @@ type Coordinator struct {
 // error is a *record.LedError if another is at work.
 func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
 	c := newCoordinator(spec)
+	c.keepWatch(ctx)
 	if err := c.planLeadJobs(ctx); err != nil {
+		_ = c.Close()
 		return nil, err
 	}
 	if err := c.takeLead(ctx); err != nil {
@@ -66,6 +69,7 @@ func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
 		_ = c.Close()
 		return nil, err
 	}
+	c.opened.Store(true)
 	return c, nil
 }
 
@@ -193,6 +197,7 @@ func (c *Coordinator) Run(outer context.Context) error {
 // Close frees the disk space that is of no more use. Call it last, once the
 // run's output has been read. It returns what went wrong, which does no harm.
 func (c *Coordinator) Close() error {
+	defer c.stopWatchdog()
 	if c.tempRoot != "" {
 		defer os.RemoveAll(c.tempRoot)
 	}

@@ -42,12 +42,18 @@ func NewWarmPool(ctx context.Context, cfg executor.Config) (executor.Executor, e
 	return newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true})
 }
 
-func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config, sharing runner.Sharing) (executor.Executor, error) {
+func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config, sharing runner.Sharing) (_ executor.Executor, err error) {
 	if _, err := strategy.Check(cfg); err != nil {
 		return nil, err
 	}
 	c := newCoordinator(Spec{Stages: []Stage{{Config: cfg}}})
-	var err error
+	c.keepsWarm, c.runDir = sharing.KeepWarm, cfg.RunDir
+	c.keepWatch(ctx)
+	defer func() {
+		if err != nil {
+			c.stopWatchdog()
+		}
+	}()
 	if cfg.RunDir != "" {
 		c.run, err = record.Create(cfg.RunDir, "")
 	}
@@ -64,6 +70,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	}
 	var e *engine.Engine
 	if err == nil {
+		c.opened.Store(true)
 		e, err = c.openEngine(ctx, s, sharing)
 	}
 	switch {
@@ -104,4 +111,7 @@ func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, er
 }
 
 // Close implements executor.Executor.
-func (x *Executor) Close() error { return x.close() }
+func (x *Executor) Close() error {
+	defer x.c.stopWatchdog()
+	return x.close()
+}

@@ -55,6 +55,7 @@ func (c *Coordinator) leadRun(ctx context.Context) error {
 }
 
 func (c *Coordinator) becomeLead(ctx context.Context) (err error) {
+	c.found.Store(c.run)
 	if c.spec.JobName != "" {
 		c.lead, err = leadFromJob(ctx, c.run)
 	} else if err = c.checkNotQueued(ctx); err == nil {
@@ -148,6 +149,7 @@ func (c *Coordinator) chooseRun(ctx context.Context) (*record.Run, error) {
 	if err != nil || !target.Force {
 		return run, err
 	}
+	c.found.Store(run)
 	status, err := StatusOf(ctx, run)
 	if err != nil || status.Coordinator.Number == 0 {
 		return run, err

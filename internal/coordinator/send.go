@@ -49,6 +49,7 @@ func Send(ctx context.Context, run *record.Run, request record.Request, canLead 
 		zerolog.Ctx(ctx).Log().Msg("waiting for the run's coordinator to apply the request; Ctrl-C takes it back, unless it has begun to")
 	})
 	defer slow.Stop()
+	defer Onlooker{Run: run, Errand: "to apply the request"}.Watch(ctx)()
 	for watch, began, sent := (watch{run: run}), time.Now(), false; ; {
 		status, err := watch.status(ctx)
 		if err != nil {

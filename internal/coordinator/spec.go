@@ -45,6 +45,9 @@ type Spec struct {
 	// KeepOutput, unless it is 0, is how many bytes of output a run on this
 	// machine keeps if it succeeds.
 	KeepOutput int64
+	// Printing, unless it is nil, reports whether output is being written, so that
+	// its reader can be named if nothing moves. Any goroutine may call it.
+	Printing func() bool
 }
 
 // A Mode says how much of a run's past a new coordinator keeps. Successes and

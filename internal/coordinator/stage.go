@@ -38,6 +38,8 @@ type stage struct {
 	lead *record.Lead
 	// engine is set while it takes requests about tasks.
 	engine *engine.Engine
+	// watched is that engine too, and stays while it closes.
+	watched *engine.Engine
 	// version is text that changes whenever one of its tasks runs.
 	version string
 	// keepFailures lets the failures in its run stand.
@@ -74,7 +76,7 @@ func (c *Coordinator) runStages(ctx context.Context) {
 		case slices.ContainsFunc(s.needs, (*stage).unsuccessful):
 			c.endStage(ctx, s, record.Blocked, nil)
 		default:
-			s.phase = active
+			s.phase, s.watched = active, nil
 			go func() {
 				state, err := c.runStage(ctx, s)
 				c.mu.Lock()
@@ -221,7 +223,7 @@ func (c *Coordinator) openEngine(ctx context.Context, s *stage, sharing runner.S
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.engine = e
+	s.engine, s.watched = e, e
 	if now, err := s.controls(c.steering); err == nil && !reflect.DeepEqual(now, first) { // a request has checked them
 		e.Adjust(now)
 	}

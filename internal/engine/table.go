@@ -32,6 +32,8 @@ var stopReasons = [...]error{
 type table struct {
 	mu    sync.Mutex
 	pages map[int]*page
+	// moved counts the tasks that have ended, and those that came when none was open.
+	moved int
 	// stopping counts the tasks that are to be stopped, which spares most look-ups the lock.
 	stopping atomic.Int64
 }
@@ -55,7 +57,9 @@ func (t *table) set(id int, h handle) (old handle) {
 	case old == ended && h != open:
 		return old
 	case p == nil:
-		p = new(page)
+		if p = new(page); len(t.pages) == 0 {
+			t.moved++
+		}
 		t.pages[id/pageSize] = p
 	}
 	p.handles[id%pageSize] = h
@@ -68,11 +72,18 @@ func (t *table) set(id int, h handle) (old handle) {
 	if old == ended {
 		p.open++
 	} else if h == ended {
+		t.moved++
 		if p.open--; p.open == 0 {
 			delete(t.pages, id/pageSize)
 		}
 	}
 	return old
+}
+
+func (t *table) moves() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.moved
 }
 
 func (t *table) get(id int) handle {

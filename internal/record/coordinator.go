@@ -67,6 +67,9 @@ type Coordinator struct {
 // MayLive reports whether the coordinator may still be at work.
 func (c Coordinator) MayLive() bool { return c.Alive || c.Unchecked }
 
+// IsSelf reports whether it is this process, and still leads.
+func (c Coordinator) IsSelf() bool { return c.Alive && c.Process == process.Self() }
+
 // SeenLately reports whether it has not been silent for long. That rests on two
 // hosts' clocks, so it may spare a wait, but is never a reason to take the lead.
 func (c Coordinator) SeenLately() bool { return time.Since(c.Seen.Time()) < silenceLimit }

@@ -97,6 +97,7 @@ type state struct {
 
 	cells   []cell          // by id
 	settled map[string]bool // submissions; a later coordinator's word may be read first
+	inJobs  map[int]Micros  // the starts of the attempts that run in jobs, of those that were read
 }
 
 func newState() *state {
@@ -149,6 +150,7 @@ func (s *state) apply(e Entry) int {
 	}
 	s.cells = grown(s.cells, id)
 	s.cells[id] = c
+	s.noteRunning(id, e)
 	return id
 }
 
@@ -164,7 +166,7 @@ func (s *Submission) supersedes(old Submission) bool {
 func (s *state) clone() *state {
 	c := *s
 	c.Read, c.Submissions, c.settled = maps.Clone(s.Read), maps.Clone(s.Submissions), maps.Clone(s.settled)
-	c.cells, c.List.Tasks = slices.Clone(s.cells), slices.Clone(s.List.Tasks)
+	c.cells, c.List.Tasks, c.inJobs = slices.Clone(s.cells), slices.Clone(s.List.Tasks), maps.Clone(s.inJobs)
 	return &c
 }
 

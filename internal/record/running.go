@@ -1,0 +1,55 @@
+package record
+
+import (
+	"maps"
+	"time"
+)
+
+// This file says what moves in a run, and what does not.
+
+// noteRunning keeps inJobs up to date with the entry that now gives a task's standing.
+func (s *state) noteRunning(id int, e Entry) {
+	switch {
+	case e.Start != nil && e.Start.Job != "":
+		if s.inJobs == nil {
+			s.inJobs = map[int]Micros{}
+		}
+		s.inJobs[id] = e.Start.At
+	case len(s.inJobs) > 0:
+		delete(s.inJobs, id)
+	}
+}
+
+// RunningInJobs returns the tasks that run in jobs, and when each began, by its node's clock.
+func (l *Lead) RunningInJobs() map[int]time.Time {
+	l.mu.Lock()
+	starts, past := maps.Clone(l.state.inJobs), l.Past
+	l.mu.Unlock()
+	began := map[int]time.Time{}
+	for id, at := range starts {
+		if at == 0 { // it began under an earlier coordinator, whose entries were only skimmed
+			if last, err := past.Last(id); err == nil && last.Start != nil {
+				at = last.Start.At
+			}
+		}
+		if at != 0 {
+			began[id] = at.Time()
+		}
+	}
+	return began
+}
+
+// Added returns how many tasks the lead has been given.
+func (l *Lead) Added() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return TaskSet(l.listed).Count()
+}
+
+// Written returns the size of the journals, which grow whenever a task starts, prints or ends.
+func (s *Status) Written() (size int64) {
+	for _, at := range s.state.Read {
+		size += at.Offset
+	}
+	return size
+}
