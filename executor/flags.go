@@ -33,6 +33,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	define("delay", duration(&c.Delay, zeroIsDefault), "least `TIME` between two starts in one place")
 
 	define("timeout", duration(&c.Timeout, zeroIsDefault), "stop an attempt after this `TIME`, such as 90, 15m or 2h")
+	define("load-timeout", duration(&c.LoadTimeout, zeroIsDefault), "stop a warm worker that is not ready after this `TIME` (default: no limit)")
 	define("grace", duration(&c.Grace, zeroIsNone), "`TIME` between TERM and KILL (default 10s)")
 	define("retries", count(&c.Retries, zeroIsDefault), "try a failed task up to `N` more times")
 	define("retry-delay", duration(&c.RetryDelay, zeroIsDefault), "`TIME` before the first retry; it doubles for each next one")

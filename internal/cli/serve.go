@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/serve"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -33,7 +35,10 @@ type serveFlags struct {
 }
 
 // poolGroup holds the flags of run that mean the same for a server.
-var poolGroup = options.Group{Title: "Workers", Names: "jobs job-resources setup timeout grace retries retry-delay", Standing: true}
+var poolGroup = options.Group{Title: "Workers", Names: "jobs job-resources setup timeout load-timeout grace retries retry-delay", Standing: true}
+
+// leastDrain is how long a server that was told to stop waits for an answer from a worker that may hang.
+const leastDrain = 30 * time.Second
 
 func serveCommand(con *console.Console) *command {
 	f := &serveFlags{common: common{con: con}, http: serve.Options{Queue: 128, MaxBody: 16 << 20}}
@@ -92,6 +97,7 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 	}
 	os.Unsetenv("JOBFAN_TOKEN") // workers have no use for it
 	f.http.Slots, _ = runner.RoomHere().Fit(resource.Merge(nil, f.cfg.Resources).Share(), f.cfg.Jobs)
+	f.http.Timeout, f.http.Drain = f.cfg.Timeout, max(leastDrain, f.cfg.Grace, f.cfg.Timeout)
 
 	// The port comes first: to learn that it is taken should not cost loading the models.
 	listener, err := net.Listen("tcp", f.address)
@@ -101,20 +107,25 @@ func (f *serveFlags) serve(ctx context.Context, words []string) (err error) {
 	defer listener.Close()
 	ctx, _ = handleSignals(ctx, f.con)
 
-	// A signal stops workers that are loading, but not those that have requests to finish.
-	poolCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	loaded := context.AfterFunc(ctx, cancel)
-	ex, err := coordinator.NewWarmPool(poolCtx, f.cfg)
-	if loaded(); err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
+	var workers runner.Workers
+	handler := serve.New(serve.Pool{Ready: workers.Ready, Open: func(ctx context.Context) (executor.Executor, error) {
+		return coordinator.OpenWarmPool(ctx, f.cfg, &workers)
+	}}, f.http)
+	if queue := handler.Queue(); queue < f.http.Queue {
+		f.con.Warn(fmt.Sprintf("the limit on open files lets only %d requests wait: raise it with ulimit -n, or lower --queue", queue))
+	}
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		for clock.Sleep(serving, 10*time.Millisecond) == nil {
+			if workers.Loaded() {
+				f.con.Sayf("listening on http://%s%s", listener.Addr(), f.http.Path())
+				return
+			}
+		}
+	}()
+	if err := handler.Serve(ctx, listener); err != nil || workers.Loaded() {
 		return err
 	}
-	f.con.Sayf("listening on http://%s%s", listener.Addr(), f.http.Path())
-	err = serve.New(ex, f.http).Serve(ctx, listener)
-	if closeErr := ex.Close(); closeErr != nil { // why the pool broke, of which err is only the effect
-		return closeErr
-	}
-	return err
+	return context.Cause(ctx) // it never came to serve
 }

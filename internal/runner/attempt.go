@@ -71,7 +71,7 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	}
 	ctx, stop := s.withTimeout()
 	defer stop()
-	exit, err := r.wait(ctx, p)
+	exit, err := r.wait(ctx, p, t, stderr)
 	end.Saved = Fingerprint(checkpoints) != start.Checkpoint
 	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
 	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)

@@ -26,6 +26,10 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 		}
 	} else {
 		for tries := 1; ; tries++ {
+			if s.failedLoad != nil {
+				failLoad(s.failedLoad, end)
+				return nil
+			}
 			killsBefore, began = r.kills.Count(), time.Now()
 			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
 			death, dead := errors.AsType[*warm.Death](err)
@@ -36,13 +40,11 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 				break
 			}
 			if tries == maxFailedStarts {
-				return fmt.Errorf("%d warm workers in a row ended before they read a request on descriptor 3: %w%s",
-					tries, err, strings.TrimRight("\n"+death.Stderr, "\n"))
+				return fmt.Errorf("%d warm workers in a row ended before they read a request on descriptor 3: %w%s%s",
+					tries, err, strings.TrimRight("\n"+death.Stderr, "\n"), descriptorHint(t.Args, death))
 			}
 			// It had died while idle, which is not this task's doing.
-			if err := r.ready(ctx, s, t); err != nil {
-				return err
-			} else if s.worker == nil {
+			if s.failedLoad = r.load(ctx, s, t); s.failedLoad == nil && s.worker == nil {
 				break
 			}
 		}

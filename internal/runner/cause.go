@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // errOutOfMemory is wrapped by the error of a set-up or a warm worker that was killed for its memory.
@@ -18,4 +19,10 @@ func CauseOf(err error) executor.Cause {
 		return executor.CauseTimeLimit
 	}
 	return ""
+}
+
+// killedForMemory reports whether a set-up or a loading worker failed because the kernel killed a part of it.
+func (r *Runner) killedForMemory(exit process.Exit, killsBefore int64) bool {
+	_, cause := r.judge(exit, nil, killsBefore)
+	return cause == executor.CauseOutOfMemory
 }

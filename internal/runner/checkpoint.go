@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
@@ -50,27 +52,53 @@ func Fingerprint(dir string) string {
 
 // wait is Process.Wait, but a task that is stopped first gets the checkpoint
 // signal, and time to act on it.
-func (r *Runner) wait(ctx context.Context, p *process.Process) (process.Exit, error) {
+func (r *Runner) wait(ctx context.Context, p *process.Process, t record.Task, stderr io.Writer) (process.Exit, error) {
 	if r.cfg.CheckpointSignal == 0 {
 		return p.Wait(ctx)
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	var noticed atomic.Bool
-	defer context.AfterFunc(ctx, func() {
-		cause := context.Cause(ctx)
-		if !errors.Is(cause, errTimeout) {
-			noticed.Store(true)
-			_ = p.Signal(r.cfg.CheckpointSignal) // it may have just ended
-		}
-		switch {
+	notified := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(notified)
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, errTimeout):
+			stop()
+			return
 		case errors.Is(cause, ErrInterrupted), errors.Is(cause, ErrOutOfTime):
 			// It may have all the time that Slurm gives.
-		case errors.Is(cause, errTimeout) || clock.Sleep(life, r.cfg.Grace) == nil:
-			stop()
+		default:
+			defer clock.AfterFunc(r.cfg.Grace, stop).Stop()
 		}
-	})()
+		noticed.Store(true)
+		r.notify(life, p, t, stderr)
+		<-life.Done()
+	})
 	exit, err := p.Wait(life)
 	exit.Stopped = exit.Stopped || noticed.Load()
+	if stop(); !unwatch() {
+		<-notified
+	}
 	return exit, err
+}
+
+// notify sends the checkpoint signal, and says so if a wrapper seems to have kept it. life ends with the task.
+func (r *Runner) notify(life context.Context, p *process.Process, t record.Task, stderr io.Writer) {
+	const patience = 2 * time.Second // Slurm may soon kill this process too
+	before := Fingerprint(r.checkpointDir(t))
+	doubt := p.Notify(r.cfg.CheckpointSignal)
+	if doubt == (process.Relay{}) {
+		return
+	}
+	_ = clock.Sleep(life, patience) // a task that has ended has had its chance too
+	if Fingerprint(r.checkpointDir(t)) != before {
+		return
+	}
+	text := fmt.Sprintf("Task %d has saved no checkpoint so far. %s", t.ID, signalHint(doubt, r.cfg.CheckpointSignal))
+	if r.place.Job == "" {
+		r.warn(text)
+	} else { // a job's own log is seldom read
+		fmt.Fprintln(stderr, "jobfan: "+text)
+	}
 }

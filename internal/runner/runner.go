@@ -71,10 +71,12 @@ type Sharing struct {
 	// Hold is how long a result waits before it counts, where the signal that ends
 	// this process may reach a task first.
 	Hold time.Duration
-	// KeepWarm starts Config.Warm in all slots before New returns, and replaces a
-	// worker that dies, whether or not a task comes. A server wants that; a run
-	// starts only the workers that it comes to need.
+	// KeepWarm has New start Config.Warm in all slots, and replaces a worker that
+	// dies, whether or not a task comes. A server wants that; a run starts only
+	// the workers that it comes to need.
 	KeepWarm bool
+	// Workers, unless it is nil, is kept up to date.
+	Workers *Workers
 }
 
 // A Runner is safe for concurrent use.
@@ -91,6 +93,12 @@ type Runner struct {
 	unguard  func()
 	// keepWarm is set under KeepWarm, and ends with the runner's tasks.
 	keepWarm context.Context
+	workers  *Workers
+	// begun says that a task has got as far as an attempt.
+	begun atomic.Bool
+	// open ends when Close is called.
+	open    context.Context
+	closing context.CancelFunc
 	// background counts the goroutines that start and end workers, or wait to make a retry.
 	background sync.WaitGroup
 
@@ -99,6 +107,8 @@ type Runner struct {
 	slots   []*Slot
 	// busy counts the slots that are taken, up to limit.
 	busy, limit int
+	// benched counts those of them that are left out for want of a worker.
+	benched int
 	// keepsLeases says that a free slot may be leased, and reserved that Place.Reserve is done.
 	keepsLeases, reserved bool
 	// need is that of a task which asks for nothing of its own.
@@ -120,18 +130,20 @@ func New(ctx context.Context, controls Controls, place Place) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := setUp(ctx, cfg)
-	if err != nil {
-		unguard()
-		return nil, err
-	}
 	if place.Host == "" {
 		place.Host, _ = os.Hostname() // it is only shown
 	}
 	r := &Runner{
-		cfg: cfg, place: place, base: base, gpus: sync.OnceValue(base.visibleGPUs), log: zerolog.Ctx(ctx), unguard: unguard,
+		cfg: cfg, place: place, workers: cmp.Or(place.Workers, new(Workers)), log: zerolog.Ctx(ctx), unguard: unguard,
 		machine: place.Machine, delayed: map[int]context.CancelCauseFunc{},
 	}
+	r.kills, r.counted = machine.MemoryKills()
+	if r.base, err = r.setUp(ctx); err != nil {
+		unguard()
+		return nil, err
+	}
+	r.gpus = sync.OnceValue(r.base.visibleGPUs)
+	r.open, r.closing = context.WithCancel(context.Background())
 	if r.machine == nil {
 		r.machine = NewMachine()
 	}
@@ -139,7 +151,6 @@ func New(ctx context.Context, controls Controls, place Place) (*Runner, error) {
 	r.machine.runners = append(r.machine.runners, r)
 	r.machine.mu.Unlock()
 	r.Steer(controls)
-	r.kills, r.counted = machine.MemoryKills()
 	if place.KeepWarm && len(cfg.Warm) > 0 {
 		if err := r.warmAll(ctx); err != nil {
 			r.Close()
@@ -151,6 +162,7 @@ func New(ctx context.Context, controls Controls, place Place) (*Runner, error) {
 
 // Close waits for the retries that are still to come, and ends the runner. No call of Run may be under way.
 func (r *Runner) Close() {
+	r.closing()
 	r.background.Wait()
 	r.machine.mu.Lock()
 	r.machine.runners = slices.DeleteFunc(r.machine.runners, func(other *Runner) bool { return other == r })

@@ -100,7 +100,7 @@ func TestSetUpFailures(t *testing.T) {
 		"kill -KILL $$": "signal: killed",
 		"echo 'open":    "unexpected EOF",
 	} {
-		if _, err := setUp(t.Context(), executor.Config{Setup: []string{line}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (&Runner{cfg: executor.Config{Setup: []string{line}}}).setUp(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", line, err, want)
 		}
 	}

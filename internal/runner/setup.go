@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/text/escape"
@@ -21,7 +20,8 @@ type environment struct {
 }
 
 // setUp runs the set-up lines in one bash, and returns the environment they leave.
-func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
+func (r *Runner) setUp(ctx context.Context) (environment, error) {
+	cfg, killsBefore := r.cfg, r.kills.Count()
 	own := process.Environ(nil, os.Environ()...)
 	if len(cfg.Setup) == 0 {
 		return environment{vars: own}, nil
@@ -45,6 +45,8 @@ func setUp(ctx context.Context, cfg executor.Config) (environment, error) {
 	switch {
 	case exit.Stopped:
 		return environment{}, record.Cancellation(context.Cause(ctx))
+	case (exit.Code != 0 || stdout.Len() == 0) && r.killedForMemory(exit, killsBefore):
+		return environment{}, fmt.Errorf("%sset-up was killed (%s): %w", asLines(output.String()), strings.Join(cfg.Setup, "; "), errOutOfMemory)
 	case exit.Signal != 0:
 		err = fmt.Errorf("signal: %s", exit.Signal)
 	case exit.Code != 0:

@@ -1,118 +1,183 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
+	"container/list"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/httpauth"
 )
 
 // A Handler makes a task of each request.
 type Handler struct {
-	executor executor.Executor
+	pool     Pool
+	executor atomic.Pointer[executor.Executor] // nil until the pool is open
 	options  Options
-	// A request holds a place from before its body is read until it is
+	origins  http.CrossOriginProtection
+	conns    conns
+	// A request holds a place from when its body has been read until it is
 	// answered, and a slot while the executor has it. So requests wait here,
 	// where one can be dropped without stopping a worker.
 	places, slots chan struct{}
-	origins       http.CrossOriginProtection
+	// budget holds the bytes of large requests until they have a slot. unread counts those that wait for it.
+	budget *semaphore.Weighted
+	unread atomic.Int64
+
+	// answered counts the requests that have left their places.
+	answered atomic.Int64
+	// stopping says that no more requests are taken, and patient ends when those that were taken are given up.
+	stopping atomic.Bool
+	patient  context.Context
+	giveUp   context.CancelFunc
 }
 
-// New returns a handler in front of ex, which must run tasks that have only an Input.
-func New(ex executor.Executor, o Options) *Handler {
-	o.Patience = cmp.Or(o.Patience, time.Minute)
-	return &Handler{executor: ex, options: o, places: make(chan struct{}, o.Slots+o.Queue), slots: make(chan struct{}, o.Slots)}
+// New returns a handler in front of a pool.
+func New(pool Pool, o Options) *Handler {
+	o.Patience, o.Stall = cmp.Or(o.Patience, time.Minute), cmp.Or(o.Stall, 2*time.Second)
+	most := maxConns(o.Slots, o.Slots+o.Queue)
+	h := &Handler{
+		pool: pool, options: o, conns: conns{most: most, open: map[net.Conn]*list.Element{}},
+		// Some connections are left for refusals and health checks.
+		places: make(chan struct{}, max(o.Slots, min(o.Slots+o.Queue, most*3/4))), slots: make(chan struct{}, o.Slots),
+		budget: semaphore.NewWeighted(max(leastBudget, o.MaxBody)),
+	}
+	h.patient, h.giveUp = context.WithCancel(context.Background())
+	return h
 }
+
+// Queue returns how many requests may wait. It is less than Options.Queue if descriptors are short.
+func (h *Handler) Queue() int { return cap(h.places) - cap(h.slots) }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == healthPath && (r.Method == http.MethodGet || r.Method == http.MethodHead):
-		running := len(h.slots)
-		h.send(w, reply{http.StatusOK, fmt.Appendf(nil, `{"slots":%d,"running":%d,"waiting":%d}`, cap(h.slots), running, max(0, len(h.places)-running))})
+		h.send(w, r, h.health())
 	case h.options.Token != "" && !httpauth.HasToken(r, h.options.Token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		h.send(w, refusal(http.StatusUnauthorized, "send the server's token, as Authorization: Bearer TOKEN"))
+		h.send(w, r, refusal(http.StatusUnauthorized, "send the server's token, as Authorization: Bearer TOKEN"))
 	case r.URL.Path != h.options.Path():
-		h.send(w, refusal(http.StatusNotFound, "the route is POST "+h.options.Path()))
+		h.send(w, r, refusal(http.StatusNotFound, "the route is POST "+h.options.Path()))
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
-		h.send(w, refusal(http.StatusMethodNotAllowed, "the route is POST "+h.options.Path()))
+		h.send(w, r, refusal(http.StatusMethodNotAllowed, "the route is POST "+h.options.Path()))
 	case h.origins.Check(r) != nil: // any page that a user opens can reach their loopback
-		h.send(w, refusal(http.StatusForbidden, "a web page of another origin may not call this server"))
+		h.send(w, r, refusal(http.StatusForbidden, "a web page of another origin may not call this server"))
 	case r.ContentLength > h.options.MaxBody:
-		h.send(w, h.tooLarge())
+		h.send(w, r, h.tooLarge())
+	case len(h.places) == cap(h.places):
+		h.send(w, r, answerTo(nil, errQueueFull))
 	default:
-		select {
-		case h.places <- struct{}{}:
-			defer func() { <-h.places }()
-			h.send(w, h.answer(w, r))
-		default:
-			h.send(w, refusal(http.StatusServiceUnavailable, "every worker is busy and the queue is full: try again"))
-		}
+		h.take(w, r)
 	}
+}
+
+func (h *Handler) health() reply {
+	status, ready, running := http.StatusOK, h.pool.Ready(), len(h.slots)
+	if ready == 0 {
+		status = http.StatusServiceUnavailable
+	}
+	waiting := max(0, len(h.places)-running) + int(h.unread.Load())
+	return reply{status, fmt.Appendf(nil, `{"ready":%d,"slots":%d,"running":%d,"waiting":%d}`, ready, cap(h.slots), running, waiting)}
 }
 
 func (h *Handler) tooLarge() reply {
 	return refusal(http.StatusRequestEntityTooLarge, fmt.Sprintf("a request holds at most %d bytes (--max-body)", h.options.MaxBody))
 }
 
-func (h *Handler) answer(w http.ResponseWriter, r *http.Request) reply {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, h.options.MaxBody))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return h.tooLarge()
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return refusal(http.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %v", h.options.Patience))
-	} else if err != nil {
-		return refusal(http.StatusBadRequest, "cannot read the request: "+err.Error())
+// take reads a request, finds it a place, and answers it.
+func (h *Handler) take(w http.ResponseWriter, r *http.Request) {
+	inTime := h.patient
+	if h.options.Timeout > 0 {
+		var stop context.CancelFunc
+		inTime, stop = clock.WithTimeout(inTime, h.options.Timeout, errNoWorker)
+		defer stop()
+	}
+	wanted, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	defer context.AfterFunc(inTime, func() { cancel(context.Cause(inTime)) })()
+
+	body, release, err := h.readBody(w, r.WithContext(wanted))
+	defer release()
+	if err != nil {
+		h.send(w, r, h.unreadable(err))
+		return
 	}
 	task, bad := parseRequest(body)
 	if bad != nil {
-		return bad.reply()
+		h.send(w, r, bad.reply())
+		return
 	}
+	select {
+	case h.places <- struct{}{}:
+	default:
+		h.send(w, r, answerTo(nil, errQueueFull))
+		return
+	}
+	// The place is free once the task is over and the answer is sent, in either order.
+	var parts atomic.Int32
+	partDone := func() {
+		if parts.Add(1) == 2 {
+			<-h.places
+			h.answered.Add(1)
+		}
+	}
+	defer partDone()
+	h.conns.keep(connOf(r))
+	var value json.RawMessage
+	future, err := h.submit(wanted, task)
+	if release(); err == nil {
+		value, err = h.result(inTime, future, partDone)
+	} else {
+		partDone()
+	}
+	h.conns.heard(connOf(r))
+	h.send(w, r, answerTo(value, err))
+}
 
-	value, err := h.run(r.Context(), task)
+// unreadable returns the reply to a request whose body did not arrive.
+func (h *Handler) unreadable(err error) reply {
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return h.tooLarge()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return refusal(http.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %v, or stalled while others waited", h.options.Patience))
+	case errors.Is(err, errNoWorker), errors.Is(err, errQueueFull), errors.Is(err, context.Canceled):
+		return answerTo(nil, err)
+	}
+	return refusal(http.StatusBadRequest, "cannot read the request: "+err.Error())
+}
+
+func answerTo(value json.RawMessage, err error) reply {
 	if failure, ok := errors.AsType[*executor.TaskError](err); ok {
 		return reply{http.StatusInternalServerError, []byte(explain(failure))}
 	}
 	switch {
 	case errors.Is(err, executor.ErrInvalid):
 		return (&fault{Type: "value_error", Loc: inBody(), Msg: err.Error()}).reply()
+	case errors.Is(err, errNoWorker), errors.Is(err, errQueueFull):
+		return refusal(http.StatusServiceUnavailable, err.Error())
 	case err != nil:
-		return refusal(http.StatusServiceUnavailable, "the server is stopping")
+		return refusal(http.StatusServiceUnavailable, errStopping.Error())
 	case len(value) == 0 || string(value) == "null":
 		return reply{http.StatusOK, []byte("{}")}
 	}
 	return reply{http.StatusOK, fmt.Appendf(make([]byte, 0, len(value)+16), `{"result":%s}`, []byte(value))}
-}
-
-// run waits for a slot, and then for the task. The end of ctx counts only in
-// the first wait: to cancel a task is to kill a worker that was slow to load.
-func (h *Handler) run(ctx context.Context, task executor.Task) (json.RawMessage, error) {
-	select {
-	case h.slots <- struct{}{}:
-		defer func() { <-h.slots }()
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	ctx = context.WithoutCancel(ctx)
-	futures, err := h.executor.Submit(ctx, task)
-	if err != nil {
-		return nil, err
-	}
-	result, err := futures[0].Wait(ctx)
-	return result.Value, err
 }
 
 // explain leaves out the worker's command line, which is not the client's business.
@@ -133,8 +198,9 @@ func refusal(status int, detail any) reply {
 }
 
 // send starts the write deadline only now, as a request may wait for long.
-func (h *Handler) send(w http.ResponseWriter, r reply) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(h.options.Patience)) // not every writer has deadlines
+func (h *Handler) send(w http.ResponseWriter, to *http.Request, r reply) {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(h.options.Patience)) // not every writer has deadlines
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Content-Length", strconv.Itoa(len(r.body)))
@@ -146,5 +212,17 @@ func (h *Handler) send(w http.ResponseWriter, r reply) {
 		header.Set("Retry-After", "1")
 	}
 	w.WriteHeader(r.status)
-	_, _ = w.Write(r.body) // a client that has gone can be told nothing
+	// A client that has gone can be told nothing, so errors are dropped.
+	if len(r.body) <= smallBody {
+		_, _ = w.Write(r.body)
+		return
+	}
+	rest := bytes.NewBuffer(r.body)
+	_ = h.pace(to, control.SetWriteDeadline, func() error {
+		if rest.Len() == 0 {
+			return io.EOF
+		}
+		_, err := w.Write(rest.Next(piece))
+		return err
+	})
 }

@@ -2,9 +2,9 @@ package serve_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/runner"
 	"github.com/jobfan/jobfan/internal/serve"
 	"github.com/jobfan/jobfan/internal/testkit/slurmtest"
 	_ "github.com/jobfan/jobfan/local"
@@ -36,10 +37,14 @@ func TestMain(m *testing.M) {
 // work is a warm worker that answers with the data it got, unless the
 // parameters ask for something else. It leaves its traces in dir.
 func work(dir string) {
-	if exists(dir, "broken") {
+	if exists(dir, "broken") || exists(dir, "broken."+os.Getenv("JOBFAN_SLOT")) {
 		os.Exit(1)
 	}
+	hangs := exists(dir, "hang")
 	touch(dir, fmt.Sprint("pid.", os.Getpid()))
+	for hangs && !exists(dir, "load") {
+		time.Sleep(5 * time.Millisecond)
+	}
 	answers := json.NewEncoder(os.NewFile(4, "answers"))
 	_ = answers.Encode(map[string]bool{"ready": true})
 	for requests := json.NewDecoder(bufio.NewReader(os.NewFile(3, "requests"))); ; {
@@ -90,27 +95,41 @@ type server struct {
 	client       *http.Client
 	stop         func()
 	wait         func() error
+	workers      runner.Workers
 }
 
+// start returns a server whose workers have loaded.
 func start(t *testing.T, o serve.Options, cfg executor.Config) *server {
+	s := launch(t, o, cfg)
+	slurmtest.Await(t, "the workers have loaded", s.workers.Loaded)
+	return s
+}
+
+// launch returns a server at once. The named files are in its directory from the first.
+func launch(t *testing.T, o serve.Options, cfg executor.Config, files ...string) *server {
 	t.Parallel()
 	self, err := os.Executable()
 	must(t, err)
 	s := &server{t: t, dir: t.TempDir(), client: &http.Client{Transport: &http.Transport{}}}
+	for _, name := range files {
+		touch(s.dir, name)
+	}
 	o.Route, o.Slots = "a/b", max(o.Slots, 1)
 	if o.MaxBody == 0 {
 		o.MaxBody = 1000
 	}
 	cfg.Jobs, cfg.Warm = o.Slots, []string{self, "worker", s.dir}
-	ex, err := coordinator.NewWarmPool(t.Context(), cfg)
-	must(t, err)
+	o.Timeout, o.Drain = cfg.Timeout, cmp.Or(o.Drain, time.Minute)
+	pool := serve.Pool{Ready: s.workers.Ready, Open: func(ctx context.Context) (executor.Executor, error) {
+		return coordinator.OpenWarmPool(ctx, cfg, &s.workers)
+	}}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error, 1)
-	go func() { served <- serve.New(ex, o).Serve(ctx, listener) }()
+	go func() { served <- serve.New(pool, o).Serve(ctx, listener) }()
 	s.address, s.stop = listener.Addr().String(), stop
-	s.wait = sync.OnceValue(func() error { return errors.Join(<-served, ex.Close()) })
+	s.wait = sync.OnceValue(func() error { return <-served })
 	t.Cleanup(func() {
 		s.client.CloseIdleConnections()
 		_ = s.wait()

@@ -25,6 +25,12 @@ type Options struct {
 	// Patience is how long a client has to send its request, and again to take
 	// its answer. The default is a minute.
 	Patience time.Duration
+	// Stall is how long it may pause in either while others wait for its room. The default is 2 s.
+	Stall time.Duration
+	// Timeout, unless it is 0, limits the time from a request's arrival to its answer.
+	Timeout time.Duration
+	// Drain is how long a server that is stopping waits for the next answer, before it gives up the rest.
+	Drain time.Duration
 }
 
 const healthPath = "/healthz"

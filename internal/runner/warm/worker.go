@@ -11,6 +11,7 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/pipes"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
@@ -36,7 +37,7 @@ func (f *Failure) Error() string { return f.Text }
 // A Death says that the worker has ended, by itself or because we stopped it.
 type Death struct {
 	Exit process.Exit
-	// Breach says how it broke the protocol, if that is why we stopped it.
+	// Breach says how it broke the protocol, or that it was not ready in time, if that is why we stopped it.
 	Breach error
 	// Stderr is the end of what it printed there.
 	Stderr string
@@ -53,6 +54,9 @@ func (d *Death) Error() string {
 	}
 	return fmt.Sprintf("the worker exited with status %d", d.Exit.Code)
 }
+
+// HungUp reports whether we stopped the worker because it had closed its pipes.
+func (d *Death) HungUp() bool { return errors.Is(d.Breach, errHungUp) }
 
 // Start starts a worker and waits until it is ready. The error is a *Death if it
 // ran. The end of ctx stops it only until then.
@@ -89,7 +93,7 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 	first, err := w.read()
 	switch {
 	case !unwatch():
-		return nil, w.end(nil)
+		return nil, w.end(context.Cause(ctx))
 	case err == nil && !first.Ready:
 		return nil, w.end(errors.New(`the worker's first line on descriptor 4 must be {"ready":true}`))
 	case err != nil:
@@ -135,7 +139,10 @@ func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error)
 	return answer.Result, nil
 }
 
-var errGone = errors.New("the worker's pipes are closed")
+var (
+	errGone   = errors.New("the worker's pipes are closed")
+	errHungUp = errors.New("the worker closed descriptor 3 or 4, and went on running")
+)
 
 func (w *Worker) read() (r reply, err error) {
 	line, err := readLine(w.answers)
@@ -163,10 +170,8 @@ func (w *Worker) interrupt() {
 func (w *Worker) end(why error) *Death {
 	death := &Death{}
 	if errors.Is(why, errGone) { // it is on its way out, and its own status says more than our signal would
-		select {
-		case <-w.exited:
-		case <-time.After(5 * time.Second):
-			death.Breach = errors.New("the worker closed descriptor 3 or 4, and went on running")
+		if !w.exitsWithin(5 * time.Second) {
+			death.Breach = errHungUp
 		}
 	} else {
 		death.Breach = why
@@ -182,9 +187,18 @@ func (w *Worker) end(why error) *Death {
 // leave by itself before it is stopped.
 func (w *Worker) Close() {
 	_ = w.requests.Close()
+	w.exitsWithin(2 * time.Second)
+	_ = w.end(nil) // no request is left for it to fail
+}
+
+// exitsWithin does not count the time for which the job is suspended.
+func (w *Worker) exitsWithin(d time.Duration) bool {
+	ctx, stop := clock.WithTimeout(context.Background(), d, nil)
+	defer stop()
 	select {
 	case <-w.exited:
-	case <-time.After(2 * time.Second):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	_ = w.end(nil) // no request is left for it to fail
 }
