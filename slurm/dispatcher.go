@@ -250,6 +250,7 @@ func (d *dispatcher) noteOutage(err error) {
 	case err == nil && d.said["outage"]:
 		delete(d.said, "outage")
 		d.alignRetry.at = time.Time{} // jobs can start again, so holds and throttles must not wait
+		d.doubtChanges()
 	case err == nil:
 	case kindOf(err) != slurmcmd.Disabled:
 		d.sayOnce(zerolog.WarnLevel, "outage", "Slurm does not answer; waiting for it. Running jobs go on. It said: %v", err)

@@ -48,3 +48,11 @@ func (d *dispatcher) forgotten(j *job) (forgotten, known bool) {
 	})
 	return false, false
 }
+
+// doubtChanges has holds, releases and throttles sent again, as a controller that was away may have lost them.
+func (d *dispatcher) doubtChanges() {
+	for _, a := range d.arrays {
+		a.held, a.Held = false, a.Held || a.wasHeld
+		a.throttleInDoubt = a.throttleInDoubt || (d.orders.Rethrottled && !a.class.shape.Packed)
+	}
+}

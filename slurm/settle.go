@@ -66,7 +66,9 @@ func (d *dispatcher) settle(j *job, f fate) {
 	if d.settleUnwritable(j, f) {
 		return
 	}
-	d.checkStart(j, f)
+	if !d.settleOutgrown(j, f) {
+		d.checkStart(j, f)
+	}
 	d.settleTasks(j, f)
 	d.retire(j)
 	d.heedCancel(j, f)

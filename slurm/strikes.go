@@ -34,6 +34,7 @@ type startFailures struct {
 	unshared bool
 	// relaunches counts the times that jobs which never started were replaced.
 	relaunches int
+	outgrown   outgrown
 }
 
 // succeeded notes that a worker has started a task.

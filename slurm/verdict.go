@@ -58,7 +58,7 @@ func (f fate) withLog(log string) fate {
 		named = slurmcmd.Requeued // this is the output of a second start
 	}
 	switch {
-	case named == "" || (f.cause() != "" && f.State != slurmcmd.Requeued):
+	case named == "" || (f.cause() != "" && f.State != slurmcmd.Requeued): // a requeue has a cause of its own
 	case named == slurmcmd.Cancelled && f.State != "":
 	case named == slurmcmd.Requeued && f.State == slurmcmd.Cancelled: // as it waited to start again
 	default:
@@ -68,10 +68,7 @@ func (f fate) withLog(log string) fate {
 	if f.seen || f.hidden {
 		return f
 	}
-	// Slurm cancels a job whose prolog fails, in its own name. It leaves a word
-	// in the output only if that is the node's Prolog, without PrologFlags=Alloc.
-	bySlurm := f.CancelledBy != os.Getuid() || f.CancelledBy == 0
-	f.unlaunched = f.unlaunched || slurmcmd.PrologFailed(log) || (f.State == slurmcmd.Cancelled && f.Nodes != "" && log == "" && bySlurm)
+	f.unlaunched = f.unlaunched || f.failedInProlog()
 	switch {
 	case f.unlaunched:
 		f.State = slurmcmd.NodeFail
@@ -79,6 +76,17 @@ func (f fate) withLog(log string) fate {
 		f.State = slurmcmd.Cancelled
 	}
 	return f
+}
+
+// failedInProlog reports that of a job which no worker entered. Only a node's Prolog
+// without PrologFlags=Alloc leaves a word in the output. Otherwise Slurm cancels the
+// job in its own name, or fails it, and the node is the only sign that it had started.
+func (f fate) failedInProlog() bool {
+	if f.log != "" || f.Nodes == "" {
+		return slurmcmd.PrologFailed(f.log)
+	}
+	bySlurm := f.CancelledBy != os.Getuid() || f.CancelledBy == 0
+	return (f.State == slurmcmd.Cancelled && bySlurm) || (f.State == slurmcmd.Failed && f.ExitCode == 1)
 }
 
 func (f fate) cancelledByOthers() bool { return f.State == slurmcmd.Cancelled && !f.ours }
@@ -94,7 +102,7 @@ func (f fate) wait() time.Duration {
 		return restartLag
 	case f.hidden, !f.complete && (f.State == slurmcmd.Completed || f.State == ""):
 		return record.VisibilityLag
-	case f.accountable && (f.State == "" || (f.unlaunched && f.log == "" && f.CancelledBy < 0)):
+	case f.accountable && (f.State == "" || (f.unlaunched && f.log == "")): // it may be the user who cancelled it
 		return accountingLag
 	case !f.complete, f.State == slurmcmd.Cancelled && f.accountable:
 		return briefLag
