@@ -10,7 +10,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/sys/clock"
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // This file keeps the arrays that Slurm has in line with the run: held while it
@@ -64,7 +63,9 @@ func (a *array) ownsID() bool { return !a.class.adopted || a.listed }
 func (a *array) hasWaiting() bool { return slices.ContainsFunc(a.jobs, (*job).waiting) }
 
 // waiting reports whether the job is wanted, and has not been seen to start.
-func (j *job) waiting() bool { return !j.settled && !j.entered() && !j.hidden && !j.unwanted() }
+func (j *job) waiting() bool {
+	return !j.settled && !j.entered() && !j.hidden && !j.unwanted() && j.goneAt.IsZero()
+}
 
 // retireSurplus gives up the adopted packed jobs if there are more than the run now allows.
 func (d *dispatcher) retireSurplus() {
@@ -192,7 +193,7 @@ func (d *dispatcher) align(change func(context.Context) error, done func(refusal
 		err := change(ctx)
 		return func() {
 			d.aligning = false
-			if kind := kindOf(err); kind == slurmcmd.Unreachable || kind == slurmcmd.Unclear {
+			if unanswered(err) {
 				d.noteOutage(err)
 				d.alignRetry.postpone(time.Second, d.cfg.MaxPoll)
 				return

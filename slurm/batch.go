@@ -26,8 +26,14 @@ func (d *dispatcher) gathered(cl *class) bool {
 	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(d.jobs) == 0))
 }
 
-// flush lets all queues give a batch at once.
+// flush acts on the engine's word that no more tasks are on their way.
 func (d *dispatcher) flush() {
+	d.listEnded = d.lead.OneList
+	d.stopGathering()
+}
+
+// stopGathering lets all queues give a batch at once.
+func (d *dispatcher) stopGathering() {
 	for _, cl := range d.classes {
 		cl.newest, cl.cut = time.Time{}, time.Time{}
 	}

@@ -23,6 +23,14 @@ type class struct {
 	worker         record.Worker // of an adopted class
 	fitted         *class        // the last that it was found to fit
 
+	// accepted says that Slurm has taken a job of it, and refusal that it takes none.
+	accepted bool
+	refusal  *refusal
+	// Where only this class finds no room, it rests and its arrays shrink to largest, if that is not 0.
+	rest       backOff
+	largest    int
+	askedLimit time.Time // whether there can ever be room
+
 	queue spans
 	// oldest and newest are when tasks joined the queue, and cut when it last gave a batch.
 	oldest, newest, cut time.Time
@@ -75,7 +83,7 @@ func (d *dispatcher) workerFor(cl *class) record.Worker {
 		// Slurm signals all the processes of a step, whatever it does with a batch script.
 		Hold:    d.limits.TermReachesTasks || cl.shape.Nodes > 1 || d.cfg.UseAllocation,
 		WorkDir: record.Text(d.workDir),
-		Timeout: micros(d.cfg.Timeout), Grace: micros(d.cfg.Grace), Delay: micros(d.cfg.Delay),
+		Timeout: micros(d.cfg.Timeout), Grace: micros(d.cfg.Grace), Delay: micros(d.cfg.Delay), LoadTimeout: micros(d.cfg.LoadTimeout),
 		Retries: d.cfg.Retries, RetryDelay: micros(d.cfg.RetryDelay), MaxFailures: d.maxFailures(),
 		CheckpointSignal: int(d.cfg.CheckpointSignal), CheckpointLead: micros(d.cfg.CheckpointLead),
 		Checkpoints: record.Text(d.lead.Checkpoints(d.cfg)),

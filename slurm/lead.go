@@ -11,9 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/slurm/internal/shape"
@@ -21,8 +24,8 @@ import (
 )
 
 // A coordinator can run in a job of its own. All such jobs of a run bear one
-// name and depend on "singleton", so Slurm starts each only when those before
-// it have ended, however they ended.
+// name, and each depends on those before it, so Slurm starts it only when they
+// have ended, however they ended.
 
 const (
 	// leadJobs is how many of them are in the queue: one at work, and its successor.
@@ -33,7 +36,7 @@ const (
 
 func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJobs []executor.Config) (record.LeadJobs, error) {
 	job := resource.Merge(defaultLead(here, inJobs, asked), asked)
-	quotas, err := slurmcmd.ReadQuotas(ctx, job)
+	quotas, err := awaitQuotas(ctx, job)
 	if err != nil {
 		return record.LeadJobs{}, err
 	}
@@ -62,6 +65,23 @@ func (capabilities) PlanLead(ctx context.Context, asked resource.Set, here, inJo
 		}
 	}
 	return record.LeadJobs{Resources: job, Hold: quotas.TermReachesTasks && len(here) > 0}, nil
+}
+
+// awaitQuotas waits out a short outage. With no job yet, nothing is lost by giving up on a long one.
+func awaitQuotas(ctx context.Context, job resource.Set) (slurmcmd.Quotas, error) {
+	const most, pause = time.Minute, 2 * time.Second
+	for began, warned := time.Now(), false; ; warned = true {
+		quotas, err := slurmcmd.ReadQuotas(ctx, job)
+		if !unanswered(err) || time.Since(began) > most || ctx.Err() != nil {
+			return quotas, err
+		}
+		if !warned {
+			zerolog.Ctx(ctx).Warn().Msgf("Slurm does not answer; waiting a minute for it. It said: %v", err)
+		}
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return quotas, err
+		}
+	}
 }
 
 // defaultLead returns a small job, with room for one of the largest tasks that run
@@ -140,7 +160,13 @@ func exceeded(quota slurmcmd.Quota, cpus int, memory int64) string {
 
 func (capabilities) SubmitLead(ctx context.Context, jobs record.LeadJobs, run *record.Run, args []string) (string, error) {
 	resources := resource.Merge(nil, jobs.Resources)
-	resources["dependency"] = strings.TrimPrefix(resources["dependency"]+",singleton", ",")
+	after, err := slurmcmd.AfterLive(ctx, resources["clusters"], jobs.Name)
+	if err != nil {
+		return "", fmt.Errorf("cannot look for the run's earlier coordinators: %w", err)
+	}
+	if dependency := strings.Trim(resources["dependency"]+","+strings.Join(after, ","), ","); dependency != "" {
+		resources["dependency"] = dependency
+	}
 	// The copy that runs is named for its hash; ps should show what it is.
 	submitted, err := slurmcmd.Submit(ctx, slurmcmd.Request{
 		Name: jobs.Name, Resources: resources, Dir: run.Path, LogDir: run.SlurmDir(),

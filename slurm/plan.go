@@ -63,8 +63,8 @@ func (d *dispatcher) nextArray() *array {
 		return nil
 	}
 	for _, cl := range d.classes {
-		switch {
-		case cl.adopted, cl.stale:
+		switch largest, room := min(largest, cmp.Or(cl.largest, largest)), min(room, cmp.Or(cl.largest, room)); {
+		case cl.adopted, cl.stale, cl.refusal != nil, !cl.rest.due():
 		case cl.shape.Packed:
 			if jobs := min(room, d.packedJobsWanted(cl)); jobs > 0 {
 				return d.openArray(cl.batches[0], jobs)

@@ -1,13 +1,11 @@
 package slurm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
-	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 // This file closes the books on jobs that have ended. verdict.go has the rules.
@@ -141,11 +139,7 @@ func (d *dispatcher) decide(j *job, end record.End) {
 	var delay time.Duration
 	end.Next = nil
 	if !own.cancelled() && !d.drain.Load() {
-		got := cmp.Or(j.accounted, j.queued)
-		end.Next, delay = retry.Next(d.cfg, end, &retry.Job{
-			Resources: j.array.class.shape.Task,
-			Memory:    got.Memory, MaxMemory: d.limits.MaxMemory, Time: got.TimeLimit, MaxTime: d.limits.MaxTime,
-		})
+		end.Next, delay = d.nextTry(j, &end)
 	}
 	d.must(d.lead.Append(record.Entry{End: &end}))
 	if end.Next == nil {

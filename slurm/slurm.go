@@ -17,6 +17,7 @@ import (
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 	"github.com/jobfan/jobfan/slurm/internal/shape"
+	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // The package is two programs: the worker, in internal/worker, and the dispatcher.
@@ -38,7 +39,11 @@ import (
 
 var strategy = engine.Strategy{Name: "slurm", Settle: settle, Probe: probe, Open: open, Cluster: capabilities{}}
 
-func init() { coordinator.Register(strategy, "slurm+batching") }
+func init() {
+	coordinator.Register(strategy, "slurm+batching")
+	// Whatever Slurm starts for us, be it a worker, a gang's supervisor or a coordinator, goes on to start tasks.
+	slurmcmd.RestoreEnviron()
+}
 
 // New opens an executor that submits to Slurm. It is what [executor.New] calls
 // for this package's strategies.

@@ -86,16 +86,14 @@ func (d *dispatcher) takeControls() {
 	if !maps.Equal(old.Resized, now.Resized) || (newLimit && d.cfg.Pack > 0 && !d.keepsShape(old.Config.Pack)) {
 		d.reshape()
 	}
-	for _, key := range []string{"clusters", "partition", "account", "qos"} { // these choose the limits
-		d.prepared = d.prepared && old.Config.Resources[key] == now.Config.Resources[key]
-	}
+	d.prepared = d.prepared && samePlace(old.Config.Resources, now.Config.Resources)
 	if now.Paused && !old.Paused {
 		d.orders.Pauses++
 	}
 	if old.Paused != now.Paused || old.Config.Retries != now.Config.Retries || old.Config.Timeout != now.Config.Timeout {
 		d.ordersChanged = true
 		d.retireUnsteerable()
-		d.flush()
+		d.stopGathering()
 	}
 }
 
@@ -131,7 +129,7 @@ func (d *dispatcher) reshape() {
 	for id, try := range d.stillGiven(waiting).all() {
 		d.requeue(id, try)
 	}
-	d.flush()
+	d.stopGathering()
 }
 
 // confirmControls tells those who wait that the controls are in force, once no

@@ -3,13 +3,10 @@ package slurm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/units"
@@ -39,6 +36,8 @@ type submitter struct {
 	arrayNo     int
 	lastSent    time.Time
 	lastSettled time.Time
+
+	refusals
 }
 
 // submitJobs takes the next step towards a job for each task that waits.
@@ -54,9 +53,11 @@ func (d *dispatcher) submitJobs() {
 		}
 		return
 	}
+	d.withdrawHopeless()
+	d.settleRefusals()
 	for _, cl := range d.classes {
 		d.dropClaimed(cl)
-		if cl.shape.Packed && d.gathered(cl) { // workers that run already take it up, with no new job
+		if cl.shape.Packed && cl.refusal == nil && d.gathered(cl) { // workers that run already take it up, with no new job
 			d.cut(cl, math.MaxInt)
 		}
 	}
@@ -66,7 +67,7 @@ func (d *dispatcher) submitJobs() {
 	if d.sending == nil {
 		d.sending, d.tries = d.nextArray(), 0
 	}
-	if d.sending != nil && d.must(d.lead.Check()) {
+	if d.sending != nil && d.host.Context.Err() == nil && d.must(d.lead.Check()) {
 		d.send(d.sending)
 	}
 }
@@ -113,7 +114,7 @@ func (d *dispatcher) prepare() {
 		return func() {
 			switch kind := kindOf(err); {
 			case !maps.Equal(resources, d.cfg.Resources): // they were changed meanwhile
-			case kind == slurmcmd.Unreachable, kind == slurmcmd.Unclear:
+			case unanswered(err):
 				d.noteOutage(err)
 				d.retry.postpone(time.Second, d.cfg.MaxPoll)
 			case kind == noKind && err != nil, errors.Is(err, usage.Err):
@@ -135,9 +136,16 @@ func (d *dispatcher) recordArray(a *array) {
 func (d *dispatcher) send(a *array) {
 	o := order{Submission: a.Submission, run: d.lead.Run, binary: d.binary, shape: a.class.shape, avoid: slices.Clone(d.starts.avoid)}
 	d.tries++
+	askLimit := time.Since(a.class.askedLimit) >= time.Minute
 	d.callAlone(func(ctx context.Context) func() {
 		submitted, err := d.slurm.submit(ctx, o)
+		if askLimit = askLimit && kindOf(err) == slurmcmd.Full; askLimit {
+			err = refuseIfNoRoomEver(ctx, d.slurm.(siteRules), o.shape.Resources, err)
+		}
 		return func() {
+			if askLimit {
+				a.class.askedLimit = time.Now()
+			}
 			if err == nil {
 				d.noteOutage(nil)
 				d.accept(a, submitted.ID, submitted.Cluster)
@@ -150,6 +158,7 @@ func (d *dispatcher) send(a *array) {
 
 // accept notes that Slurm has an array.
 func (d *dispatcher) accept(a *array, id, cluster string) {
+	d.anyAccepted = true
 	if a.live == 0 { // its workers were done before sbatch answered
 		return
 	}
@@ -158,47 +167,12 @@ func (d *dispatcher) accept(a *array, id, cluster string) {
 		d.poll.postpone(firstPoll, d.cfg.MaxPoll)
 	}
 	a.ID, a.Cluster, a.accepted = id, cluster, true
+	a.class.accepted, a.class.rest, a.class.largest = true, backOff{}, 2*min(a.class.largest, d.cfg.MaxQueued)
 	if d.sending == a {
 		d.sending, d.lookFirst, d.retry, d.lastSent = nil, false, backOff{}, time.Now()
 	}
 	d.recordArray(a)
 	d.log.Info().Str("name", a.Name).Msgf("Submitted %s as array %s.", units.Count(a.Jobs, "job"), id)
-}
-
-// notSubmitted acts on an sbatch that failed: it tries again, tries a smaller array, or ends the run.
-func (d *dispatcher) notSubmitted(a *array, err error) {
-	switch kind := kindOf(err); {
-	case kind == slurmcmd.Unclear:
-		// The job usually exists. If squeue misses it too, the same name is sent
-		// again, and the twin that starts second finds nothing to do.
-		a.unsure, d.lookFirst = true, true
-		d.noteOutage(err)
-		d.retry.postpone(2*time.Second, d.cfg.MaxPoll)
-		d.hurry()
-	case kind == slurmcmd.Unreachable:
-		d.noteOutage(err)
-		d.retry.postpone(time.Second, d.cfg.MaxPoll)
-	case kind == slurmcmd.TooLarge && a.Jobs > 1:
-		d.limits.MaxArray = a.Jobs / 2
-		d.takeBack(a)
-	case kind == slurmcmd.Full && time.Since(d.lastSettled) < 2*time.Second && d.tries < 4:
-		// Slurm counts a job for a moment after its worker has finished.
-		d.retry.postpone(200*time.Millisecond, d.cfg.MaxPoll)
-	case kind == slurmcmd.Full && a.Jobs > 1:
-		// Half as many may fit, and need not wait for the room that all would take.
-		d.learnt, d.learntUntil = len(d.jobs)-a.Jobs+a.Jobs/2, time.Now().Add(time.Minute)
-		d.lastSent = time.Time{}
-		d.takeBack(a)
-	case kind == slurmcmd.Full:
-		d.sayOnce(zerolog.NoLevel, "full", "Slurm takes no more jobs for now; waiting for room. It said: %v", err)
-		d.retry.postpone(time.Second, d.cfg.MaxPoll)
-	case len(d.starts.inRow) > 0: // avoiding those nodes has left none
-		d.must(d.cannotStart())
-		d.takeBack(a)
-	default:
-		d.must(fmt.Errorf("sbatch refused the job:\n%w", err))
-		d.takeBack(a)
-	}
 }
 
 // takeBack gives up on an array that Slurm has not accepted.

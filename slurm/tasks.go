@@ -70,6 +70,9 @@ func (d *dispatcher) enqueue(t record.Task) {
 func (d *dispatcher) requeue(id int, try record.Try) {
 	own := d.task(id)
 	own.moveTo(nil)
+	if last := d.latest[id]; last != nil && last.Next != nil { // its worker had no time for the retry
+		d.noteRetry(last)
+	}
 	delete(d.latest, id)
 	if !own.given() {
 		d.early[id], own.stopped = &record.End{Next: &try}, false
@@ -94,6 +97,7 @@ func (d *dispatcher) finish(id int, end *record.End) {
 	own.moveTo(nil)
 	own.stopped = false
 	delete(d.latest, id)
+	delete(d.retried, id)
 	if !own.given() {
 		if end != nil {
 			d.early[id] = end

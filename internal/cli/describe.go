@@ -14,6 +14,7 @@ import (
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner/retry"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
@@ -33,11 +34,15 @@ func (c *reporter) describe(g *group, fatal error) string {
 	if first.Attempts > 1 {
 		text += fmt.Sprintf(" (%d attempts)", first.Attempts)
 	}
-	if !c.justPrinted(first, failure.Detail) {
-		lines := strings.FieldsFunc(failure.Detail, func(r rune) bool { return r == '\n' || r == '\r' })
+	detail, limit := retry.CutLimit(failure.Detail)
+	if !c.justPrinted(first, strings.TrimSuffix(detail, "\n")) {
+		lines := strings.FieldsFunc(detail, func(r rune) bool { return r == '\n' || r == '\r' })
 		for _, line := range lines[max(0, len(lines)-detailLines):] {
 			text += "\n| " + escape.Brief(strings.ReplaceAll(line, "\t", "    "), briefLength)
 		}
+	}
+	if limit != "" {
+		text += "\n" + escape.Brief(limit, 2*briefLength)
 	}
 	if advice := g.advice(); advice != "" {
 		text += "\n" + advice
@@ -123,6 +128,8 @@ func enumerate(noun string, items []string) string {
 func (o outcome) advice() string {
 	const killed = "KILL mostly comes from the system, when memory runs out: run fewer tasks at once with -j, or say what one needs with --job-resources mem=SIZE"
 	switch {
+	case o.atLimit:
+		return "another partition, QOS or account may allow more: choose it with --job-resources"
 	case o.exitCode == 126:
 		return "126 is a shell's status for a program that it may not run: see that the file is executable (chmod +x)"
 	case o.exitCode == 127:

@@ -95,6 +95,9 @@ func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
 			resume = append(resume, "--job-resources", more.String())
 		}
 	}
+	if cure := programCure(run); cure != "" {
+		return text + "\n" + cure
+	}
 	if cut { // resume would not know the rest
 		return text + "\nsee what was done:  " + c.commandFor(run, "status", "--tasks")
 	}
@@ -104,6 +107,9 @@ func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
 // moreFor returns twice the resources that tasks ran short of on Slurm.
 func (c *reporter) moreFor(failed []*group) (all resource.Set) {
 	for _, g := range failed {
+		if g.atLimit {
+			continue
+		}
 		for _, r := range g.examples {
 			var more resource.Set
 			if had := resource.Merge(c.cfg.Resources, r.Task.Resources); r.SlurmJob != "" && g.cause == executor.CauseOutOfMemory {

@@ -11,6 +11,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 const (
@@ -39,6 +40,7 @@ type outcome struct {
 	exitCode int
 	signal   syscall.Signal
 	reason   string // why it was cancelled, if that is known
+	atLimit  bool   // the site gives it no better job
 }
 
 func outcomeOf(err error) outcome {
@@ -52,7 +54,8 @@ func outcomeOf(err error) outcome {
 	case failure.Cause == executor.CauseSignal:
 		return outcome{cause: failure.Cause, signal: failure.Signal}
 	}
-	return outcome{cause: failure.Cause}
+	_, limit := retry.CutLimit(failure.Detail)
+	return outcome{cause: failure.Cause, atLimit: limit != ""}
 }
 
 // A group is the tasks that share an outcome.

@@ -93,6 +93,14 @@ func (j *Job) grow(cause executor.Cause) (more resource.Set, ok bool) {
 	}
 }
 
+// AtLimit reports whether the attempt ran out of something of which it had the most that is allowed.
+func (j *Job) AtLimit(cause executor.Cause) bool {
+	unlimited := Job{Resources: j.Resources, Memory: j.Memory, Time: j.Time}
+	_, could := unlimited.grow(cause)
+	_, may := j.grow(cause)
+	return could && !may
+}
+
 // backOff doubles the delay for each retry after the first.
 func backOff(delay time.Duration, retry int) time.Duration {
 	for n := 1; n < retry && 0 < delay && delay < longestBackOff; n++ {

@@ -91,7 +91,7 @@ func (c command) run(ctx context.Context) (string, error) {
 		return stdout.String(), nil
 	case state.Exited():
 		failure.Text = cmp.Or(words, strings.TrimSpace(stdout.String()), fmt.Sprintf("%s: %v", name, state))
-		failure.Kind = classify(failure.Text)
+		failure.Kind, failure.Scope = classify(failure.Text)
 	case ctx.Err() != nil:
 		failure.Text, failure.cause = fmt.Sprintf("%s was stopped: %v", name, ctx.Err()), ctx.Err()
 	case limited.Err() != nil:
@@ -103,7 +103,7 @@ func (c command) run(ctx context.Context) (string, error) {
 }
 
 func notStarted(name string, err error) *Error {
-	failure := &Error{Kind: Unreachable, Text: fmt.Sprintf("cannot start %s: %v", name, err), cause: err}
+	failure := &Error{Kind: Unreachable, Scope: EveryJob, Text: fmt.Sprintf("cannot start %s: %v", name, err), cause: err}
 	switch {
 	case errors.Is(err, exec.ErrNotFound) && name == "sacct":
 		failure.Kind = Disabled

@@ -2,9 +2,7 @@ package slurmcmd
 
 import (
 	"errors"
-	"regexp"
-
-	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"strings"
 )
 
 // Kind says what can be done about a failed command.
@@ -23,16 +21,33 @@ const (
 	Unclear
 	// Disabled means that the cluster keeps no accounts, or has no sacct.
 	Disabled
+	// Closed means that no job is taken now, however small: try later.
+	Closed
 )
 
 func (k Kind) String() string {
-	return [...]string{"refused", "full", "too large", "unreachable", "unclear", "disabled"}[k]
+	return [...]string{"refused", "full", "too large", "unreachable", "unclear", "disabled", "closed"}[k]
 }
+
+// Scope says which other jobs would meet the same refusal.
+type Scope int
+
+const (
+	// Unknown is the scope of words that are not Slurm's own, such as a site's plugin says.
+	Unknown Scope = iota
+	// ThisRequest is the jobs that ask for the same resources.
+	ThisRequest
+	// ThisPlace is all jobs for the same cluster, partition, account, QOS and reservation.
+	ThisPlace
+	// EveryJob is all that this process could submit.
+	EveryJob
+)
 
 // Error is the failure of a Slurm command. If the caller's context ended it,
 // errors.Is finds the context's error too.
 type Error struct {
 	Kind  Kind
+	Scope Scope
 	Text  string // Slurm's own words, where it said any
 	cause error
 }
@@ -40,34 +55,15 @@ type Error struct {
 func (e *Error) Error() string { return e.Text }
 func (e *Error) Unwrap() error { return e.cause }
 
-func refusal(err error) *Error { return &Error{Kind: Refused, Text: err.Error(), cause: err} }
-
-// wordings is in order of precedence: a command may report several tries, and
-// one unclear try leaves the whole call unclear.
-var wordings = []struct {
-	kind Kind
-	text func() *regexp.Regexp
-}{
-	{Unclear, lazyregexp.New(`Socket timed out|\((send|receive|shutdown) failure\)|Zero Bytes were transmitted|` +
-		`Message (send|receive) failure|Communication shutdown failure|Unexpected message received|` +
-		`Connection reset by peer|Transport endpoint is not connected|Unexpected missing socket error`)},
-	{Unreachable, lazyregexp.New(`Unable to contact slurm controller|Communication connection failure|` +
-		`in standby mode|Problem talking to the database|persistent connection|Connection refused|Rate limit exceeded`)},
-	{Disabled, lazyregexp.New(`accounting storage is disabled`)},
-	{TooLarge, lazyregexp.New(`Invalid job array specification`)},
-	// "Job violates accounting/QOS policy (job submit limit, …)" is said of every
-	// limit. Only the reason before it tells those that pass as jobs end.
-	{Full, lazyregexp.New(`(Max|Grp)SubmitJob|Resource temporarily unavailable|Unable to create job record|` +
-		`MaxJobCount limit reached|Requested nodes are busy|Required (partition|node) not available`)},
+// Brief returns the text on one line, without the words that sbatch puts before each.
+func (e *Error) Brief() string {
+	return strings.NewReplacer("sbatch: error: ", "", "sbatch: ", "", "Batch job submission failed: ", "", "allocation failure: ", "",
+		"\n", "; ").Replace(e.Text)
 }
 
-func classify(text string) Kind {
-	for _, w := range wordings {
-		if w.text().MatchString(text) {
-			return w.kind
-		}
-	}
-	return Refused
+// refusal is for what is wrong on this side, before Slurm is asked.
+func refusal(err error) *Error {
+	return &Error{Kind: Refused, Scope: EveryJob, Text: err.Error(), cause: err}
 }
 
 // unlessRefused returns err, or nil if it is of kind [Refused].

@@ -25,6 +25,7 @@ type Limits struct {
 	// that asks for more, and never runs it.
 	MaxTime   time.Duration
 	MaxMemory int64 // bytes on one node
+	Caps      Caps
 
 	// GraceTime is the shortest warning of preemption in those partitions.
 	GraceTime time.Duration
@@ -42,23 +43,20 @@ func ReadLimits(ctx context.Context, resources resource.Set) (Limits, error) {
 }
 
 // accountsPatience is how long a user's request waits for sacctmgr, which is often slow.
-const accountsPatience = 250 * time.Millisecond
+const accountsPatience = 2 * time.Second
 
 // ReadJobLimits returns the limits on the size of one job, as far as they can be
-// learnt quickly. Of those, sacctmgr knows only one on time, so it is asked only
-// if the changes bear on that.
-func ReadJobLimits(ctx context.Context, job, changes resource.Set) Quotas {
+// learnt quickly. sacctmgr is asked only if resources are changed.
+func ReadJobLimits(ctx context.Context, job, changes resource.Set) Limits {
 	var patience time.Duration
-	if job.Time() > 0 && cmp.Or(changes["time"], changes["qos"], changes["account"], changes["partition"]) != "" {
+	if len(changes) > 0 {
 		patience = accountsPatience
 	}
 	s, err := readSite(ctx, job, patience)
 	if err != nil {
-		return Quotas{}
+		return Limits{}
 	}
-	q := Quotas{Limits: s.limits(job)}
-	q.MaxTime = tightest(q.MaxTime, s.quotas(job).User.Time)
-	return q
+	return s.limits(job)
 }
 
 func readLimits(ctx context.Context, resources resource.Set) (site, Limits, error) {
@@ -72,7 +70,7 @@ func readLimits(ctx context.Context, resources resource.Set) (site, Limits, erro
 		return s, Limits{}, err
 	}
 	if s.config["MaxArraySize"] == "0" {
-		return s, Limits{}, &Error{Kind: Refused, Text: "this cluster allows no job arrays (MaxArraySize is 0), " +
+		return s, Limits{}, &Error{Kind: Refused, Scope: ThisPlace, Text: "this cluster allows no job arrays (MaxArraySize is 0), " +
 			"and jobfan needs them: ask its administrators, or run inside a job with --use-allocation"}
 	}
 	limits := s.limits(resources)
@@ -101,8 +99,10 @@ type site struct {
 }
 
 const (
-	associationFormat = "Cluster,DefaultAccount,Account,Partition,DefaultQOS,QOS,MaxSubmit,GrpSubmit,MaxJobs,GrpJobs,GrpTRES,MaxWall"
-	qosFormat         = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit,MaxJobsPU,MaxJobsPA,GrpJobs,MaxTRESPU,MaxTRESPA,GrpTRES,MaxWall"
+	associationFormat = "Cluster,DefaultAccount,Account,Partition,DefaultQOS,QOS,MaxSubmit,GrpSubmit,MaxJobs,GrpJobs,GrpTRES,MaxWall," +
+		"MaxTRES,MaxTRESPerNode"
+	qosFormat = "Name,MaxSubmitPU,MaxSubmitPA,GrpSubmit,MaxJobsPU,MaxJobsPA,GrpJobs,MaxTRESPU,MaxTRESPA,GrpTRES,MaxWall," +
+		"MaxTRES,MaxTRESPerNode,Flags"
 )
 
 // readSite waits for sacctmgr as long as patience says, and with 0 does not ask it.
@@ -170,7 +170,7 @@ func (s site) limits(resources resource.Set) Limits {
 			}
 		}
 	}
-	limits.MaxSubmit = s.quotas(resources).User.Submitted
+	limits.MaxSubmit, limits.Caps = s.quotas(resources).User.Submitted, s.caps(resources)
 	if unlimited {
 		limits.MaxTime = 0
 	}

@@ -3,11 +3,11 @@ package slurmcmd
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // Quotas are the Limits on one job, with those on all of a user's jobs together.
@@ -24,7 +24,6 @@ type Quotas struct {
 type Quota struct {
 	Submitted, Running, CPUs int
 	Memory                   int64
-	Time                     time.Duration // of one job
 }
 
 // ReadQuotas is ReadLimits, with the quotas. MaxTime allows for them.
@@ -32,20 +31,69 @@ func ReadQuotas(ctx context.Context, resources resource.Set) (Quotas, error) {
 	s, limits, err := readLimits(ctx, resources)
 	q := s.quotas(resources)
 	q.Limits, q.User.Submitted = limits, limits.MaxSubmit
-	q.MaxTime = tightest(q.MaxTime, q.User.Time)
+	q.MaxTime = tightest(q.MaxTime, time.Duration(q.Caps.Time.Most))
 	return q, err
 }
 
-// Grant returns a usage error if a job with these resources would never run.
-func (q Quotas) Grant(job resource.Set) error {
-	switch memory := job.Share().Memory; {
-	case q.MaxTime > 0 && job.Time() > q.MaxTime:
-		return usage.Errorf("time=%s is over the limit of %s for a job there: ask for less", job["time"], resource.FormatTime(q.MaxTime))
-	case q.MaxMemory > 0 && memory > q.MaxMemory:
-		return usage.Errorf("a job would need %s of memory, and no node there gives more than %s: ask for less",
-			resource.FormatMemory(memory), resource.FormatMemory(q.MaxMemory))
+// An entry is an association or a QOS as sacctmgr shows it, by the names of its columns.
+type entry map[string]string
+
+func entries(output, format string) (all []entry) {
+	columns := strings.Split(format, ",")
+	for line := range strings.Lines(output) {
+		fields := strings.SplitN(strings.TrimSpace(line), "|", len(columns))
+		if len(fields) == 1 { // a site's notice
+			continue
+		}
+		e := entry{}
+		for i, field := range fields {
+			e[columns[i]] = field
+		}
+		all = append(all, e)
 	}
-	return nil
+	return all
+}
+
+// String names the entry for a user.
+func (e entry) String() string {
+	if name, isQOS := e["Name"]; isQOS {
+		return "the QOS " + name
+	}
+	return "the account " + e["Account"]
+}
+
+// tres returns the value for one resource in a column such as "cpu=4,mem=1G".
+func (e entry) tres(column, name string) string { return settings(strings.Split(e[column], ","))[name] }
+
+// bearingOn returns the user's associations and the QOSs that bear on a job in
+// a partition. In each list, a limit in one entry overrides the same limit in those after it.
+func (s site) bearingOn(resources resource.Set, partition map[string]string) (associations, qos []entry) {
+	for _, e := range entries(s.associations, associationFormat) {
+		switch {
+		case !strings.EqualFold(e["Cluster"], s.config["ClusterName"]),
+			!strings.EqualFold(e["Account"], cmp.Or(option(resources, "account"), e["DefaultAccount"])):
+		case e["Partition"] == "":
+			associations = append(associations, e)
+		case e["Partition"] == partition["PartitionName"]:
+			associations = slices.Insert(associations, 0, e)
+		}
+	}
+	name := option(resources, "qos")
+	for _, e := range associations {
+		if name = cmp.Or(name, e["DefaultQOS"]); !strings.Contains(e["QOS"], ",") {
+			name = cmp.Or(name, e["QOS"])
+		}
+	}
+	all := entries(s.qos, qosFormat)
+	for _, name := range []string{partition["QoS"], cmp.Or(name, "normal")} {
+		if i := slices.IndexFunc(all, func(e entry) bool { return strings.EqualFold(e["Name"], name) }); i >= 0 {
+			qos = append(qos, all[i])
+		}
+	}
+	if len(qos) == 2 && strings.Contains(qos[1]["Flags"], "OverPartQOS") {
+		slices.Reverse(qos)
+	}
+	return associations, qos
 }
 
 // quotas returns the tightest of the limits that bear on a job. Slurm may let
@@ -53,43 +101,86 @@ func (q Quotas) Grant(job resource.Set) error {
 func (s site) quotas(resources resource.Set) (q Quotas) {
 	for _, partition := range s.chosen(option(resources, "partition")) {
 		q.Nodes, q.CPUs = q.Nodes+number(partition["TotalNodes"]), q.CPUs+number(partition["TotalCPUs"])
-		qos := ""
-		for _, f := range rows(s.associations, strings.Count(associationFormat, ",")+1) {
-			cluster, defaultAccount, account, onlyIn, defaultQOS, allowedQOS := f[0], f[1], f[2], f[3], f[4], f[5]
-			if !strings.EqualFold(cluster, s.config["ClusterName"]) ||
-				!strings.EqualFold(account, cmp.Or(option(resources, "account"), defaultAccount)) ||
-				onlyIn != "" && onlyIn != partition["PartitionName"] {
-				continue
-			}
-			if q.User.tighten(f[6:8], f[8:10], f[10:11], f[11]); onlyIn == "" {
-				q.Account.tighten(f[6:8], f[8:10], f[10:11], f[11])
-			}
-			if qos = defaultQOS; qos == "" && !strings.Contains(allowedQOS, ",") {
-				qos = allowedQOS
+		associations, qos := s.bearingOn(resources, partition)
+		for _, e := range associations {
+			if e["Partition"] == "" {
+				q.Account.tighten(e)
 			}
 		}
-		qos = cmp.Or(option(resources, "qos"), qos, "normal")
-		for _, f := range rows(s.qos, strings.Count(qosFormat, ",")+1) {
-			if strings.EqualFold(f[0], qos) || f[0] == partition["QoS"] {
-				q.User.tighten(f[1:4], f[4:7], f[7:10], f[10])
-			}
+		for _, e := range slices.Concat(associations, qos) {
+			q.User.tighten(e)
 		}
 	}
 	return q
 }
 
-// tighten takes in sacctmgr's columns for limits on jobs, on resources and on time.
-func (q *Quota) tighten(submitted, running, tres []string, wall string) {
-	for _, text := range submitted {
-		q.Submitted = tightest(q.Submitted, number(text))
+func (q *Quota) tighten(e entry) {
+	for _, column := range []string{"MaxSubmit", "MaxSubmitPU", "MaxSubmitPA", "GrpSubmit"} {
+		q.Submitted = tightest(q.Submitted, number(e[column]))
 	}
-	for _, text := range running {
-		q.Running = tightest(q.Running, number(text))
+	for _, column := range []string{"MaxJobs", "MaxJobsPU", "MaxJobsPA", "GrpJobs"} {
+		q.Running = tightest(q.Running, number(e[column]))
 	}
-	for _, text := range tres {
-		limits := settings(strings.Split(text, ","))
-		q.CPUs, q.Memory = tightest(q.CPUs, number(limits["cpu"])), tightest(q.Memory, memory(limits["mem"]))
+	for _, column := range []string{"MaxTRESPU", "MaxTRESPA", "GrpTRES"} {
+		q.CPUs, q.Memory = tightest(q.CPUs, number(e.tres(column, "cpu"))), tightest(q.Memory, memory(e.tres(column, "mem")))
 	}
-	limit, _ := resource.ParseTime(wall)
-	q.Time = tightest(q.Time, limit)
+}
+
+// submitLimits are the limits on queued jobs, by the names that sbatch gives them.
+var submitLimits = []struct {
+	reason, column, name string
+	ofQOS                bool
+}{
+	{"AssocGrpSubmitJob", "GrpSubmit", "GrpSubmitJobs", false},
+	{"AssocMaxSubmitJob", "MaxSubmit", "MaxSubmitJobs", false},
+	{"QOSGrpSubmitJob", "GrpSubmit", "GrpSubmitJobs", true},
+	{"QOSMaxSubmitJobPerUser", "MaxSubmitPU", "MaxSubmitJobsPerUser", true},
+	{"MaxSubmitJobsPerAccount", "MaxSubmitPA", "MaxSubmitJobsPerAccount", true},
+}
+
+// ZeroLimit names the limit on queued jobs that sbatch has pleaded in text, if it
+// is 0, so that no waiting makes room. It returns "" if that is not so, or cannot be learnt.
+func ZeroLimit(ctx context.Context, resources resource.Set, text string) string {
+	for _, limit := range submitLimits {
+		if !strings.Contains(text, limit.reason) {
+			continue
+		}
+		s, err := readSite(ctx, resources, briefTimeout)
+		if err != nil {
+			return ""
+		}
+		partitions := s.chosen(option(resources, "partition"))
+		if len(partitions) == 0 { // the site keeps them from users
+			partitions = append(partitions, nil)
+		}
+		for _, partition := range partitions {
+			holders, qos := s.bearingOn(resources, partition)
+			if limit.ofQOS {
+				holders = qos
+			} else if len(holders) > 0 {
+				holders = append(s.lineage(ctx, holders[0]["Account"]), holders[0])
+			}
+			for _, e := range holders {
+				if e[limit.column] == "0" {
+					return limit.name + " is 0 for " + e.String()
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// lineage returns an account and those above it, with their limits on all their jobs together.
+func (s site) lineage(ctx context.Context, account string) (line []entry) {
+	const format, deepest = "Account,User,ParentName,GrpSubmit", 32
+	for len(line) < deepest && account != "" {
+		// An empty list of users leaves out theirs, which may be thousands.
+		found := entries(accounts(ctx, briefTimeout, "assoc", "cluster="+s.config["ClusterName"], "account="+account, "user=", "format="+format), format)
+		i := slices.IndexFunc(found, func(e entry) bool { return e["User"] == "" })
+		if i < 0 {
+			break
+		}
+		line, account = append(line, found[i]), found[i]["ParentName"]
+	}
+	return line
 }
