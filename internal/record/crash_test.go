@@ -82,6 +82,7 @@ func recovers(t *testing.T, dir string, whole bool) error {
 	}
 
 	l := lead(t, must(Create(dir, "")))
+	l.Casual = true // thousands of syncs would take half a minute
 	ids, done := add(t, l, "xabc")
 	if strings.ContainsAny(done, "xa") || (whole && done != "bc") {
 		return fmt.Errorf("the tasks %q are taken for done", done)
