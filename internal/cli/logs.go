@@ -52,6 +52,10 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
+	if f.follow {
+		defer record.RideOut(ctx, run.Path)()
+		defer coordinator.Onlooker{Run: run, Output: true, Printing: f.con.Printing}.Watch(ctx)()
+	}
 	if f.task != 0 && f.stage == "" && len(run.Stages()) > 1 {
 		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME")
 	}
