@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"syscall"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
@@ -13,9 +14,7 @@ import (
 // tasks, which are to run again at no cost, but no other job would fare better.
 func (d *dispatcher) settleUnwritable(j *job, f fate) bool {
 	why := unwritable(j, f)
-	// Slurm opens a job's output in that directory, and starts the worker from it.
-	struck := f.State == slurmcmd.Failed && !j.began && !j.closed() && d.lead.OutageSince(j.array.At.Time())
-	if (why == nil && !struck) || f.ours {
+	if (why == nil && !d.struckByOutage(j, f)) || f.ours {
 		return false
 	}
 	for id, try := range d.held(j.parts...) {
@@ -33,6 +32,19 @@ func (d *dispatcher) settleUnwritable(j *job, f fate) bool {
 		d.must(&record.WriteError{Dir: d.lead.Path, Err: why})
 	}
 	return true
+}
+
+// struckByOutage reports whether a job failed with no word from its worker, and
+// most likely for an outage of the run directory: Slurm opens the job's output
+// there, and the worker's code is read from there as it runs. The job that
+// replaces it is younger than the outage, so this cannot repeat itself.
+func (d *dispatcher) struckByOutage(j *job, f fate) bool {
+	const goCrash = 2 // the exit status, if the code for that could still be read
+	if f.State != slurmcmd.Failed || j.closed() {
+		return false
+	}
+	crashed := f.Signal == int(syscall.SIGBUS) || f.ExitCode == goCrash
+	return d.lead.OutageSince(j.array.At.Time()) || (crashed && j.array.class.adopted)
 }
 
 // unwritable returns why a worker of the job could not use the run directory, or nil.
