@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -59,7 +58,7 @@ type verdict struct {
 func leadGang(args []string) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
-	checkpoint := unix.SignalNum("SIG" + strings.TrimPrefix(os.Getenv(signalVariable), "SIG"))
+	checkpoint := checkpointSignal()
 	if checkpoint != 0 {
 		signal.Notify(signals, checkpoint)
 	}

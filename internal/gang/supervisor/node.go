@@ -85,9 +85,9 @@ func (n *node) run(parent context.Context) error {
 	ctx, stop := context.WithCancelCause(parent)
 	var running sync.WaitGroup
 	running.Go(func() { stop(n.sendHeartbeats(ctx)) })
-	err := n.startMembers(ctx, &running)
+	started, err := n.startMembers(ctx, &running)
 	if err == nil {
-		err = n.followOrders(ctx)
+		err = n.followOrders(ctx, started)
 	}
 	stop(err)
 	err = context.Cause(ctx)
@@ -141,11 +141,11 @@ func (n *node) sendHeartbeats(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (err error) {
+func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (started []*process.Process, err error) {
 	own := onNode(n.members, n.index)
 	s := scene{attempt: n.attempt, members: n.members, inherited: os.Environ(), gpus: machine.GPUs()}
 	if s.cluster, err = n.agreeOnPorts(ctx, len(own)); err != nil {
-		return err
+		return nil, err
 	}
 	kills, _ := machine.MemoryKills()
 	killsBefore := kills.Count()
@@ -168,6 +168,7 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (err e
 			report(exit{Rank: m.Rank, Code: statusNotStarted, Error: "could not be started: " + err.Error()})
 			break
 		}
+		started = append(started, p)
 		running.Go(func() {
 			ended, err := p.Wait(ctx)
 			out.flush()
@@ -179,7 +180,7 @@ func (n *node) startMembers(ctx context.Context, running *sync.WaitGroup) (err e
 			report(e)
 		})
 	}
-	return nil
+	return started, nil
 }
 
 // agreeOnPorts offers the head so many free ports, and returns everyone's. They
@@ -202,7 +203,7 @@ func (n *node) agreeOnPorts(ctx context.Context, count int) (c cluster, err erro
 }
 
 // followOrders passes the head's signals on, until it is time to stop.
-func (n *node) followOrders(ctx context.Context) error {
+func (n *node) followOrders(ctx context.Context, members []*process.Process) error {
 	for nth := 1; ; nth++ {
 		sig, err := receive[syscall.Signal](ctx, n.store, orderKey(nth))
 		if err != nil {
@@ -215,8 +216,19 @@ func (n *node) followOrders(ctx context.Context) error {
 			process.Suspend()
 		case syscall.SIGCONT:
 			process.Continue()
+		case checkpointSignal():
+			notify(members, sig)
 		default:
 			process.Pass(sig)
+		}
+	}
+}
+
+// notify sends the checkpoint signal, past any wrappers.
+func notify(members []*process.Process, sig syscall.Signal) {
+	for _, p := range members {
+		if doubt := p.Notify(sig); doubt != (process.Relay{}) {
+			say("`%s` took the checkpoint signal, and must pass it on to `%s`. If nothing is saved, use exec, or --setup in place of the wrapper.", doubt.From, doubt.To)
 		}
 	}
 }

@@ -14,7 +14,10 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -23,8 +26,10 @@ import (
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-// signalVariable names the signal that asks for a checkpoint, if there is one.
-const signalVariable = "JOBFAN_CHECKPOINT_SIGNAL"
+// checkpointSignal returns the signal that asks for a checkpoint, or 0.
+func checkpointSignal() syscall.Signal {
+	return unix.SignalNum("SIG" + strings.TrimPrefix(os.Getenv("JOBFAN_CHECKPOINT_SIGNAL"), "SIG"))
+}
 
 var (
 	_        = reexec.Role(roster.HeadRole, leadGang)
