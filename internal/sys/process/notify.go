@@ -4,6 +4,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // A Relay holds the command lines of a process that was sent a signal, and of one
@@ -50,10 +52,13 @@ func (p *Process) Notify(sig syscall.Signal) (doubt Relay) {
 	return doubt
 }
 
+// impatient matches the wrappers that do pass TERM and INT on, but kill their program three seconds later.
+var impatient = lazyregexp.New(`^\S*mamba run `)
+
 // handlersOf returns the topmost processes that have a handler for sig, from roots down, and those above them.
 func handlersOf(sig syscall.Signal, children map[int][]int, roots ...int) (handlers, wrappers []int) {
 	for _, pid := range roots {
-		if handles(pid, sig) {
+		if handles(pid, sig) && !impatient().MatchString(commandLine(pid)) {
 			handlers = append(handlers, pid)
 		} else if below, between := handlersOf(sig, children, children[pid]...); len(below) > 0 {
 			handlers, wrappers = append(handlers, below...), append(append(wrappers, pid), between...)
