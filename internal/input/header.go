@@ -112,12 +112,15 @@ func (t *table) readCandidate(lines *tableLines, separators []string) (candidate
 // such as "No.", which looks like the ending {.}.
 func (t *table) match(r record) candidate {
 	c := candidate{record: r, complete: true}
-	names := make([]string, len(r.cells))
-	for i, cell := range r.cells {
-		names[i] = foldName(cell)
+	if len(t.wanted) == 0 {
+		return c
+	}
+	names := make(map[string]bool, len(r.cells))
+	for _, cell := range r.cells {
+		names[foldName(cell)] = true
 	}
 	for _, name := range t.wanted {
-		if folded := foldName(name); folded != "" && (slices.Contains(names, folded) || slices.Contains(names, folded+".")) {
+		if folded := foldName(name); folded != "" && (names[folded] || names[folded+"."]) {
 			c.matches++
 		} else if columnWord().MatchString(name) {
 			c.complete = false

@@ -27,8 +27,23 @@ type lineReader struct {
 func newLineReader(r io.Reader, name string, split bufio.SplitFunc) *lineReader {
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(make([]byte, 64<<10), maxLine+len("\r\n"))
-	scanner.Split(split)
+	scanner.Split(skipSearched(split))
 	return &lineReader{name: name, scanner: scanner}
+}
+
+// skipSearched calls split again for an unfinished line only when a byte has come
+// that could end it. A long line would else be searched from its start after every read.
+func skipSearched(split bufio.SplitFunc) bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		if searched == 0 || atEOF || len(data) > maxLine || bytes.ContainsAny(data[searched:], "\r\n\x00") {
+			advance, line, err = split(data, atEOF)
+		}
+		if searched = 0; advance == 0 {
+			searched = len(data)
+		}
+		return advance, line, err
+	}
 }
 
 func (r *lineReader) next() (string, error) {

@@ -29,14 +29,9 @@ const (
 	elsewhere    = "where it is: set a variable first, as in x={}, and use that"
 )
 
-// locate finds the place of the hole at offset in the text of file.
-func locate(file *syntax.File, text string, offset int) *place {
+// locate finds the place of the hole at offset in text. path leads from the root to the leaf that holds it.
+func locate(path []syntax.Node, text string, offset int) *place {
 	at := &place{}
-	path := pathTo(file, offset)
-	if len(path) == 0 {
-		at.refusal = elsewhere
-		return at
-	}
 	if _, at.comment = path[len(path)-1].(*syntax.Comment); at.comment {
 		return at
 	}
@@ -60,24 +55,26 @@ func locate(file *syntax.File, text string, offset int) *place {
 	return at
 }
 
-// pathTo returns the nodes from the root to the leaf that holds offset.
-func pathTo(file *syntax.File, offset int) (path []syntax.Node) {
-	var stack []syntax.Node
+// locateAll finds the places of the holes at the offsets, which are in order, in one walk through file.
+func locateAll(file *syntax.File, text string, offsets []int) []*place {
+	places := slices.Repeat([]*place{{refusal: elsewhere}}, len(offsets))
+	var path []syntax.Node
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if node == nil {
-			stack = stack[:len(stack)-1]
+			path = path[:len(path)-1]
 			return true
 		}
-		stack = append(stack, node)
+		path = append(path, node)
 		switch node.(type) {
 		case *syntax.Lit, *syntax.SglQuoted, *syntax.Comment:
-			if start, end := bounds(node); start <= offset && offset < end {
-				path = slices.Clone(stack)
+			start, end := bounds(node)
+			for i, _ := slices.BinarySearch(offsets, start); i < len(offsets) && offsets[i] < end; i++ {
+				places[i] = locate(path, text, offsets[i])
 			}
 		}
 		return true
 	})
-	return path
+	return places
 }
 
 func bounds(node syntax.Node) (start, end int) {
@@ -187,12 +184,12 @@ func (at *place) enterLiteral(parent syntax.Node, literal *syntax.Lit) {
 	}
 }
 
-// apply makes h fit this place in text.
-func (at *place) apply(h *hole, text string) {
+// apply makes h fit this place in text. plain says that its word needs no quotes.
+func (at *place) apply(h *hole, text string, plain bool) {
 	word := text[at.start:at.end]
 	h.quote = at.quoting.quote
 	redirected := strings.HasPrefix(text[at.end:], "<") || strings.HasPrefix(text[at.end:], ">")
-	plainOperand := at.quoting == bare && at.operand && isPlain(word) && !redirected
+	plainOperand := at.quoting == bare && at.operand && plain && !redirected
 	if !at.glued && (plainOperand || at.quoting == inDouble) {
 		h.quote = at.quoting.quoteUnlessPlain
 	}

@@ -87,30 +87,33 @@ var oneValue = product{{width: 1}}
 // parse finds the holes in text.
 func (p product) parse(text string) (template, error) {
 	var t template
-	var literal string
+	var literal strings.Builder
+	endLiteral := func() {
+		if literal.Len() > 0 {
+			t = append(t, piece{text: literal.String()})
+			literal.Reset()
+		}
+	}
 	done := 0
 	for b := range bracesIn(text) {
 		h, err := p.resolve(b.inside)
 		if h == nil && err == nil {
 			continue
 		}
-		literal += text[done:b.start]
+		literal.WriteString(text[done:b.start])
 		done = b.end
 		if b.doubled {
-			literal += "{" + b.inside + "}"
+			literal.WriteString("{" + b.inside + "}")
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		if literal != "" {
-			t, literal = append(t, piece{text: literal}), ""
-		}
+		endLiteral()
 		t = append(t, p.use(text[b.start:b.end], h))
 	}
-	if literal += text[done:]; literal != "" {
-		t = append(t, piece{text: literal})
-	}
+	literal.WriteString(text[done:])
+	endLiteral()
 	return t, nil
 }
 
@@ -175,19 +178,19 @@ func (p product) resolve(inside string) (*hole, error) {
 
 // column returns the hole for the column of that name, if there is one.
 func (p product) column(name string, cut func(string) string) (*hole, error) {
-	for _, form := range []func(string) string{unchanged, foldName} {
+	if name != strings.TrimSpace(name) {
+		return nil, nil
+	}
+	for _, key := range keysOf(name) {
 		var found *hole
 		var places []string
-		want := form(name)
 		for _, l := range p {
-			if l.table == nil {
+			if l.table == nil || key.name == "" {
 				continue
 			}
-			for j, column := range l.table.columns {
-				if want != "" && form(column) == want && name == strings.TrimSpace(name) {
-					found = &hole{from: l.offset + j, to: l.offset + j + 1, cut: cut}
-					places = append(places, strconv.Quote(column)+" of "+l.name)
-				}
+			for _, j := range l.table.index[key] {
+				found = &hole{from: l.offset + j, to: l.offset + j + 1, cut: cut}
+				places = append(places, strconv.Quote(l.table.columns[j])+" of "+l.name)
 			}
 		}
 		if len(places) > 1 {

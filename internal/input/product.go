@@ -26,13 +26,14 @@ func openProduct(spec Spec) (product, error) {
 		return nil, usage.Errorf("stdin can be only one of the sources: name a file for the others")
 	}
 	var p product
+	width := 0
 	for _, s := range spec.Sources {
 		l, err := s.open(spec)
 		if err != nil {
 			p.close()
 			return nil, err
 		}
-		l.offset = p.width()
+		l.offset, width = width, width+l.width
 		p = append(p, l)
 	}
 	return p, nil

@@ -55,15 +55,16 @@ type script struct {
 }
 
 func (sh *shell) parse(t template) (*script, error) {
-	s := &script{places: make([]*place, len(t))}
-	offsets := map[int]int{} // in s.text, by the index of the hole
+	var text strings.Builder
+	var holes, offsets []int // in t, and in text
 	for i, p := range t {
 		if p.hole != nil {
-			offsets[i] = len(s.text)
+			holes, offsets = append(holes, i), append(offsets, text.Len())
 			p.text = "0"
 		}
-		s.text += p.text
+		text.WriteString(p.text)
 	}
+	s := &script{text: text.String(), places: make([]*place, len(t))}
 	// To a shell these bytes are letters, but the parser takes CR for a space
 	// and refuses what is not UTF-8.
 	masked := []byte(s.text)
@@ -78,8 +79,8 @@ func (sh *shell) parse(t template) (*script, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, offset := range offsets {
-		s.places[i] = locate(file, s.text, offset)
+	for i, at := range locateAll(file, s.text, offsets) {
+		s.places[holes[i]] = at
 	}
 	return s, nil
 }
@@ -126,6 +127,7 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 		return []template{t}, nil
 	}
 	var words []*place
+	plain := map[[2]int]bool{} // by a word's bounds, as one may hold thousands of holes
 	for i, p := range t {
 		at := s.places[i]
 		switch {
@@ -140,7 +142,11 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 		case several && p.isInput():
 			words = append(words, at)
 		}
-		at.apply(p.hole, s.text)
+		word := [2]int{at.start, at.end}
+		if _, known := plain[word]; !known {
+			plain[word] = isPlain(s.text[at.start:at.end])
+		}
+		at.apply(p.hole, s.text, plain[word])
 	}
 	return cutAround(t, words), nil
 }
@@ -148,9 +154,11 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 // cutAround cuts t at both ends of each word that is not inside another.
 func cutAround(t template, words []*place) []template {
 	cuts := map[int]bool{}
+	slices.SortFunc(words, func(a, b *place) int { return a.start - b.start })
+	reached := 0
 	for _, w := range words {
-		if !slices.ContainsFunc(words, func(outer *place) bool { return outer.start < w.start && w.end < outer.end }) {
-			cuts[w.start], cuts[w.end] = true, true
+		if w.end >= reached {
+			cuts[w.start], cuts[w.end], reached = true, true, w.end
 		}
 	}
 	var parts []template

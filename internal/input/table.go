@@ -21,6 +21,8 @@ type table struct {
 	// wanted holds the names that the templates may mean for columns.
 	wanted  []string
 	columns []string
+	// index holds the numbers of the columns that each key finds.
+	index map[columnKey][]int
 	// needed marks the columns that the templates use, and wholeRows that one
 	// placeholder stands for several of them.
 	needed    map[int]bool
@@ -28,6 +30,15 @@ type table struct {
 	// last is the row that was read last, if the table is JSON Lines.
 	last object
 }
+
+// A columnKey is a column's name, exact or folded.
+type columnKey struct {
+	name   string
+	folded bool
+}
+
+// keysOf returns the keys for a name, the better first.
+func keysOf(name string) [2]columnKey { return [2]columnKey{{name, false}, {foldName(name), true}} }
 
 // need notes that a placeholder stands for the columns from:to.
 func (t *table) need(from, to int) {
@@ -65,13 +76,21 @@ func (t *table) hasExtension(extensions ...string) bool {
 
 // setColumns checks the names on the given line and makes them the columns.
 func (t *table) setColumns(names []string, line int) error {
-	if t.columns != nil && !slices.Equal(t.columns, names) {
-		return lineError(t.name, line, "changed while it was being read")
+	if t.columns != nil {
+		if !slices.Equal(t.columns, names) {
+			return lineError(t.name, line, "changed while it was being read")
+		}
+		return nil
 	}
 	if err := t.checkNames(names, line); err != nil {
 		return err
 	}
-	t.columns = names
+	t.columns, t.index = names, make(map[columnKey][]int, 2*len(names))
+	for i, name := range names {
+		for _, key := range keysOf(name) {
+			t.index[key] = append(t.index[key], i)
+		}
+	}
 	return nil
 }
 

@@ -108,6 +108,9 @@ func (t *table) rowJSON(cells []string) string {
 }
 
 func jsonString(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return `"` + s + `"` // an encoder for each cell would cost more than all the rest
+	}
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)

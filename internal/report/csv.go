@@ -55,10 +55,11 @@ func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	if last.State == record.Succeeded || last.Cause == executor.CauseExit {
 		exitCode = strconv.Itoa(last.ExitCode)
 	}
+	command, inputs := t.wholeTexts()
 	return []string{
 		textCell(stage), strconv.Itoa(t.Number), string(t.State), string(last.Cause), exitCode, strconv.Itoa(len(t.Attempts)),
 		started, numberCell(seconds(t.Busy())), numberCell(seconds(cpu)), numberCell(float64(peak)), numberCell(seconds(waits[last.Job])),
-		textCell(last.Host), textCell(last.Job), textCell(strings.Join(t.Inputs, " ")), textCell(t.Command),
+		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command),
 	}
 }
 

@@ -89,7 +89,8 @@ func stageAsJSON(s *Stage) stageJSON {
 	}
 	for _, i := range s.Slowest {
 		t := s.Tasks[i]
-		out.Slowest = append(out.Slowest, taskJSON{t.Number, seconds(t.Busy()), t.Command})
+		command, _ := t.wholeTexts()
+		out.Slowest = append(out.Slowest, taskJSON{t.Number, seconds(t.Busy()), command})
 	}
 	return out
 }

@@ -65,11 +65,13 @@ func (s *Stage) SuggestedFlag() string {
 
 // A Task is a task with all its attempts, in order.
 type Task struct {
-	Number   int
-	Command  string
-	Inputs   []string
-	State    record.State
-	Attempts []Attempt
+	Number int
+	// Command and Inputs are cut after MaxText bytes, as a run may hold gigabytes of them.
+	Command, Inputs string
+	State           record.State
+	Attempts        []Attempt
+	// stored is where the whole texts are, if one was cut.
+	stored *record.TaskReader
 }
 
 // Busy returns the time of all the task's attempts.

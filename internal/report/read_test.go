@@ -176,7 +176,7 @@ func anyReport(t *rapid.T) *Report {
 			timer.Spans = append(timer.Spans, [2]record.Micros{at(rapid.IntRange(-1, 9).Draw(t, "from")), record.Micros(length.Draw(t, "span").Microseconds())})
 		}
 		timerSums{}.add(&a, []record.Timer{timer})
-		s.Tasks = append(s.Tasks, Task{Number: i + 1, Command: text.Draw(t, "command"), Inputs: []string{text.Draw(t, "input")}, Attempts: []Attempt{a}})
+		s.Tasks = append(s.Tasks, Task{Number: i + 1, Command: text.Draw(t, "command"), Inputs: text.Draw(t, "input"), Attempts: []Attempt{a}})
 	}
 	return &Report{Title: text.Draw(t, "title"), Stages: []*Stage{s}, Timers: []Timer{{Name: text.Draw(t, "timer"), Count: 1}}}
 }

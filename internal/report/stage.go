@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -20,6 +19,7 @@ const slowestKept = 5
 type stageReader struct {
 	*Stage
 	journals *journals
+	stored   *record.TaskReader
 	timers   timerSums
 	// now is 0 unless a coordinator is at work.
 	now time.Duration
@@ -53,9 +53,9 @@ func readStage(s *Stage, run *record.Run, timers timerSums) (periods, error) {
 	s.State = cmp.Or(s.State, stateOf(history.Status, s.Counts))
 
 	s.Tasks = make([]Task, 0, s.Counts.Total())
-	stored := history.Reader()
+	r.stored = history.Reader()
 	for standing := range history.Tasks() {
-		t, err := stored.Task(standing.Task)
+		t, err := r.stored.Task(standing.Task)
 		if err != nil {
 			return nil, err
 		}
@@ -100,8 +100,8 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		own = newRequest(resource.Merge(r.flags.Set, stored.Resources))
 	}
 	tries := slices.DeleteFunc(r.journals.tries[stored.ID], func(t try) bool { return t.end == nil })
-	t := Task{Number: stored.ID, Inputs: stored.Labels, State: state, Attempts: make([]Attempt, len(tries))}
-	uses, latest, slot := make([]use, len(tries)), own, 0
+	t := Task{Number: stored.ID, State: state, Attempts: make([]Attempt, len(tries))}
+	uses, latest := make([]use, len(tries)), own
 	for i, try := range tries {
 		w := r.journals.worker(try.writer)
 		if latest = own; w != nil && len(w.asked) > 0 {
@@ -109,7 +109,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		}
 		a := &t.Attempts[i]
 		*a = r.attempt(try, w, state == record.Running && i == len(tries)-1)
-		uses[i], slot = use{a, latest, w, try.end.Late}, a.Slot
+		uses[i] = use{a, latest, w, try.end.Late}
 
 		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.MaxRSS)
 		r.reserved += try.end.Elapsed.Duration().Seconds() * float64(max(latest.CPUs, 1))
@@ -119,7 +119,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 	}
 	r.AskedMemory = max(r.AskedMemory, latest.Memory)
 	r.advisor.add(stored.Args, own, uses)
-	t.Command = input.TaskLine(stored.Filled(slot).Public())
+	t.setTexts(stored, r.stored)
 	r.Tasks = append(r.Tasks, t)
 }
 

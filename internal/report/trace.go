@@ -53,6 +53,8 @@ func (e *event) end() int64 { return e.At + e.Elapsed }
 type bar struct {
 	event
 	nested []event
+	// task is set for an attempt, whose command is read only as it is written.
+	task *Task
 }
 
 // WriteTrace writes the report as Chrome trace events, which Perfetto opens.
@@ -67,10 +69,10 @@ func WriteTrace(w io.Writer, r *Report) error {
 		for _, wait := range s.Waits {
 			waits = append(waits, &bar{event: newEvent("wait", s.Name+" waits", wait.At, wait.Elapsed, eventArgs{Stage: s.Name, Job: wait.Job})})
 		}
-		for _, t := range s.Tasks {
+		for i, t := range s.Tasks {
 			for _, a := range t.Attempts {
 				if !a.Began.IsZero() {
-					b, crossing := attemptBar(s, t, a)
+					b, crossing := attemptBar(s, &s.Tasks[i], a)
 					attempts[a.Host], strays[a.Host] = append(attempts[a.Host], b), append(strays[a.Host], crossing...)
 				}
 			}
@@ -90,16 +92,16 @@ func WriteTrace(w io.Writer, r *Report) error {
 }
 
 // attemptBar also returns the timers that cannot nest, as they outlast one that began before them.
-func attemptBar(s *Stage, t Task, a Attempt) (b *bar, crossing []*bar) {
+func attemptBar(s *Stage, t *Task, a Attempt) (b *bar, crossing []*bar) {
 	category, name := "task", brief(t.Command, 80)
 	if a.Number > 1 {
 		category, name = "retry", fmt.Sprintf("%s (attempt %d)", name, a.Number)
 	}
 	b = &bar{event: newEvent(category, name, a.At, a.Elapsed, eventArgs{
-		Stage: s.Name, Task: t.Number, Attempt: a.Number, Command: t.Command, State: a.State, Cause: a.Cause,
+		Stage: s.Name, Task: t.Number, Attempt: a.Number, State: a.State, Cause: a.Cause,
 		ExitCode: a.ExitCode, Job: a.Job, CPU: seconds(a.CPU), MaxRSS: a.MaxRSS,
 	})}
-	b.Track = a.Slot
+	b.Track, b.task = a.Slot, t
 	var open []int64 // the ends of the timers around the next
 	for _, span := range a.Spans {
 		e := newEvent("timer", span.Name, span.At, span.Elapsed, eventArgs{Stage: s.Name, Task: t.Number})
@@ -141,7 +143,11 @@ func (t *tracer) group(name, trackName string, bars []*bar) {
 			t.write(event{Name: "thread_name", Phase: "M", Track: i + 1, Args: eventArgs{Name: fmt.Sprint(trackName, " ", i+1)}})
 		}
 		ends[i], b.Track = b.end(), i+1
-		t.write(b.event)
+		own := b.event
+		if b.task != nil {
+			own.Args.Command, _ = b.task.wholeTexts()
+		}
+		t.write(own)
 		for _, e := range b.nested {
 			e.Track = b.Track
 			t.write(e)

@@ -2,16 +2,11 @@ package page
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/report"
 )
-
-// maxText is the most bytes of one command or list of inputs that the page
-// carries. A command may be megabytes long, and the file has to fit in a mail.
-const maxText = 1000
 
 // data is what the script reads. Whatever grows with the number of tasks is
 // held in columns, which are smaller and parse faster than a list of objects.
@@ -84,7 +79,7 @@ type waits struct {
 
 func newData(r *report.Report) *data {
 	d := &data{
-		Run: r.Run, Name: r.Name, Title: clip(r.Title), Began: r.Began, Wall: r.Wall.Microseconds(),
+		Run: r.Run, Name: r.Name, Title: report.Clip(r.Title), Began: r.Began, Wall: r.Wall.Microseconds(),
 		known: map[string]text{},
 	}
 	for _, s := range r.Stages {
@@ -136,8 +131,8 @@ func (d *data) addTask(stage int, t report.Task) {
 	c.Stage = append(c.Stage, stage)
 	c.Number = append(c.Number, t.Number)
 	c.State = append(c.State, d.intern(string(t.State)))
-	c.Command = append(c.Command, clip(t.Command))
-	c.Inputs = append(c.Inputs, clip(strings.Join(t.Inputs, " ")))
+	c.Command = append(c.Command, t.Command)
+	c.Inputs = append(c.Inputs, t.Inputs)
 }
 
 func (d *data) addAttempt(task int, a report.Attempt) {
@@ -171,11 +166,4 @@ func (d *data) intern(s string) text {
 		d.Texts = append(d.Texts, s)
 	}
 	return t
-}
-
-func clip(s string) string {
-	if len(s) <= maxText {
-		return s
-	}
-	return strings.ToValidUTF8(s[:maxText], "") + "…"
 }

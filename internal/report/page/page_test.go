@@ -28,7 +28,7 @@ func retried(text string) *report.Report {
 		Wall: 20 * s, QueueWait: 4 * s, MaxQueueWait: 4 * s, Busy: 16 * s, CPU: 12 * s, Efficiency: 0.75,
 		PeakMemory: 300 << 20, AskedMemory: 1 << 30, Suggested: "mem=400M time=1", Slowest: []int{0},
 		Waits: []report.Wait{{Job: "41_2", Host: text, Elapsed: 4 * s}},
-		Tasks: []report.Task{{Number: 7, Command: text, Inputs: []string{text}, State: record.Succeeded, Attempts: []report.Attempt{
+		Tasks: []report.Task{{Number: 7, Command: text, Inputs: text, State: record.Succeeded, Attempts: []report.Attempt{
 			{Number: 1, At: 4 * s, Elapsed: 6 * s, Host: text, State: record.Failed, Cause: executor.CauseExit, ExitCode: 3, Detail: text},
 			{
 				Number: 2, At: 10 * s, Elapsed: 10 * s, Host: text, State: record.Succeeded, MaxRSS: 300 << 20,
@@ -56,7 +56,7 @@ func generated(tasks, slots int) *report.Report {
 		}
 		for n := range (tasks + i) / 3 {
 			file, slot := fmt.Sprintf("reads/sample-%06d.fastq.gz", n), n%slots
-			task := report.Task{Number: n + 1, Command: name + " --threads 1 " + file, Inputs: []string{file}, State: record.Succeeded}
+			task := report.Task{Number: n + 1, Command: name + " --threads 1 " + file, Inputs: file, State: record.Succeeded}
 			for try, again := 1, true; again; try++ {
 				a := report.Attempt{
 					Number: try, At: free[slot], Elapsed: time.Duration(math.Exp(random.NormFloat64()/2) * float64(i+1) * 2e10),
