@@ -122,4 +122,3 @@ func (f *FS) ask(o order) (struck int) {
 	}
 	return struck
 }
-
