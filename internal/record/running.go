@@ -11,9 +11,6 @@ import (
 func (s *state) noteRunning(id int, e Entry) {
 	switch {
 	case e.Start != nil && e.Start.Job != "":
-		if s.inJobs == nil {
-			s.inJobs = map[int]Micros{}
-		}
 		s.inJobs[id] = e.Start.At
 	case len(s.inJobs) > 0:
 		delete(s.inJobs, id)

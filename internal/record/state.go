@@ -101,7 +101,7 @@ type state struct {
 }
 
 func newState() *state {
-	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}}
+	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}, inJobs: map[int]Micros{}}
 }
 
 func (s *state) cell(id int) cell {
