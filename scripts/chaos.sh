@@ -4,12 +4,12 @@
 #
 #   scripts/chaos.sh [LOCAL [SLURM [SEED [FAULT]]]]
 #
-# LOCAL (208) and SLURM (69) count the rounds, whose seeds go up from SEED (0).
+# LOCAL (792) and SLURM (217) count the rounds, whose seeds go up from SEED (0).
 # With FAULT, only those are made whose fault's name starts with that.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-readonly local_rounds=${1:-208} slurm_rounds=${2:-69} seed=${3:-0} fault=${4:-}
+readonly local_rounds=${1:-792} slurm_rounds=${2:-217} seed=${3:-0} fault=${4:-}
 if (($# > 4)) || [[ ! $local_rounds$slurm_rounds$seed =~ ^[0-9]+$ ]]; then
 	echo "usage: scripts/chaos.sh [LOCAL [SLURM [SEED [FAULT]]]]" >&2
 	exit 2
