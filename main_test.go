@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,6 +41,27 @@ const raceOptions = "GORACE=atexit_sleep_ms=0"
 
 func TestScripts(t *testing.T) {
 	runScripts(t, "testdata/cli", func(*testscript.Env) error { return nil })
+}
+
+// The race detector would multiply the memory that these scripts measure, and their time.
+func TestLargeInputs(t *testing.T) {
+	t.Parallel()
+	bin := t.TempDir()
+	if err := buildJobfan(bin); err != nil {
+		t.Fatal(err)
+	}
+	runScripts(t, "testdata/cli/large", func(e *testscript.Env) error {
+		e.Setenv("PATH", bin+":"+e.Getenv("PATH"))
+		return nil
+	})
+}
+
+// buildJobfan puts the command into dir as users have it, with nothing of the tests.
+func buildJobfan(dir string) error {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", filepath.Join(dir, "jobfan")).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
 }
 
 // A script gets a private cluster, in $CLUSTER, if it holds a file named cluster

@@ -2,9 +2,7 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -22,9 +20,6 @@ func TestProcessLimit(t *testing.T) {
 	runScripts(t, "testdata/cli/crowded", func(e *testscript.Env) error {
 		e.Vars = append(e.Vars, "LONE_USER="+strconv.Itoa(2_000_000+os.Getpid()))
 		// The test binary would not do: its own start-up makes threads.
-		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", filepath.Join(e.WorkDir, "jobfan")).CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, out)
-		}
-		return errors.Join(os.Chmod(filepath.Dir(e.WorkDir), 0o755), os.Chmod(e.WorkDir, 0o777))
+		return errors.Join(buildJobfan(e.WorkDir), os.Chmod(filepath.Dir(e.WorkDir), 0o755), os.Chmod(e.WorkDir, 0o777))
 	})
 }
