@@ -71,7 +71,7 @@ func (root Root) New() (*Run, error) {
 // The id follows from the name, so two commands that start at once meet in one
 // run, and only one of them gets its lead.
 func (root Root) Named(name string, fresh bool) (*Run, error) {
-	stem, number, err := root.lastNamed(name)
+	stem, number, err := root.lastNamed(name, root.foreignTest())
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +86,8 @@ func (root Root) Named(name string, fresh bool) (*Run, error) {
 }
 
 // lastNamed returns what the ids for a name start with, and the number that follows
-// in the id of the run that has the name: the highest of the user's runs that have begun.
-func (root Root) lastNamed(name string) (stem string, last int, err error) {
+// in the id of the run that has the name: the highest that has begun, of those that are not left out.
+func (root Root) lastNamed(name string, leftOut func(id string) bool) (stem string, last int, err error) {
 	workDir, err := WorkDir()
 	if err != nil {
 		return "", 0, err
@@ -95,10 +95,10 @@ func (root Root) lastNamed(name string) (stem string, last int, err error) {
 	sum := sha256.Sum256([]byte(workDir + "\x00" + name))
 	stem = fmt.Sprintf("%s-%x-", Slug(name), sum[:4])
 	ids, err := names(string(root))
-	numbers, foreign := []int{}, root.foreignTest()
+	var numbers []int
 	for _, id := range ids {
 		if suffix, ok := strings.CutPrefix(id, stem); ok {
-			if n, err := strconv.Atoi(suffix); err == nil && !foreign(id) {
+			if n, err := strconv.Atoi(suffix); err == nil && !leftOut(id) {
 				numbers = append(numbers, n)
 			}
 		}
@@ -166,7 +166,10 @@ func (root Root) List() ([]*Run, error) {
 // from the working directory.
 func (root Root) Find(ref string) (*Run, error) {
 	if ref != "" {
-		stem, last, err := root.lastNamed(ref)
+		stem, last, err := root.lastNamed(ref, root.foreignTest())
+		if err == nil && last == 0 { // an administrator may be looking at a user's run
+			stem, last, err = root.lastNamed(ref, func(string) bool { return false })
+		}
 		if err != nil {
 			return nil, err
 		}
