@@ -99,19 +99,39 @@ func StopSteps(ctx context.Context, job string, names []string) error {
 var (
 	nodeShare = lazyregexp.New(`(?m)^\s*Nodes=\S+ .*GRES=(\S*)`)
 	gpuShare  = lazyregexp.New(`(?:^|,)gpu(?::[^:(,]+)?(?::|\(CNT:)(\d+)`)
+	jobShare  = lazyregexp.New(`\bnode=(\d+)\S*,gres/gpu=(\d+)`)
 )
 
 // AllGPUs returns the option that gives a step as many GPUs on each node as the job
 // has on all of them, or "" if that is none or not known. Without it, even with --whole,
 // a step of one process gets only what the job had asked for one node or rank.
 func AllGPUs(ctx context.Context, job string) string {
-	scontrol := ask("", "scontrol", "--details", "show", "job", job)
-	scontrol.timeout = briefTimeout
-	out, _ := scontrol.run(ctx) // a failure gives no nodes
-	return allGPUs(out, job)
+	answer := func(name string, args ...string) string {
+		question := ask("", name, args...)
+		question.timeout = briefTimeout
+		out, _ := question.run(ctx) // a failure gives no GPUs
+		return out
+	}
+	// Only scontrol tells nodes apart, but where they are hidden from users it crashes.
+	count, _ := strconv.Atoi(os.Getenv("SLURM_GPUS_ON_NODE"))
+	if !onEveryNode(count, answer("squeue", "--noheader", "--all", "--jobs="+job, "--Format=JobID:0|,tres-alloc:0"), job) {
+		count = fewestGPUs(answer("scontrol", "--details", "show", "job", job), job)
+	}
+	if count == 0 {
+		return ""
+	}
+	return "--gpus-per-node=" + strconv.Itoa(count)
 }
 
-func allGPUs(out, job string) string {
+// onEveryNode reports whether the job's total is what it would be with so many GPUs on each node.
+func onEveryNode(gpus int, out, job string) bool {
+	return slices.ContainsFunc(rows(out, 2), func(row []string) bool {
+		total := jobShare().FindStringSubmatch(row[1])
+		return row[0] == job && total != nil && number(total[1])*gpus == number(total[2])
+	})
+}
+
+func fewestGPUs(out, job string) int {
 	var counts []int
 	// One job of an array has the array's own id, which selects all of them.
 	for shown := range strings.SplitSeq("\n"+out, "\nJobId=") {
@@ -126,8 +146,8 @@ func allGPUs(out, job string) string {
 			counts = append(counts, count)
 		}
 	}
-	if len(counts) == 0 || slices.Min(counts) == 0 {
-		return ""
+	if len(counts) == 0 {
+		return 0
 	}
-	return "--gpus-per-node=" + strconv.Itoa(slices.Min(counts))
+	return slices.Min(counts)
 }
