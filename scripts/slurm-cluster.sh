@@ -63,7 +63,7 @@ retry() {
 }
 
 # slurm COMMAND... runs a Slurm client against this cluster, whatever the caller has exported.
-slurm() { env -i PATH="$PATH" SLURM_CONF="$dir/slurm.conf" timeout 5 "$@"; }
+slurm() { env -i PATH="$PATH" SLURM_CONF="$dir/slurm.conf" timeout "${patience:-5}" "$@"; }
 
 # running NAME is true if the pid file names a live process that was started for this DIR.
 running() {
@@ -348,6 +348,7 @@ start_accounting() {
 }
 
 add_account() {
+	local patience=120 # these calls are not tried again, and a site may have many
 	{
 		slurm sacctmgr -i add cluster test &&
 			slurm sacctmgr -i add account test &&
