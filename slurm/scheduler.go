@@ -79,7 +79,8 @@ func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, erro
 	}
 	submitted, err = slurmcmd.Submit(ctx, r) // the queue may have emptied only just now
 	if failure, ok := errors.AsType[*slurmcmd.Error](err); ok && ownSubmitLimit().MatchString(failure.Text) {
-		failure.Kind = slurmcmd.Refused
+		failure.Kind = slurmcmd.Refused // also where the site does not show its limits
+		err = refuseIfNoRoomEver(ctx, c, o.shape.Resources, err)
 	}
 	return submitted, err
 }
