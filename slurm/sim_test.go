@@ -284,6 +284,9 @@ func (s *sim) notify(_ context.Context, cluster string, _ []string) error {
 	return s.called("scancel", cluster)
 }
 
+// ID reads only what never changes; Job's own would copy the state as well, without the lock.
+func (j *simJob) ID() string { return slurmcmd.Job{Array: j.Array, Index: j.Index}.ID() }
+
 func (j *simJob) set(change func()) {
 	j.sim.mu.Lock()
 	defer j.sim.mu.Unlock()

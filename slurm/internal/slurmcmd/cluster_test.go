@@ -236,7 +236,7 @@ func TestSmallCluster(t *testing.T) {
 
 		c.Run(t, "scontrol", "update", "PartitionName=high", "State=DRAIN")
 		_, err = slurmcmd.Submit(t.Context(), request(t, 1, "partition=high", "true"))
-		wantKind(t, err, slurmcmd.Full, "inactive or drain")
+		wantKind(t, err, slurmcmd.Closed, "inactive or drain")
 		c.Run(t, "scontrol", "update", "PartitionName=high", "State=UP")
 
 		c.Run(t, "sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxWall=100", "Flags=DenyOnLimit")

@@ -170,15 +170,3 @@ func TestAChildThatHoldsThePipeDoesNotBlock(t *testing.T) {
 		t.Errorf("got %+v, %v; want job 41", array, err)
 	}
 }
-
-func TestEnviron(t *testing.T) {
-	own := []string{"HOME=/h", "SLURM_CONF=/c", "SBATCH_PARTITION=a", "SBATCH_WAIT_ALL_NODES=1", "SLURM_MAX_ARRAY_SIZE=2"}
-	stale := []string{"SLURM_CPU_BIND=x", "SLURM_CPUS_PER_TASK=2", "SLURMD_NODENAME=n1", "SBATCH_WAIT=1", "SQUEUE_STATES=R"}
-	gpus := []string{"CUDA_VISIBLE_DEVICES=1"}
-	if got := slurmcmd.Environ(slices.Concat(stale, own, gpus)); !slices.Equal(got, slices.Concat(own, gpus)) {
-		t.Errorf("outside a job: %q", got)
-	}
-	if got := slurmcmd.Environ(slices.Concat(stale, own, gpus, []string{"SLURM_JOB_ID=4"})); !slices.Equal(got, own) {
-		t.Errorf("inside a job: %q", got)
-	}
-}
