@@ -3,6 +3,7 @@ package process
 import (
 	"sync"
 	"syscall"
+	"time"
 )
 
 // running lists the tasks that have not been reaped.
@@ -68,7 +69,28 @@ func (t *table) set(row, session int) {
 
 // Suspend stops every task, and those that start later, until [Continue].
 // It sends STOP, because a task without a terminal ignores TSTP.
-func Suspend() { running.setSuspended(true, syscall.SIGSTOP, syscall.SIGTSTP) }
+func Suspend() {
+	running.setSuspended(true, syscall.SIGSTOP, syscall.SIGTSTP)
+	// A task that is starting is stopped once its id is known, which would be
+	// never if the caller now stopped itself. A start can hang on a file system.
+	for end := time.Now().Add(startPatience); running.anyStarting() && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+const startPatience = 5 * time.Second
+
+func (t *table) anyStarting() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	empty := 0
+	for _, session := range t.sessions {
+		if session == 0 {
+			empty++
+		}
+	}
+	return empty > len(t.free)
+}
 
 // Continue lets every task go on after [Suspend].
 func Continue() { running.setSuspended(false, syscall.SIGCONT, syscall.SIGCONT) }

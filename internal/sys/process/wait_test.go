@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -222,6 +223,38 @@ func TestSuspend(t *testing.T) {
 	if exit := k.wait(); exit.Signal != syscall.SIGTERM {
 		t.Errorf("a suspended task ended with %+v, want TERM", exit)
 	}
+}
+
+func TestSuspendWaitsForATaskThatIsStarting(t *testing.T) {
+	task := exec.CommandContext(t.Context(), "sleep", "300")
+	task.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := task.Start(); err != nil {
+		t.Fatal(err)
+	}
+	row, _ := running.reserve(syscall.Stderr)
+	t.Cleanup(func() {
+		running.remove(row)
+		Continue()
+		_ = task.Wait() // the end of the test has killed it
+	})
+
+	var known atomic.Bool
+	knownAtReturn := make(chan bool)
+	go func() {
+		Suspend()
+		knownAtReturn <- known.Load()
+	}()
+	eventually(t, "Suspend has begun", func() bool {
+		running.mu.Lock()
+		defer running.mu.Unlock()
+		return running.suspended
+	})
+	known.Store(true)
+	running.fill(row, task.Process.Pid)
+	if !<-knownAtReturn {
+		t.Error("Suspend returned while a task was starting")
+	}
+	eventually(t, "the task stops", func() bool { return strings.HasPrefix(stateOf(t, task.Process.Pid), "T") })
 }
 
 // stateOf returns a process's state, in the letters of ps.
