@@ -217,6 +217,9 @@ func (r *round) check(last *command) {
 func (r *round) checkNothingLeft() {
 	r.Helper()
 	r.await("no process of the run is left", func() bool { return len(r.processes()) == 0 })
+	if r.phantoms { // without a process they can be nothing else, and the cluster is this round's own
+		r.cluster.Run(r, "scancel", "--state=RUNNING")
+	}
 	r.await("no job of the run is left", func() bool { return len(r.liveJobs()) == 0 })
 }
 

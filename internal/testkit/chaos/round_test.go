@@ -56,6 +56,8 @@ type round struct {
 	struck func(sighting) bool
 	// spareJobs is set if the fault can leave jobs that have nothing to do, which jobfan may cancel.
 	spareJobs bool
+	// phantoms is set if Slurm may show ended jobs as running, which a run that is over cannot mend.
+	phantoms bool
 }
 
 // shape is what a seed makes of the run.

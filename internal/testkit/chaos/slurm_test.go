@@ -68,7 +68,7 @@ func controllerStopped(r *round) {
 // It may then show ended jobs as running, start them again, or know nothing of live ones.
 func controllerCrashed(r *round) {
 	state, older := filepath.Join(r.cluster.Dir, "state"), r.path("state")
-	r.spareJobs = true
+	r.spareJobs, r.phantoms = true, true
 	r.hold(r.tasks)
 	c := r.start()
 	r.await("the controller has saved the jobs", func() bool {
