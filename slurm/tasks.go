@@ -25,8 +25,8 @@ func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
 
 	end := d.early[t.ID]
 	delete(d.early, t.ID)
-	if end != nil && end.Next == nil && end.State != record.Succeeded && end.Try.Attempt < t.Try.Attempt {
-		end = nil // the engine knows of it, and asks for the attempt after it
+	if end != nil && end.Next == nil && end.State != record.Succeeded && end.Try.Attempt < t.Try.Attempt && d.lead.Retried(t.ID) {
+		end = nil // a request has asked for the attempt after it
 	}
 	switch {
 	case own.part != nil: // an adopted job has it
