@@ -59,6 +59,8 @@ type job struct {
 	// fenced says that no worker can start in it any more, and hidden that one
 	// had, whose journal does not show here yet.
 	fenced, hidden bool
+	// reread says that its journals have been read since it ended, past any cache.
+	reread bool
 	// preempted says that its grace time was seen to begin, and told that its worker knows.
 	preempted, told bool
 	// cancelAt is when to cancel it, and zero while it is wanted.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
 // This file closes the books on jobs that have ended. verdict.go has the rules.
@@ -22,6 +23,15 @@ func (d *dispatcher) settleJobs() {
 		}
 		f, known := d.fateOf(j)
 		if !known || time.Since(j.goneAt) < f.wait() {
+			continue
+		}
+		if j.entered() && !j.closed() && !j.reread {
+			// A killed worker's last lines may hold successes, which must not be run again.
+			for writer := range j.workers {
+				d.lead.Uncache(writer)
+			}
+			j.reread = true
+			clock.Wake(d.poke)
 			continue
 		}
 		if !j.closed() && !j.fenced && !j.hidden {

@@ -153,6 +153,10 @@ func (l *Lead) Poll(fn func(Entry)) error {
 	return err
 }
 
+// Uncache makes the next Poll see all that a writer has added, where this host
+// would go by a size that it remembers. It costs a call to the file server.
+func (l *Lead) Uncache(writer string) { relearnSize(l.journalPath(writer)) }
+
 // Counts counts the tasks that were added so far, and says whether that is all of them.
 func (l *Lead) Counts() (c Counts, complete bool) {
 	l.mu.Lock()
