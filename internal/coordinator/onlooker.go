@@ -49,6 +49,9 @@ func (o Onlooker) mark() string {
 }
 
 func (o Onlooker) waitsFor() string {
+	if o.Run.AwaitsData() {
+		return unseenReason(o.Run.Path)
+	}
 	if o.Printing != nil && o.Printing() {
 		return readerReason
 	}

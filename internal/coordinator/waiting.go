@@ -55,6 +55,10 @@ func (c *Coordinator) hung() string {
 
 func hungReason(dir string) string { return "the file system of " + dir + ", which does not answer" }
 
+func unseenReason(dir string) string {
+	return "the file system of " + dir + " to show what a job has written"
+}
+
 // stagesNow returns copies of the stages, and whether the run is paused.
 func (c *Coordinator) stagesNow() (stages []stage, paused bool) {
 	c.mu.Lock()
@@ -97,6 +101,9 @@ func (c *Coordinator) waitsFor() string {
 		// The heartbeat is written between syncs of the record, so it stops if any of that hangs.
 		if self, err := run.Coordinator(); err == nil && self.Alive && self.Number == c.lead.Number && time.Since(self.Seen.Time()) > silentAfter {
 			return hungReason(run.Path)
+		}
+		if run.AwaitsData() {
+			return unseenReason(run.Path)
 		}
 	}
 	if c.spec.Printing != nil && c.spec.Printing() {

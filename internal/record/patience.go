@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -42,6 +43,8 @@ type patience struct {
 	// spent is when an error last outlived the limit, and missing when data last
 	// stayed unseen for too long. For a while, others of the same kind get no second try.
 	spent, missing time.Time
+	// awaiting counts those who wait for data to show.
+	awaiting atomic.Int32
 }
 
 // patiences is looked at only after an error.
@@ -140,11 +143,22 @@ func retryRead(path string, try func() error) error {
 // this one has not seen since began. It reports false if that is not worth it any more.
 func awaitVisible(path string, began time.Time) bool {
 	p := patienceFor(path)
-	if p == nil || !p.pause(began, VisibilityLag, &p.missing) {
+	if p == nil {
+		return false
+	}
+	p.awaiting.Add(1)
+	defer p.awaiting.Add(-1)
+	if !p.pause(began, VisibilityLag, &p.missing) {
 		return false
 	}
 	relearnSize(path)
 	return true
+}
+
+// AwaitsData reports whether this process waits for what another host has written to the run.
+func (r *Run) AwaitsData() bool {
+	p := patienceFor(r.path(outputDir))
+	return p != nil && p.awaiting.Load() > 0
 }
 
 // pause waits for the next try, and reports whether there is one. over is a field of p.

@@ -84,8 +84,16 @@ func TestWhatAnotherHostWroteIsWaitedFor(t *testing.T) {
 		}
 
 		hide(l.path(outputDir, "job"), 2)
+		time.AfterFunc(time.Second/3, func() {
+			if !l.AwaitsData() {
+				t.Error("the wait does not show, so it could not be named")
+			}
+		})
 		if got, err := text(stdout); got != "whole" || err != nil {
 			t.Errorf("read %q with error %v", got, err)
+		}
+		if l.AwaitsData() {
+			t.Error("the wait still shows")
 		}
 		hide(l.tasksPath(1), 30)
 		got := ""

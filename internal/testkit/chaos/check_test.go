@@ -208,10 +208,9 @@ func (r *round) check(last *command) {
 	r.checkJournals()
 	r.checkHealthyJobs()
 	r.checkCausesNamed()
-	if strings.HasPrefix(r.cut, "output/") && strings.Contains(r.read(last.stderr), "not whole") {
-		return
+	if !r.lostOutput(last) {
+		r.checkStdout(last)
 	}
-	r.checkStdout(last)
 }
 
 func (r *round) checkNothingLeft() {

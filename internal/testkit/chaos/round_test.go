@@ -279,13 +279,18 @@ func (r *round) recover() *command {
 	r.release()
 	for range mostReruns {
 		c := r.start()
-		if r.wait(c) == 0 {
+		if status := r.wait(c); status == 0 || (status == 3 && r.lostOutput(c)) {
 			return c
 		}
 		r.snapshot()
 	}
 	r.Fatalf("the run has not succeeded after %d more tries", mostReruns)
 	return nil
+}
+
+// lostOutput reports whether the fault has cut stored output, and the command has said so.
+func (r *round) lostOutput(c *command) bool {
+	return strings.HasPrefix(r.cut, "output/") && strings.Contains(r.read(c.stderr), "not whole")
 }
 
 // mark is in the environment of all that the round starts, in jobs too.
