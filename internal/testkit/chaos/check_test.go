@@ -201,16 +201,18 @@ func (r *round) entriesIn(dir, stage string) (all []entry) {
 	return all
 }
 
-// check holds a run that has succeeded to the promises.
+// check holds a run whose tasks have all succeeded to the promises.
 func (r *round) check(last *command) {
 	r.checkNothingLeft()
-	r.checkStatus()
 	r.checkJournals()
 	r.checkHealthyJobs()
 	r.checkCausesNamed()
-	if !r.lostOutput(last) {
-		r.checkStdout(last)
+	if r.lostOutput(last) {
+		r.checkStatus("failed")
+		return
 	}
+	r.checkStatus("succeeded")
+	r.checkStdout(last)
 }
 
 func (r *round) checkNothingLeft() {
@@ -222,7 +224,7 @@ func (r *round) checkNothingLeft() {
 	r.await("no job of the run is left", func() bool { return len(r.liveJobs()) == 0 })
 }
 
-func (r *round) checkStatus() {
+func (r *round) checkStatus(state string) {
 	full, w := r.snapshot(), r.witness()
 	// Without --tasks, status reads the summary in place of the journals.
 	for _, s := range []status{full, r.status()} {
@@ -230,7 +232,7 @@ func (r *round) checkStatus() {
 		for _, n := range s.Counts {
 			total += n
 		}
-		if s.State != "succeeded" || !s.Complete || s.Counts["succeeded"] != r.tasks || total != r.tasks {
+		if s.State != state || !s.Complete || s.Counts["succeeded"] != r.tasks || total != r.tasks {
 			r.Errorf("status says %s with %v and input_complete %t, for %d tasks", s.State, s.Counts, s.Complete, r.tasks)
 		}
 	}
