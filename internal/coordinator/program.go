@@ -21,32 +21,12 @@ func NeedsProgram(run *record.Run, status *record.Status) error {
 		return nil // as well a command that could not even save its words
 	case !status.Ended() || !status.Complete():
 		why = "stopped before its end, so some of its tasks may not be known"
-	case hasFunctionsLeft(run, status):
+	case run.HasFunctionsLeft(status):
 		why = "alone can run its functions"
 	default:
 		return nil
 	}
 	return usage.Errorf("the run %s was led by a Go program, which %s\nstart that program again; with this run as its RunDir, it skips what has succeeded", run.ID(), why)
-}
-
-func hasFunctionsLeft(run *record.Run, status *record.Status) bool {
-	if counts := status.Counts(); counts.Succeeded == counts.Total() {
-		return false
-	}
-	history, err := run.History()
-	if err != nil {
-		return false // whoever goes on with the run meets the same error
-	}
-	tasks := history.Reader()
-	for standing := range history.Tasks() {
-		if standing.State == record.Succeeded {
-			continue
-		}
-		if t, err := tasks.Task(standing.Task); err == nil && t.Func != "" {
-			return true
-		}
-	}
-	return false
 }
 
 // closesInOrder reports whether a program that is closing its executor has come

@@ -35,3 +35,24 @@ func (r *Run) LedByProgram() bool {
 	command, err := r.Command()
 	return err == nil && !command.Saved()
 }
+
+// HasFunctionsLeft reports whether a listed task that has not succeeded is a
+// function. It reads no journal, so that the status of a large run stays quick.
+// Errors are left to whoever goes on with the run, who meets them too.
+func (r *Run) HasFunctionsLeft(s *Status) (found bool) {
+	if counts := s.Counts(); counts.Succeeded == counts.Total() {
+		return false
+	}
+	listed := s.Listed()
+	files, _ := r.numbered("tasks.", ".jsonl")
+	for _, file := range files {
+		_, _ = eachLine(r.tasksPath(file), 0, func(line []byte, _ int64) bool {
+			if id, _ := numberAfter(line, taskLineStart); s.state.cell(id).phase() != succeeded && listed.Has(id) {
+				t, ok := decodeTask(line)
+				found = found || (ok && t.Func != "")
+			}
+			return !found
+		})
+	}
+	return found
+}

@@ -31,6 +31,7 @@ func TestLargeRun(t *testing.T) {
 	check(err)
 	lead, err := run.Lead(t.Context())
 	check(err)
+	check(lead.SaveCommand(record.Command{}))
 	host, _ := os.Hostname()
 	for i := 1; i <= n; i++ {
 		input := "inputs/sample-" + strconv.Itoa(i) + ".csv"
