@@ -42,7 +42,7 @@ func TestFailureJustAfterATakeoverIsNotPassedOver(t *testing.T) {
 			j.enter()
 			for a := range j.attempts {
 				end := record.End{Attempt: a, State: record.Succeeded}
-				if a.Try.Attempt == 1 && j.sleep(2*time.Minute) {
+				if a.Attempt == 1 && j.sleep(2*time.Minute) {
 					end.State, end.Cause, end.ExitCode = record.Failed, executor.CauseExit, 1
 				}
 				j.check(j.journal.Append(record.Entry{End: &end}))
