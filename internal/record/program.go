@@ -39,20 +39,22 @@ func (r *Run) LedByProgram() bool {
 // HasFunctionsLeft reports whether a listed task that has not succeeded is a
 // function. It reads no journal, so that the status of a large run stays quick.
 // Errors are left to whoever goes on with the run, who meets them too.
-func (r *Run) HasFunctionsLeft(s *Status) (found bool) {
+func (r *Run) HasFunctionsLeft(s *Status) bool {
 	if counts := s.Counts(); counts.Succeeded == counts.Total() {
 		return false
 	}
-	listed := s.Listed()
-	files, _ := r.numbered("tasks.", ".jsonl")
-	for _, file := range files {
-		_, _ = eachLine(r.tasksPath(file), 0, func(line []byte, _ int64) bool {
-			if id, _ := numberAfter(line, taskLineStart); s.state.cell(id).phase() != succeeded && listed.Has(id) {
-				t, ok := decodeTask(line)
-				found = found || (ok && t.Func != "")
-			}
-			return !found
-		})
+	index := &taskIndex{run: r}
+	if _, err := index.read(); err != nil {
+		return false
 	}
-	return found
+	tasks := &TaskReader{index: index}
+	for standing := range s.Tasks() {
+		if standing.State == Succeeded {
+			continue
+		}
+		if t, err := tasks.Task(standing.Task); err == nil && t.Func != "" {
+			return true
+		}
+	}
+	return false
 }

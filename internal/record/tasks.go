@@ -18,9 +18,6 @@ import (
 // blockSize trades the memory of the index against the bytes read for one task.
 const blockSize = 16 << 10
 
-// taskLineStart comes before the id on each line of a tasks file.
-const taskLineStart = `{"task":`
-
 // A block is consecutive lines of one tasks file, with consecutive ids.
 type block struct {
 	first, count int
@@ -88,7 +85,7 @@ func (x *taskIndex) read() (last int, err error) {
 	}
 	for _, file := range files {
 		_, err := eachLine(r.tasksPath(file), 0, func(line []byte, offset int64) bool {
-			if id, _ := numberAfter(line, taskLineStart); id > last && id <= maxTasks {
+			if id, _ := numberAfter(line, `{"task":`); id > last && id <= maxTasks {
 				last = id
 				x.add(id, file, offset, len(line))
 			}
