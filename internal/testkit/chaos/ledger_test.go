@@ -240,7 +240,9 @@ func (s *storm) checkRetriesWereMade() {
 				// A retry of a run at rest runs only its own tasks.
 				return later != g && later.verb == "retry" && later.led && later.settled.After(g.began)
 			})
-			if now := state.Tasks[i]; due && !calledOff && now.Attempts <= was.Attempts {
+			now := state.Tasks[i]
+			calledOff = calledOff || (s.scancelled && slices.Contains(s.args, "--pack") && now.State == "cancelled")
+			if due && !calledOff && now.Attempts <= was.Attempts {
 				s.Errorf("task %d was %s after %d attempts, and got no other from %s", was.Task, was.State, was.Attempts, g)
 			}
 		}

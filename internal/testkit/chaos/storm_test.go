@@ -25,6 +25,8 @@ type storm struct {
 	waiter  *command
 	// last is the status before the present step.
 	last status
+	// scancelled says that a job was cancelled from outside. If it was the last packed one, the tasks that wait go with it.
+	scancelled bool
 	ledger
 }
 
@@ -240,6 +242,7 @@ func (s *storm) pickFault(pair []*request) blow {
 				s.signal(victim.parent, syscall.SIGKILL)
 			default:
 				s.cluster.Run(s, "scancel", victim.job)
+				s.scancelled = true
 			}
 		}
 	}
