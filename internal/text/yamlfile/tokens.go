@@ -22,8 +22,11 @@ var (
 	placeholder = lazyregexp.New(`(^|[^"'$])\{[^\s{}:,]*\}`)
 	// runOn matches what the lexer wrongly keeps in an unquoted value once one
 	// of its lines starts with a dash.
-	runOn     = lazyregexp.New(`\n| #|: `)
-	tabIndent = lazyregexp.New(`^ *\t`)
+	runOn     = lazyregexp.New(`\n|[ \t]#|:[ \t]`)
+	tabIndent = lazyregexp.New(`^ *\t\s*\S`)
+	// tabAfterDash matches the start of a line where a tab indents what follows a dash.
+	tabAfterDash   = lazyregexp.New(`^[ -]*\t[ \t-]*`)
+	documentMarker = lazyregexp.New(`^(---|\.\.\.)(\s|$)`)
 )
 
 // A source is a file before it is parsed. Its tokens show the slips that the
@@ -74,11 +77,13 @@ func (s *source) check(tokens token.Tokens) error {
 	}
 	for i, t := range tokens {
 		before := tokens[max(i-1, 0)]
-		if i > 0 && t.Type == token.StringType && (before.Type == token.LiteralType || before.Type == token.FoldedType) {
+		if isBlock(before, t) {
 			continue // a block scalar may hold anything
 		}
-		if (i == 0 || before.Position.Line < t.Position.Line) && len(brackets) == 0 && tabIndent().MatchString(s.lineOf(t)) {
-			return s.errorf(t, tabAdvice)
+		if len(brackets) == 0 {
+			if err := s.checkTabs(before, t, indents); err != nil {
+				return err
+			}
 		}
 		if err := s.checkToken(t); err != nil {
 			return err
@@ -119,16 +124,32 @@ func (s *source) check(tokens token.Tokens) error {
 	return nil
 }
 
+// checkTabs refuses a tab that indents t, or a later line of its value. How
+// deep that is depends on the editor.
+func (s *source) checkTabs(before, t *token.Token, indents []int) error {
+	if (before == t || before.Position.Line < t.Position.Line) && tabIndent().MatchString(s.lineOf(t)) {
+		return s.errorf(t, tabAdvice)
+	}
+	if t.Type == token.SequenceEntryType || t.Type == token.MappingValueType {
+		if lead := tabAfterDash().FindString(s.lineOf(t)); strings.Contains(lead[:min(len(lead), t.Position.Column-1)], "\t") {
+			return s.errorf(t, tabAdvice)
+		}
+	}
+	for i, line := range strings.Split(t.Origin, "\n") {
+		if len(indents) > 0 && leadingSpaces(line) < indents[len(indents)-1] && tabIndent().MatchString(line) {
+			return Errorf(s.name, t.Position.Line+i, tabAdvice)
+		}
+	}
+	return nil
+}
+
 func (s *source) checkToken(t *token.Token) error {
 	switch {
 	case t.Type == token.InvalidType:
 		return s.explain(t, t.Error)
-	case t.Type == token.SingleQuoteType:
+	case t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType:
 	case t.Type == token.TagType || t.Type == token.MappingKeyType:
 		return s.errorf(t, "%.40q has a meaning of its own in YAML; remove it, or put the value in quotes", t.Value)
-	case strings.Contains(strings.TrimSpace(t.Origin), "\t"): // the lexer loses such a tab, or what follows it
-		return s.errorf(t, `a tab stands inside a value; use a space, or write \t between double quotes`)
-	case t.Type == token.DoubleQuoteType:
 	case runOn().MatchString(t.Value):
 		return s.errorf(t, "this value runs on over several lines, where its end is unclear; line up the keys, or write > after the colon and the text below it")
 	case oddSpace().MatchString(t.Value):

@@ -1,9 +1,11 @@
 // Package yamlfile reads the YAML files that users write. [Read] is the way in.
 //
 // It gives a tree of [Node] values that know their lines. No scalar is given a
-// type: 1:30:00, 007 and no stay as they were typed. The encoding, the line
-// ends and the spaces at the end of any line make no difference. Every fault is
-// a usage error of the form "FILE:LINE: cause; cure".
+// type: 1:30:00, 007 and no stay as they were typed. The encoding and the line
+// ends make no difference. Nor do spaces and tabs at the end of a line, except
+// in a | or > block, which keeps them. A tab may stand wherever a space may,
+// but not as indentation. Every fault is a usage error of the form
+// "FILE:LINE: cause; cure".
 //
 // A file holds one document of at most 256 KiB, with 4,000 keys of 100 bytes
 // each, nested 20 deep. With its aliases written out, it may have 200,000
@@ -16,11 +18,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 
 	"github.com/jobfan/jobfan/internal/text/charset"
@@ -74,13 +74,16 @@ func Parse(name string, data []byte) (*Node, error) {
 	}
 	src := &source{name: name}
 	for line := range strings.Lines(charset.Whole(data)) {
-		src.lines = append(src.lines, strings.TrimRightFunc(line, unicode.IsSpace))
+		src.lines = append(src.lines, strings.TrimSuffix(line, "\n"))
 		if strings.Contains(line, "\x00") {
 			return nil, Errorf(name, len(src.lines), "this is not text, as it holds a NUL; save the file as plain text in UTF-8")
 		}
 	}
-	tokens, err := src.document(lexer.Tokenize(strings.Join(src.lines, "\n") + "\n"))
+	tokens, err := src.lex()
 	if err != nil {
+		return nil, err
+	}
+	if tokens, err = src.document(tokens); err != nil {
 		return nil, err
 	}
 	if len(tokens) == 0 {

@@ -43,7 +43,7 @@ func show(n *Node) string {
 }
 
 func TestValues(t *testing.T) {
-	for text, want := range map[string]string{
+	wantTrees(t, map[string]string{
 		"":                          "<>",
 		"# nothing\n---\n":          "<>",
 		"---\n---\na: 1":            `{a:"1"}`,
@@ -63,13 +63,7 @@ func TestValues(t *testing.T) {
 		"[&x 1, &y [*x], &x 2, *y, *x]":                    `["1" ["1"] "2" ["1"] "2"]`,
 		"- &x {a: 1, b: 1}\n- b: 2\n  <<: *x":              `[{a:"1" b:"1"} {b:"2" a:"1"}]`,
 		"- &x {a: 1}\n- &y {a: 2, b: 2}\n- {<<: [*x, *y]}": `[{a:"1"} {a:"2" b:"2"} {a:"1" b:"2"}]`,
-	} {
-		if n, err := Parse("f", []byte(text)); err != nil {
-			t.Errorf("%q: %v", text, err)
-		} else if got := show(n); got != want {
-			t.Errorf("%q gave %s, want %s", text, got, want)
-		}
-	}
+	})
 }
 
 func TestFaults(t *testing.T) {
@@ -82,8 +76,6 @@ func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"a:\n\tb: 1":                     "f:2: .*indented with a tab",
 		"a:\n  b: 1\n  \tc: 2":           "f:3: .*indented with a tab",
-		"a: x\ty":                        "f:1: a tab stands inside",
-		"a: \"x\ty\"\nb: 1":              "f:1: a tab stands inside",
 		"a:\n\u00a0\u00a0b: 1":           `f:2: .*U\+00A0`,
 		"a: 1\nb:\u00a02":                `f:2: .*U\+00A0`,
 		"a: “x”":                         "f:1: a curly quote",
@@ -152,6 +144,9 @@ var (
 	anyText = rapid.StringMatching(`[ -~é€“]{0,12}`)
 )
 
+// blockEnd marks the lines of a block, where blanks at the end would be text.
+const blockEnd = "\x00"
+
 // drawMap appends a map to lines, and returns its pairs.
 func drawMap(t *rapid.T, lines *[]string, indent string) (pairs []Pair) {
 	add := func(text string) int {
@@ -183,9 +178,9 @@ func drawMap(t *rapid.T, lines *[]string, indent string) (pairs []Pair) {
 		case 2:
 			text := "x" + strings.TrimSpace(anyText.Draw(t, "block"))
 			p.Value = &Node{Kind: Scalar, Text: text + "\n\n" + text + "\n", Line: add(p.Key + ": |")}
-			add("  " + text)
-			add("")
-			add("  " + text)
+			add("  " + text + blockEnd)
+			add(blockEnd)
+			add("  " + text + blockEnd)
 			add("# end")
 		case 3:
 			dash := rapid.SampledFrom([]string{"- ", "  - "}).Draw(t, "dash")
@@ -210,7 +205,9 @@ func TestAnySavedFormGivesTheSameTreeAndLines(t *testing.T) {
 		lines := []string{rapid.SampledFrom([]string{"", "---"}).Draw(t, "start")}
 		want := drawMap(t, &lines, "")
 		lines = append(lines, rapid.SampledFrom([][]string{nil, {""}, {"..."}}).Draw(t, "end")...)
-		text := strings.Join(lines, rapid.StringMatching(`[ \t]{0,2}(\n|\r\n|\r)`).Draw(t, "line end"))
+		end := rapid.StringMatching(`[ \t]{0,2}\n`).Draw(t, "line end")
+		text := strings.ReplaceAll(strings.Join(lines, end), blockEnd+end, "\n")
+		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line break"))
 		data, err := rapid.SampledFrom(encodings).Draw(t, "encoding").NewEncoder().String(text)
 		if err != nil {
 			t.Fatal(err)
