@@ -87,6 +87,16 @@ type noOutput struct{}
 
 func (noOutput) WriteTo(io.Writer) (int64, error) { return 0, nil }
 
+// String says whether the task has ended. It makes a Task safe to print while those in its After run.
+func (f *Future) String() string {
+	select {
+	case <-f.done:
+		return "future(ended)"
+	default:
+		return "future"
+	}
+}
+
 // Done returns a channel that is closed when the task has ended.
 func (f *Future) Done() <-chan struct{} { return f.done }
 

@@ -14,7 +14,7 @@ import (
 
 // A Task is one command, one call of a function, or one request to a warm worker.
 //
-// Its identity in a recorded run is its content: all but Resources and Labels.
+// Its identity in a recorded run is its content: all but Resources, Labels and After.
 type Task struct {
 	// Args is the program and its arguments. No shell reads them. With Input, it
 	// is the warm worker to ask, in place of Config.Warm.
@@ -34,6 +34,16 @@ type Task struct {
 	Resources map[string]string
 	// Labels are the inputs that the task was made from, for reports.
 	Labels []string
+	// Container is an image, in which Apptainer runs the command.
+	Container string
+
+	// Reads and Writes are the task's files, relative to the submitter's working
+	// directory. The task waits for those submitted before it that write what it
+	// reads. In a recorded run it is skipped only while it is up to date.
+	Reads, Writes []string
+	// After holds the tasks that must succeed first. If one does not, this one is
+	// cancelled. In a recorded run it runs again whenever one of them has.
+	After []*Future
 }
 
 // Command returns the task that runs the named program.
@@ -62,6 +72,8 @@ type Result struct {
 	// Skipped reports that the task succeeded earlier in Config.RunDir. The
 	// rest of the result is then the recorded one.
 	Skipped bool
+	// Why says why a task that declares files, or waits for others, had to run.
+	Why string
 	// Grown holds the resources that retries had raised, if any.
 	Grown        map[string]string
 	Elapsed, CPU time.Duration
@@ -84,6 +96,8 @@ const (
 	CausePreempted   Cause = "preempted"     // its Slurm job had to give way to another
 	CauseNodeFailure Cause = "node-failure"  // its Slurm node went down
 	CauseLost        Cause = "lost"          // its Slurm job ended and left no result
+
+	CauseMissingOutput Cause = "missing-output" // it exited with 0, and lacks a file that it should write
 )
 
 // A TaskError is the failure of a task. Find it with [errors.As].

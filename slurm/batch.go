@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ const (
 	// batchGap keeps a trickle of tasks from making an array each, and is also
 	// the longest that a steady flow holds a batch open.
 	batchGap = 5 * time.Second
+	// feedGap is both of those for tasks that live workers will take up, which costs Slurm nothing.
+	feedGap = 500 * time.Millisecond
 )
 
 // gathered reports whether the class's queue should give a batch that is not full.
@@ -21,9 +24,20 @@ func (d *dispatcher) gathered(cl *class) bool {
 	if len(cl.queue) == 0 {
 		return false
 	}
+	if cl.shape.Packed && len(d.jobs) > 0 && time.Since(cl.oldest) >= feedGap && d.lead.Briefs() {
+		return true
+	}
 	idle := time.Since(cl.newest) >= batchIdle || time.Since(cl.oldest) >= batchGap
 	leftOver := cl.cut.After(cl.newest) // they were due, and the last batch had no room for them
 	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(d.jobs) == 0))
+}
+
+// largestBatch returns the most tasks in a packed batch. Each worker reads all their briefings.
+func (d *dispatcher) largestBatch() int {
+	if d.lead.Briefs() {
+		return 5000
+	}
+	return math.MaxInt
 }
 
 // flush acts on the engine's word that no more tasks are on their way.

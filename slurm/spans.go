@@ -22,7 +22,7 @@ func (s *spans) add(id int, try record.Try) {
 
 func sameTry(a, b record.Try) bool {
 	return a.Attempt == b.Attempt && a.Retries == b.Retries && a.Requeues == b.Requeues &&
-		a.Alone == b.Alone && maps.Equal(a.Grown, b.Grown) && maps.Equal(a.Resized, b.Resized)
+		a.Alone == b.Alone && a.Found == b.Found && maps.Equal(a.Grown, b.Grown) && maps.Equal(a.Resized, b.Resized)
 }
 
 func (s spans) count() (n int) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ func (d *dispatcher) submitJobs() {
 	for _, cl := range d.classes {
 		d.dropClaimed(cl)
 		if cl.shape.Packed && cl.refusal == nil && d.gathered(cl) { // workers that run already take it up, with no new job
-			d.cut(cl, math.MaxInt)
+			d.cut(cl, d.largestBatch())
 		}
 	}
 	if d.stopCall != nil || d.lookFirst || !d.retry.due() {

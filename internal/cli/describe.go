@@ -94,6 +94,8 @@ func (c *reporter) predicate(g *group) string {
 		return were + "cut off by a node failure"
 	case executor.CauseLost:
 		return were + "lost"
+	case executor.CauseMissingOutput:
+		return "did not write a declared file"
 	}
 	return were + "cancelled"
 }

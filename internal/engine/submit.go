@@ -82,7 +82,7 @@ func check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 	}
 	checked := record.Task{
 		Args: slices.Clone(t.Args), Func: t.Func, Env: slices.Clone(t.Env), Dir: t.Dir,
-		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels),
+		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels), Container: t.Container,
 	}
 	err := encodeInput(t, &checked)
 	if err == nil {
@@ -136,8 +136,8 @@ func checkKind(t executor.Task) error {
 	switch {
 	case t.Func != "" && !reexec.Defined(t.Func):
 		return usage.Errorf("no function is defined as %q", t.Func)
-	case t.Func != "" && (len(t.Args)+len(t.Env) > 0 || t.Dir != ""):
-		return usage.Errorf("a function shares its process with others, so it takes no Args, Env or Dir")
+	case t.Func != "" && (len(t.Args)+len(t.Env) > 0 || t.Dir != "" || t.Container != ""):
+		return usage.Errorf("a function shares its process with others, so it takes no Args, Env, Dir or Container")
 	case t.Func == "" && len(t.Args) == 0 && t.Input != nil:
 		return usage.Errorf("it has only an Input, and Config.Warm names no worker for it")
 	case t.Func == "" && len(t.Args) == 0:
@@ -147,7 +147,7 @@ func checkKind(t executor.Task) error {
 }
 
 func checkText(t executor.Task) error {
-	for _, words := range [...][]string{t.Args, t.Env, {t.Dir}} {
+	for _, words := range [...][]string{t.Args, t.Env, {t.Dir, t.Container}} {
 		for _, word := range words {
 			if !latebound.Valid(word) {
 				return usage.Errorf("%q holds a NUL byte, which no program can be given", word)

@@ -14,9 +14,13 @@
 //	{2}        the value or the cells of the second source
 //	{column}   one cell of a table
 //	{#} {%}    the numbers of the task and of its slot
+//	{a:-b}     the cell a, or b if that is empty
+//	{%cpus}    the task's CPUs, and {%mem} its memory in MiB
+//	{out}      the files that it writes, and {out.NAME} one of them
+//	{from}     those of the task that it is made from, which {} then means too
 //	{{}}       what is inside the outer braces, literally
 //
-// The first three take an ending: {.} drops the extension, {/} the directory,
+// Those for inputs and files take an ending: {.} drops the extension, {/} the directory,
 // {/.} both, and {//} keeps only the directory.
 //
 // A word that is just a placeholder gives one argument for each value. Inside a
@@ -64,6 +68,20 @@ type Spec struct {
 	Dir string
 	// Resources holds templates. Only those with a placeholder reach the tasks.
 	Resources map[string]string
+	// Container is the template of the image.
+	Container string
+	// Reads and Writes hold templates of paths. They, Params, From and Gather are for [Spec.Form].
+	Reads  []string
+	Writes []Output
+	// Params are placeholders with one value for all tasks.
+	Params  map[string]string
+	Dialect Dialect
+
+	// From is the form whose tasks are the first source.
+	From *Form
+	// GroupBy gives one task all inputs that agree in these columns, and Gather gives one task all.
+	GroupBy []string
+	Gather  bool
 	// Sources defaults to the lines of Stdin. If that is a terminal or /dev/null
 	// and there is no placeholder, Command is one task.
 	Sources []Source
@@ -85,18 +103,10 @@ type Spec struct {
 //
 // The sequence can be ranged over once, and closes its files when it ends.
 func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
-	if s.Warn == nil {
-		s.Warn = func(string) {}
+	if len(s.GroupBy) > 0 {
+		return s.groupedTasks()
 	}
-	if err := s.check(); err != nil {
-		return nil, err
-	}
-	if len(s.Sources) == 0 {
-		if s.Sources, err = s.defaultSources(); err != nil {
-			return nil, err
-		}
-	}
-	inputs, err := openProduct(s)
+	inputs, err := s.openSources()
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +115,7 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 			inputs.close()
 		}
 	}()
-	p, err := newPlan(s, inputs)
+	p, err := newPlan(s, s.scope(inputs))
 	if err != nil {
 		return nil, err
 	}
@@ -131,9 +141,34 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 	}, nil
 }
 
+// openSources also fills in the defaults of s.
+func (s *Spec) openSources() (_ product, err error) {
+	if s.Warn == nil {
+		s.Warn = func(string) {}
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	if len(s.Sources) == 0 && s.From == nil {
+		if s.Sources, err = s.defaultSources(); err != nil {
+			return nil, err
+		}
+	}
+	return openProduct(*s)
+}
+
+// paths returns the templates of the files.
+func (s Spec) paths() []string {
+	paths := slices.Clone(s.Reads)
+	for _, w := range s.Writes {
+		paths = append(paths, w.Path)
+	}
+	return paths
+}
+
 // templates returns every text in which placeholders work.
 func (s Spec) templates() []string {
-	return slices.Concat(s.Command, s.Env, []string{s.Dir}, slices.Sorted(maps.Values(s.Resources)))
+	return slices.Concat(s.Command, s.Env, []string{s.Dir, s.Container}, s.paths(), slices.Sorted(maps.Values(s.Resources)))
 }
 
 // defaultSources returns stdin, or nothing if Command is one task.
@@ -153,8 +188,8 @@ func (s Spec) defaultSources() ([]Source, error) {
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
 	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
 		// An error in the templates is ignored here, as newPlan reports it later.
-		p, err := parsePlan(s, oneValue)
-		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() {
+		p, err := parsePlan(s, s.scope(oneValue))
+		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() && !slices.ContainsFunc(s.paths(), holdsAllValues) {
 			return nil, nil
 		}
 	}

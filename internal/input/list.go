@@ -79,7 +79,7 @@ func (s Source) open(spec Spec) (*list, error) {
 	}
 	f.read = func(r io.Reader, warn func(string)) (nextRow, error) { return readList(r, l.name, s.nul, warn), nil }
 	if s.kind == tableSource {
-		l.table = &table{name: l.name, wanted: namesIn(spec.templates()), needed: map[int]bool{}}
+		l.table = &table{name: l.name, wanted: spec.columnNames(), needed: map[int]bool{}}
 		f.read = l.table.read
 	}
 	if spec.Warm {

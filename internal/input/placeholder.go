@@ -20,13 +20,17 @@ var (
 )
 
 // marks holds the placeholders that are filled in only when a task starts, by their inside.
-var marks = map[string]string{"#": latebound.Number, "%": latebound.Slot}
+var marks = map[string]string{"#": latebound.Number, "%": latebound.Slot, "%cpus": latebound.CPUs, "%mem": latebound.Memory}
+
+// defaultSign stands between a column and what fills its empty cells.
+const defaultSign = ":-"
 
 // HasPlaceholder reports whether text needs filling in for some choice of
 // sources, so it is true for {2} and {word} too.
 func HasPlaceholder(text string) bool {
 	for b := range bracesIn(text) {
 		name, _ := cutEnding(b.inside)
+		name, _, _ = strings.Cut(name, defaultSign)
 		if name == "" || marks[b.inside] != "" || sourceNumber().MatchString(name) || columnWord().MatchString(name) {
 			return true
 		}
@@ -85,7 +89,7 @@ func namesIn(templates []string) (names []string) {
 var oneValue = product{{width: 1}}
 
 // parse finds the holes in text.
-func (p product) parse(text string) (template, error) {
+func (p *scope) parse(text string) (template, error) {
 	var t template
 	var literal strings.Builder
 	endLiteral := func() {
@@ -118,37 +122,51 @@ func (p product) parse(text string) (template, error) {
 }
 
 // allValues returns the template {}.
-func (p product) allValues() template {
-	return template{p.use("{}", &hole{to: p.width(), cut: unchanged})}
+func (p *scope) allValues() template { return template{p.use("{}", p.wholeInput(unchanged))} }
+
+// wholeInput returns the hole for {}.
+func (p *scope) wholeInput(cut func(string) string) *hole {
+	h := p.names["from"]
+	if !h.list {
+		h = hole{to: p.width()}
+	}
+	h.cut = cut
+	return &h
 }
 
 // use completes a hole, and tells the tables which of their cells it needs.
-func (p product) use(text string, h *hole) piece {
+func (p *scope) use(text string, h *hole) piece {
 	h.quote, h.between = unchanged, " "
-	for _, l := range p {
-		if from, to := max(h.from-l.offset, 0), min(h.to-l.offset, l.width); l.table != nil && from < to {
+	for _, l := range p.product {
+		if from, to := max(h.from-l.offset, 0), min(h.to-l.offset, l.width); l.table != nil && from < to && h.fallback == nil {
 			l.table.need(from, to)
 		}
 	}
-	if h.mark == "" && len(p) == 0 {
+	if h.mark == "" && len(p.product) == 0 && !h.once && !h.list {
 		return piece{text: text}
 	}
+	shared := h.from < h.to
+	for cell := h.from; cell < h.to; cell++ {
+		shared = shared && p.shared[cell]
+	}
+	h.once, p.holes = h.once || shared, append(p.holes, piece{text, h})
 	return piece{text: text, hole: h}
 }
 
 // resolve returns the hole for what is inside a pair of braces, or nil if the
 // braces are ordinary text.
-func (p product) resolve(inside string) (*hole, error) {
-	if m := marks[inside]; m != "" {
+func (p *scope) resolve(inside string) (*hole, error) {
+	if m := marks[inside]; m != "" && (p.dialect != Basic || !latebound.HoldsSize(m)) {
 		return &hole{mark: m}, nil
 	}
 	name, cut := cutEnding(inside)
 	if name == "" {
-		return &hole{to: p.width(), cut: cut}, nil
+		return p.wholeInput(cut), nil
 	}
 	if n, err := strconv.Atoi(name); err == nil && sourceNumber().MatchString(name) {
-		if n <= len(p) {
-			return &hole{from: p[n-1].offset, to: p[n-1].offset + p[n-1].width, cut: cut}, nil
+		if n <= len(p.product) {
+			l := p.product[n-1]
+			return &hole{from: l.offset, to: l.offset + l.width, cut: cut}, nil
 		}
 		if n == 1 { // {{1}} reads the same with no source as with one
 			return &hole{cut: cut}, nil
@@ -158,22 +176,37 @@ func (p product) resolve(inside string) (*hole, error) {
 	if h, err := p.column(inside, unchanged); h != nil || err != nil {
 		return h, err
 	}
-	if h, err := p.column(name, cut); h != nil || err != nil || !columnWord().MatchString(name) {
+	if h, err := p.column(name, cut); h != nil || err != nil {
 		return h, err
 	}
+	if column, fallback, ok := strings.Cut(inside, defaultSign); ok && p.dialect != Basic {
+		return p.withDefault(column, fallback)
+	}
+	if h, err := p.named(name, cut); h != nil || err != nil || !columnWord().MatchString(name) {
+		return h, err
+	}
+	switch columns := p.columnsText(); {
+	case slices.ContainsFunc(p.product, func(l *list) bool { return l.table != nil && l.width == 0 }):
+		return &hole{cut: cut}, nil // an empty file makes no tasks, whatever they name
+	case p.dialect == Strict && name == "out":
+		return nil, usage.Errorf("{%s} is what the task writes: say what that is, with writes", inside)
+	case columns != "":
+		return nil, usage.Errorf("{%s} names no column: %s%s; for the text itself write {{%[1]s}}", inside, columns, p.otherNames())
+	case p.dialect == Strict:
+		return nil, usage.Errorf("{%s} names no parameter, and there is no table%s; for the text itself write {{%[1]s}}", inside, p.otherNames())
+	}
+	return nil, nil
+}
+
+// columnsText lists the columns of each table for a message.
+func (p product) columnsText() string {
 	var known []string
 	for _, l := range p {
-		if l.table != nil && l.width == 0 {
-			return &hole{cut: cut}, nil // an empty file makes no tasks, whatever they name
-		}
 		if l.table != nil {
 			known = append(known, l.name+" has "+listNames(l.table.columns))
 		}
 	}
-	if known == nil {
-		return nil, nil
-	}
-	return nil, usage.Errorf("{%s} names no column: %s; for the text itself write {{%[1]s}}", inside, strings.Join(known, "; "))
+	return strings.Join(known, "; ")
 }
 
 // column returns the hole for the column of that name, if there is one.

@@ -18,6 +18,7 @@ type plan struct {
 	shell     *shell
 	env       []variable
 	dir       template
+	container template
 	resources map[string]template
 }
 
@@ -27,7 +28,7 @@ type variable struct {
 }
 
 // newPlan returns a plan whose command takes the input and quotes it.
-func newPlan(s Spec, sources product) (*plan, error) {
+func newPlan(s Spec, sources *scope) (*plan, error) {
 	p, err := parsePlan(s, sources)
 	if err != nil {
 		return nil, err
@@ -38,10 +39,20 @@ func newPlan(s Spec, sources product) (*plan, error) {
 		}
 	}
 	several := s.PerTask > 1
-	if several && (p.dir.takesInput() || p.resourcesVary()) {
+	if sources.grouped {
+		p.askOneValue()
+	} else if several && (p.dir.varies() || p.container.varies() || p.resourcesVary()) {
 		return nil, usage.Errorf("a task has one directory and one set of resources, so with -n they cannot depend on its inputs")
 	}
-	appended := !s.Warm && len(sources) > 0 && !p.placesInput()
+	// Shell text that follows another stage mostly names its files itself.
+	hasInput := (s.From == nil && len(sources.product) > 0) || (s.From != nil && !s.Shell)
+	appended := !s.Warm && hasInput && !p.placesInput() && !slices.ContainsFunc(p.command, template.namesFiles)
+	inputs := oneInput
+	if sources.grouped {
+		inputs = aGroup
+	} else if several {
+		inputs = severalInputs
+	}
 	switch {
 	case !s.Shell:
 		err = checkNoShell(s, p.command[0])
@@ -49,24 +60,24 @@ func newPlan(s Spec, sources product) (*plan, error) {
 			p.command = append(p.command, sources.allValues())
 		}
 	case len(s.Command) == 0:
-		if several || p.width > 1 {
+		if inputs != oneInput || sources.width() > 1 {
 			return nil, usage.Errorf("with no command each input is a whole shell command, so there can be only one list and no -n")
 		}
 		p.command = []template{sources.allValues()}
 	case appended:
-		p.command, err = p.shell.compileAppended(p.command[0], sources.allValues(), several)
+		p.command, err = p.shell.compileAppended(p.command[0], sources.allValues(), inputs)
 	default:
-		p.command, err = p.shell.compile(p.command[0], several)
+		p.command, err = p.shell.compile(p.command[0], inputs)
 	}
 	return p, err
 }
 
 // parsePlan returns a plan of the templates as they are written.
-func parsePlan(s Spec, sources product) (p *plan, err error) {
-	p = &plan{width: sources.width(), resources: map[string]template{}}
+func parsePlan(s Spec, sources *scope) (p *plan, err error) {
+	p = &plan{width: sources.size, resources: map[string]template{}}
 	words := s.Command
 	if s.Shell {
-		p.shell, words = findShell(), []string{strings.Join(words, " ")}
+		p.shell, words = shellFor(s.Dialect), []string{strings.Join(words, " ")}
 	}
 	p.command = make([]template, len(words))
 	for i, word := range words {
@@ -86,6 +97,9 @@ func parsePlan(s Spec, sources product) (p *plan, err error) {
 		}
 	}
 	if p.dir, err = sources.parse(s.Dir); err != nil {
+		return nil, err
+	}
+	if p.container, err = sources.parse(s.Container); err != nil {
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Resources)) {
@@ -108,19 +122,31 @@ func parsePlan(s Spec, sources product) (p *plan, err error) {
 // placesInput reports whether the templates say where the input goes. A slot's
 // number in a variable does not, and nor does a resource: the task never sees it.
 func (p *plan) placesInput() bool {
-	return slices.ContainsFunc(p.command, template.hasHole) || p.dir.takesInput() ||
-		slices.ContainsFunc(p.env, func(v variable) bool { return v.value.takesInput() })
+	return slices.ContainsFunc(p.command, template.placesInput) || p.dir.varies() ||
+		slices.ContainsFunc(p.env, func(v variable) bool { return v.value.varies() })
+}
+
+// askOneValue marks the holes in which the inputs of a group must agree.
+func (p *plan) askOneValue() {
+	for _, piece := range slices.Concat(append(slices.Collect(maps.Values(p.resources)), p.dir, p.container)...) {
+		if piece.isInput() {
+			piece.hole.single = true
+		}
+	}
 }
 
 func (p *plan) resourcesVary() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(p.resources)), template.takesInput)
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.resources)), template.varies)
 }
 
 // task returns the task for the values of its inputs, and keeps the slice.
 func (p *plan) task(values []string) (executor.Task, error) {
-	task := executor.Task{Labels: values, Dir: p.dir.text(values, p.width)}
+	task := executor.Task{Labels: values, Dir: p.dir.text(values, p.width), Container: p.container.text(values, p.width)}
 	if task.Dir == "" && p.dir.takesInput() {
 		return executor.Task{}, usage.Errorf("--chdir %s is empty for the input %q: write . for the current directory", p.dir, values)
+	}
+	if task.Container == "" && p.container.takesInput() {
+		return executor.Task{}, usage.Errorf("the container %s is empty for the input %q: name an image, or give a default as in {image:-base.sif}", p.container, values)
 	}
 	if p.shell != nil {
 		var text strings.Builder
@@ -129,7 +155,7 @@ func (p *plan) task(values []string) (executor.Task, error) {
 		}
 		task.Args = p.shell.args(text.String())
 	} else {
-		task.Args = make([]string, 0, len(p.command)+len(values))
+		task.Args = make([]string, 0, len(p.command)+min(len(values), 4))
 		for _, word := range p.command {
 			task.Args = word.appendArgs(task.Args, values, p.width)
 		}

@@ -23,6 +23,27 @@ var (
 	posix = &shell{[]string{"sh", "-c"}, syntax.LangPOSIX}
 )
 
+// shellFor returns the shell of a dialect.
+func shellFor(d Dialect) *shell {
+	sh := findShell()
+	if d == Strict {
+		return &shell{slices.Insert(slices.Clone(sh.prefix), 1, stopAtFailure), sh.language}
+	}
+	return sh
+}
+
+const stopAtFailure = "-e"
+
+// A multitude says how many inputs a task may have.
+type multitude int
+
+const (
+	oneInput multitude = iota
+	severalInputs
+	// aGroup is several inputs, which may agree where there is room for one.
+	aGroup
+)
+
 func findShell() *shell {
 	if _, err := exec.LookPath("bash"); err != nil {
 		return posix
@@ -39,6 +60,9 @@ func (sh *shell) args(text string) []string {
 
 // shellText undoes args. Where there is bash, sh -c is the user's own command.
 func shellText(args []string) (text string, ok bool) {
+	if len(args) > 2 && args[1] == stopAtFailure && args[0] == bash.prefix[0] {
+		args = slices.Delete(slices.Clone(args), 1, 2)
+	}
 	last := len(args) - 1
 	if last > 0 && (slices.Equal(args[:last], bash.prefix) || slices.Equal(args[:last], posix.prefix) && findShell() == posix) {
 		return args[last], true
@@ -102,8 +126,11 @@ func (sh *shell) dropCommentedHoles(t template) template {
 }
 
 // compileAppended is compile for t and then input, as its last arguments.
-func (sh *shell) compileAppended(t, input template, several bool) ([]template, error) {
-	t = slices.Concat(template{{text: strings.TrimRight(t.String(), "\n") + " "}}, input)
+func (sh *shell) compileAppended(t, input template, inputs multitude) ([]template, error) {
+	if last := len(t) - 1; last >= 0 && t[last].hole == nil {
+		t = append(slices.Clone(t[:last]), piece{text: strings.TrimRight(t[last].text, "\n")})
+	}
+	t = slices.Concat(t, template{{text: " "}}, input)
 	const cure = "write {} where it belongs"
 	s, err := sh.parse(t)
 	if err != nil {
@@ -114,12 +141,12 @@ func (sh *shell) compileAppended(t, input template, several bool) ([]template, e
 	} else if !at.operand || at.end-at.start != 1 {
 		return nil, usage.Errorf("the appended input would not be an argument of the last command: %s", cure)
 	}
-	return sh.compile(t, several)
+	return sh.compile(t, inputs)
 }
 
 // compile gives each hole its quoting. It returns t in parts, such that a part
 // that takes input can be repeated if a task has several.
-func (sh *shell) compile(t template, several bool) ([]template, error) {
+func (sh *shell) compile(t template, inputs multitude) ([]template, error) {
 	s, err := sh.parse(t)
 	if err != nil && t.takesInput() {
 		return nil, usage.Errorf("the command cannot be read as %s, so its input cannot be quoted (%v): correct it, or move it to a script", sh.prefix[0], err)
@@ -137,9 +164,11 @@ func (sh *shell) compile(t template, several bool) ([]template, error) {
 			continue // digits need no quotes
 		case at.refusal != "":
 			return nil, usage.Errorf("%s cannot be quoted safely %s", p.text, strings.ReplaceAll(at.refusal, "{}", p.text))
-		case several && p.isInput() && !at.repeatable:
+		case p.isInput() && !at.repeatable && ((inputs == aGroup && p.varies()) || (p.hole.list && at.operand && (inputs == oneInput || !p.varies()))):
+			p.hole.single = true
+		case inputs != oneInput && p.varies() && !at.repeatable:
 			return nil, usage.Errorf("with -n, %s stands for several inputs, but there is room for one word where it is: use it as an argument, or write for x in %[1]s; do …; done", p.text)
-		case several && p.isInput():
+		case inputs != oneInput && p.varies():
 			words = append(words, at)
 		}
 		word := [2]int{at.start, at.end}

@@ -21,6 +21,8 @@ type Source struct {
 	nul   bool
 	// paired marks words that go one to one with the source before them.
 	paired bool
+	// read marks words that are files which the tasks read.
+	read bool
 }
 
 type sourceKind int
@@ -34,6 +36,12 @@ const (
 
 // Words is a ::: list.
 func Words(values ...string) Source { return Source{kind: wordSource, words: values} }
+
+// Paths is Words for files that the tasks read.
+func Paths(paths ...string) Source { return Source{kind: wordSource, words: paths, read: true} }
+
+// Path returns the file that the source is read from, or "".
+func (s Source) Path() string { return s.path }
 
 // Lines is the lines of a file, or of stdin if path is "-". Blank lines are
 // skipped, and the line ends and byte order marks of other systems understood.

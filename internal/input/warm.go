@@ -18,7 +18,7 @@ func Worker(command []string, shell bool) ([]string, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(s, oneValue)
+	p, err := newPlan(s, s.scope(oneValue))
 	if err != nil {
 		return nil, err
 	}
@@ -28,12 +28,12 @@ func Worker(command []string, shell bool) ([]string, error) {
 
 // checkWorker refuses the placeholders that change from task to task.
 func (p *plan) checkWorker() error {
-	templates := append(slices.Clone(p.command), p.dir)
+	templates := append(slices.Clone(p.command), p.dir, p.container)
 	for _, v := range p.env {
 		templates = append(templates, v.value)
 	}
 	for _, piece := range slices.Concat(templates...) {
-		if piece.hole != nil && piece.hole.mark != latebound.Slot {
+		if piece.hole != nil && piece.hole.mark != latebound.Slot && !piece.isSetting() {
 			return usage.Errorf("a warm worker starts once for many tasks, so %s has no value: "+
 				`each input comes as "data" in a request, and only {%%} is filled in; for the text itself write {%[1]s}`, piece.text)
 		}
@@ -44,7 +44,14 @@ func (p *plan) checkWorker() error {
 // request returns the task that asks a worker about the inputs in values. With
 // several, its data is a list even of one input, so that its type never varies.
 func (p *plan) request(sources product, values []string, several bool) (executor.Task, error) {
-	var labels, inputs []string
+	labels, inputs := splitRequest(sources, values)
+	task, err := p.task(labels)
+	task.Input = json.RawMessage(jsonList(inputs, several))
+	return task, err
+}
+
+// splitRequest returns the cells among values, and each input as JSON.
+func splitRequest(sources product, values []string) (labels, inputs []string) {
 	for len(values) > 0 {
 		parts := make([]string, len(sources))
 		for i, l := range sources {
@@ -58,9 +65,7 @@ func (p *plan) request(sources product, values []string, several bool) (executor
 		}
 		inputs = append(inputs, jsonList(parts, len(parts) > 1))
 	}
-	task, err := p.task(labels)
-	task.Input = json.RawMessage(jsonList(inputs, several))
-	return task, err
+	return labels, inputs
 }
 
 // readForWorker makes the rows of l's file fit for JSON: a table's come with

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -45,6 +46,10 @@ type Batch struct {
 	// Parts are what is taken at a time: by the job with that index in its
 	// array, or, if the jobs are packed, by whichever claims it first.
 	Parts [][]Span `json:"parts"`
+	// Briefings are by the tasks' numbers.
+	Briefings map[int]*Briefing `json:"briefings,omitempty"`
+	// More says that another batch is likely to follow, as these tasks end.
+	More bool `json:"more,omitempty"`
 }
 
 // Worker is how the jobs of a series run their tasks.
@@ -117,8 +122,25 @@ func (l *Lead) WriteBatch(b Batch) error {
 			}
 		}
 	}
-	b.Parts = parts
+	b.Parts, b.Briefings, b.More = parts, l.briefingsOf(parts), l.Holding.Load()
 	return l.replace(l.batchPath(b.ID), appendLine(nil, &b))
+}
+
+func (l *Lead) briefingsOf(parts [][]Span) map[int]*Briefing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.briefings) == 0 {
+		return nil
+	}
+	briefings := map[int]*Briefing{}
+	for _, s := range slices.Concat(parts...) {
+		for id := s.First; id < s.First+s.Count; id++ {
+			if b := l.briefings[id]; b != nil {
+				briefings[id] = b
+			}
+		}
+	}
+	return briefings
 }
 
 // Batch reads a batch. The error is fs.ErrNotExist if there is none by that id.

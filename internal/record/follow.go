@@ -25,6 +25,21 @@ type position struct {
 // Follow returns a follower that starts at the beginning.
 func (r *Run) Follow() *Follower { return &Follower{r, map[string]position{}, decodeEntry} }
 
+// A Bookmark is how far a follower has read, in a form that can be stored.
+type Bookmark string
+
+// FollowFrom returns a follower that goes on where another stood.
+func (r *Run) FollowFrom(b Bookmark) *Follower {
+	f := r.Follow()
+	if b != "" && json.Unmarshal([]byte(b), &f.read) != nil {
+		return r.Follow()
+	}
+	return f
+}
+
+// Bookmark returns where the follower stands.
+func (f *Follower) Bookmark() Bookmark { return Bookmark(appendLine(nil, &f.read)) }
+
 // Poll calls fn for the entries that have appeared since the last call.
 func (f *Follower) Poll(fn func(Entry)) error {
 	writers, err := f.run.writers()

@@ -18,8 +18,12 @@ import (
 	"github.com/jobfan/jobfan/internal/timers/stats"
 )
 
-// formatVersion is raised for a change that older readers would misread.
-const formatVersion = 1
+// The format is raised for a change that older readers would misread, but only in the runs that use it.
+const (
+	plainFormat = 1
+	// filesFormat has tasks that declare files or have containers.
+	filesFormat = 2
+)
 
 // A Task is a numbered task, and the attempt at it that comes next.
 type Task struct {
@@ -33,7 +37,11 @@ type Task struct {
 	Dir        string            `json:"dir,omitempty"`
 	Resources  map[string]string `json:"resources,omitempty"`
 	Labels     []string          `json:"labels,omitempty"`
-	Try        Try               `json:"-"`
+	Container  string            `json:"container,omitempty"`
+	Files      *Files            `json:"files,omitempty"`
+
+	Try      Try       `json:"-"`
+	Briefing *Briefing `json:"-"`
 }
 
 // A Try numbers an attempt, and carries what the earlier ones led to.
@@ -48,6 +56,8 @@ type Try struct {
 	Grown map[string]string `json:"grown,omitempty"`
 	// Resized holds those that a request had set when the attempt was given out.
 	Resized map[string]string `json:"resized,omitempty"`
+	// Found is set once an attempt at a task with Files has begun.
+	Found *Found `json:"found,omitempty"`
 }
 
 // A State is how far a task or an attempt has come.
@@ -120,6 +130,8 @@ type Attempt struct {
 	Late   bool `json:"late,omitempty"`
 	// Checkpoint is a fingerprint of the task's checkpoints as it found them.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Seen is set for a task with Files.
+	Seen *Seen `json:"seen,omitempty"`
 }
 
 // An End is the outcome of an attempt.
@@ -140,6 +152,10 @@ type End struct {
 	// Value is the result of a function or a warm worker. A large one lies in the segment, at ValueAt.
 	Value   json.RawMessage `json:"value,omitempty"`
 	ValueAt []Extent        `json:"value_at,omitempty"`
+	// Wrote holds the files of a success. After any other end it holds what is left of
+	// them, if the runner had time to look, which Surveyed says.
+	Wrote    []File `json:"wrote,omitempty"`
+	Surveyed bool   `json:"surveyed,omitempty"`
 	// Next is the attempt that follows, if one does.
 	Next *Try `json:"next,omitempty"`
 }
@@ -185,6 +201,8 @@ type Listing struct {
 	Tasks       Ranges `json:"tasks,omitempty"`
 	// Complete says that the input ended here.
 	Complete bool `json:"complete,omitempty"`
+	// Anew says that it replaces the coordinator's own list too.
+	Anew bool `json:"anew,omitempty"`
 }
 
 // A Submission is one array of Slurm jobs. It is recorded before sbatch is

@@ -40,6 +40,10 @@ type intake struct {
 	// inherited are the tasks that another run has dropped, and newDrops those of them that the journal lacks.
 	inherited *knownTasks
 	newDrops  TaskSet
+
+	briefings map[int]*Briefing
+	// relisted says that unlisted replaces the journal's list.
+	relisted bool
 }
 
 // Add puts a task on the run's list and returns its id: the one it had before,
@@ -56,6 +60,45 @@ func (l *Lead) Add(t Task) (id int, done bool, err error) {
 			l.known = loadKnown(l.Past)
 		}
 		id = l.known.take(&t)
+	}
+	return l.add(id, t)
+}
+
+// AddAs is Add for a caller that knows which stored task t is. With an id of 0 it is a new one, whatever its content.
+func (l *Lead) AddAs(id int, t Task) (_ int, done bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.released {
+		return 0, false, os.ErrClosed
+	}
+	return l.add(id, t)
+}
+
+// Relist replaces the list with tasks that were all added.
+func (l *Lead) Relist(tasks Ranges) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !slices.Equal(tasks, l.listed) {
+		l.listed, l.unlisted, l.relisted, l.changed = tasks, slices.Clone(tasks), true, true
+	}
+}
+
+// Carry records a success for a task that was added, and need not run.
+func (l *Lead) Carry(id int, end End) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end.Task, end.State, l.changed = id, Succeeded, true
+	if l.requeued = append(l.requeued, Entry{End: &end}); len(l.requeued) >= 512 {
+		return l.flush()
+	}
+	return nil
+}
+
+func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
+	if (t.Files != nil || t.Container != "") && !l.UsesFiles() {
+		if err := l.UseFiles(); err != nil {
+			return 0, false, err
+		}
 	}
 	if id != 0 {
 		done, err = l.readmit(id, t)
@@ -112,7 +155,7 @@ func (l *Lead) readmit(id int, t Task) (done bool, err error) {
 
 // resize records that a known task now asks for other resources than it did.
 func (l *Lead) resize(id int, t Task) error {
-	if byID := t.ID != 0; (byID && len(l.Resize) == 0) || (!byID && len(t.Resources) == 0 && !l.known.haveResources) {
+	if byID := t.ID != 0; (byID && len(l.Resize) == 0) || (!byID && len(t.Resources) == 0 && l.known != nil && !l.known.haveResources) {
 		return nil
 	}
 	stored, err := l.stored.Task(id)
@@ -151,6 +194,7 @@ func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
 	l.mu.Lock()
 	err := l.flush()
 	try, retried := l.retried[id]
+	briefing := l.briefings[id]
 	l.mu.Unlock()
 	if err != nil {
 		return Task{ID: id}, err
@@ -161,7 +205,7 @@ func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
 			t, err = tasks.Task(id)
 		}
 	}
-	if t.Try = try; err == nil && !retried {
+	if t.Try, t.Briefing = try, briefing; err == nil && !retried {
 		t.Try, err = l.pastTry(id)
 	}
 	return t, err
@@ -214,8 +258,8 @@ func (l *Lead) flush() error {
 	// interrupted resume forgets nothing. A program may repeat it in any order.
 	complete := l.complete && !l.openEnded
 	if l.state.List.Coordinator == l.Number || complete || (l.departed && !l.state.List.Tasks.startsWith(l.listed)) {
-		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, complete}})
-		l.unlisted = nil
+		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, complete, l.relisted}})
+		l.unlisted, l.relisted = nil, false
 	}
 	if len(entries) > 0 {
 		l.intakeErr = l.append(entries)

@@ -38,6 +38,8 @@ type Lead struct {
 	// Casual lets results on a local disk count without a sync. It is for a run
 	// that nobody is likely to come back to.
 	Casual bool
+	// Holding says that tasks on the list wait for others, so that workers should expect more.
+	Holding atomic.Bool
 
 	journal *Journal
 	ctx     context.Context
@@ -65,13 +67,16 @@ func (r *Run) Lead(ctx context.Context) (*Lead, error) { return r.LeadAs(ctx, Ca
 
 // LeadAs is Lead for a process that knows of Slurm's jobs.
 func (r *Run) LeadAs(ctx context.Context, as Candidate) (*Lead, error) {
+	if r.only != nil {
+		r = &Run{Path: r.Path, Info: r.Info}
+	}
 	previous, err := r.takeNumber(ctx, as)
 	if err != nil {
 		return nil, err
 	}
 	number := previous.Number + 1
 	l := &Lead{Run: r, Number: number, Job: as.Job, Previous: previous, hasRequests: make(chan struct{}, 1)}
-	l.retried, l.grown = map[int]Try{}, map[int]map[string]string{}
+	l.retried, l.grown, l.briefings = map[int]Try{}, map[int]map[string]string{}, map[int]*Briefing{}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.checked.Store(int64(Now()))
 	l.stopRidingOut = (&patience{dir: r.Path, ctx: ctx, lead: l}).begin()
@@ -171,7 +176,7 @@ func (l *Lead) Status() *Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.state.clone()
-	s.List = Listing{l.Number, slices.Clone(l.listed), l.complete}
+	s.List = Listing{Coordinator: l.Number, Tasks: slices.Clone(l.listed), Complete: l.complete}
 	return &Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: s}
 }
 

@@ -43,11 +43,10 @@ func (r *Run) HasFunctionsLeft(s *Status) bool {
 	if counts := s.Counts(); counts.Succeeded == counts.Total() {
 		return false
 	}
-	index := &taskIndex{run: r}
-	if _, err := index.read(); err != nil {
+	tasks, err := r.Tasks()
+	if err != nil {
 		return false
 	}
-	tasks := &TaskReader{index: index}
 	for standing := range s.Tasks() {
 		if standing.State == Succeeded {
 			continue

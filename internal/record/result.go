@@ -16,6 +16,14 @@ import (
 // Public returns the task as its submitter gave it.
 func (t Task) Public() executor.Task {
 	public := executor.Task{Args: t.Args, Func: t.Func, Parameters: t.Parameters, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels}
+	if public.Container = t.Container; t.Files != nil {
+		for _, path := range t.Files.Reads {
+			public.Reads = append(public.Reads, string(path))
+		}
+		for _, target := range t.Files.Writes {
+			public.Writes = append(public.Writes, string(target.Path))
+		}
+	}
 	if t.Input != nil {
 		public.Input = t.Input
 	}
@@ -25,6 +33,11 @@ func (t Task) Public() executor.Task {
 // Filled returns the task with {#} and {%} filled in.
 func (t Task) Filled(slot int) Task {
 	return t.convert(func(s string) string { return latebound.Fill(s, t.ID, slot) })
+}
+
+// Sized returns the task with {%cpus} and {%mem} filled in.
+func (t Task) Sized(cpus int, memory int64) Task {
+	return t.convert(func(s string) string { return latebound.FillSize(s, cpus, memory) })
 }
 
 // Result returns e as the result of t, without its output. The reason, if
@@ -37,6 +50,9 @@ func (e *End) Result(t Task, reason error) executor.Result {
 	r := executor.Result{
 		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown, Value: e.Value,
 		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
+	}
+	if e.Seen != nil {
+		r.Why = string(e.Seen.Why)
 	}
 	switch e.State {
 	case Failed:

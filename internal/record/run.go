@@ -33,9 +33,11 @@ type Run struct {
 	// Path is absolute. Its last element is the run's id.
 	Path string
 	Info
+	// only, unless it is nil, limits the list to the tasks of one of the stages that share the run.
+	only *TaskSet
 }
 
-// Info is what never changes about a run.
+// Info is what a run begins with. Only its Format may rise.
 type Info struct {
 	// Format is 0 if a crash has cut the file; then only Created is known.
 	Format int  `json:"format"`
@@ -61,9 +63,9 @@ func Open(path string) (*Run, error) {
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, err
 	}
-	if r.Format > formatVersion {
+	if r.Format > filesFormat {
 		return nil, usage.Errorf("the run %s has format %d, and this jobfan reads up to %d: use a newer one",
-			path, r.Format, formatVersion)
+			path, r.Format, filesFormat)
 	}
 	if err != nil || r.Format == 0 { // a crash cut the file, or it is another program's
 		journals, err := os.Stat(r.path(journalsDir))
@@ -101,7 +103,7 @@ func Create(path, name string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r = &Run{path, Info{Format: formatVersion, Name: Text(name), WorkDir: Text(workDir), Created: Now()}}
+	r = &Run{Path: path, Info: Info{Format: plainFormat, Name: Text(name), WorkDir: Text(workDir), Created: Now()}}
 	if err := r.mkdir(journalsDir); err != nil {
 		return nil, err
 	}

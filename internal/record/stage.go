@@ -34,6 +34,9 @@ type Stage struct {
 	Dir string `json:"dir,omitempty"`
 	// Unasked says that it stays as it had ended, as a retry was for other stages.
 	Unasked bool `json:"unasked,omitempty"`
+	// Shared says that its run holds the tasks of other stages too, besides its own Tasks.
+	Shared bool    `json:"shared,omitempty"`
+	Tasks  TaskSet `json:"tasks,omitempty"`
 }
 
 // Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.
@@ -64,12 +67,9 @@ func (l *Lead) SaveStages(stages []Stage) error {
 	return l.replace(l.path(stagesFile), appendLine(nil, &stages))
 }
 
-// StageRun returns the run of a stage, making it if need be. The basis is text
-// that changes whenever the stage must start afresh. The run's directory follows
-// from the name and the basis, so nothing has to remember it.
+// StageRun returns the run of a stage in its StageDir, making it if need be.
 func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
-	sum := sha256.Sum256([]byte(name + "\x00" + basis))
-	dir = fmt.Sprintf("%s-%x", Slug(name), sum[:6])
+	dir = StageDir(name, basis)
 	err = retry(l.Path, func() error {
 		if err = l.Check(); err == nil {
 			run, err = Create(l.path(stagesDir, dir), name)
@@ -80,7 +80,21 @@ func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
 }
 
 // OpenStage opens the run of a stage that has one.
-func (r *Run) OpenStage(s Stage) (*Run, error) { return Open(r.path(stagesDir, s.Dir)) }
+// Its Status and History list the stage's tasks alone.
+func (r *Run) OpenStage(s Stage) (*Run, error) {
+	run, err := Open(r.path(stagesDir, s.Dir))
+	if err == nil && s.Shared {
+		run.only = &s.Tasks
+	}
+	return run, err
+}
+
+// StageDir returns the name of the directory of a stage's run. The basis is text
+// that changes whenever the stage must start afresh, so nothing has to remember the name.
+func StageDir(name, basis string) string {
+	sum := sha256.Sum256([]byte(name + "\x00" + basis))
+	return fmt.Sprintf("%s-%x", Slug(name), sum[:6])
+}
 
 // A Part is a run that holds tasks: that of a stage, or a run that is no pipeline.
 type Part struct {

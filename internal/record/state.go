@@ -33,7 +33,7 @@ const (
 var causes = []executor.Cause{
 	"", executor.CauseExit, executor.CauseSignal, executor.CauseNotStarted, executor.CauseTimeout,
 	executor.CauseOutOfMemory, executor.CauseTimeLimit, executor.CausePreempted, executor.CauseNodeFailure,
-	executor.CauseLost,
+	executor.CauseLost, executor.CauseMissingOutput,
 }
 
 func newCell(attempt int, p phase, cause executor.Cause) cell {
@@ -115,7 +115,7 @@ func (s *state) cell(id int) cell {
 func (s *state) apply(e Entry) int {
 	switch {
 	case e.List != nil && e.List.Coordinator >= s.List.Coordinator:
-		if e.List.Coordinator > s.List.Coordinator {
+		if e.List.Coordinator > s.List.Coordinator || e.List.Anew {
 			s.List = Listing{Coordinator: e.List.Coordinator}
 		}
 		for _, pair := range e.List.Tasks {

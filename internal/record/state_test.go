@@ -40,7 +40,7 @@ func fold(entries []Entry) *state {
 func TestEntriesFoldInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		entries := append(rapid.SliceOf(anyEntry).Draw(t, "entries"),
-			Entry{List: &Listing{1, Ranges{{1, 4}}, true}}, Entry{List: &Listing{2, Ranges{{2, 3}}, false}},
+			Entry{List: &Listing{1, Ranges{{1, 4}}, true, false}}, Entry{List: &Listing{2, Ranges{{2, 3}}, false, false}},
 			Entry{Close: &Close{Coordinator: 1}}, Entry{Close: &Close{Job: "41_2"}})
 		want, got := fold(entries), fold(rapid.Permutation(entries).Draw(t, "order"))
 		if !reflect.DeepEqual(got, want) {

@@ -65,7 +65,27 @@ func (r *Run) readStatus(s *state, apply func(Entry)) (*Status, error) {
 		return nil, err
 	}
 	err = (&Follower{r, s.Read, new(skimmer).decode}).Poll(apply)
-	return &Status{Coordinator: c, state: s}, r.OrDeleted(err)
+	status := &Status{Coordinator: c, state: s}
+	if r.only != nil {
+		status.Limit(*r.only)
+	}
+	return status, r.OrDeleted(err)
+}
+
+// Limit takes all other tasks off the list.
+func (s *Status) Limit(tasks TaskSet) {
+	listed := s.state.List.Tasks
+	s.state.List.Tasks = nil
+	for id := range listed.All() {
+		if tasks.Has(id) {
+			s.state.List.Tasks.Add(id)
+		}
+	}
+}
+
+// ListsJust reports whether the list is whole, and is these tasks in this order.
+func (s *Status) ListsJust(tasks Ranges) bool {
+	return s.Complete() && slices.Equal(s.state.List.Tasks, tasks)
 }
 
 // Complete reports whether the end of the input was recorded.

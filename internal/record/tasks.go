@@ -132,6 +132,13 @@ type TaskReader struct {
 	buf   []byte
 }
 
+// Tasks returns a reader for the tasks that are stored by now. It reads no journal.
+func (r *Run) Tasks() (*TaskReader, error) {
+	index := &taskIndex{run: r}
+	_, err := index.read()
+	return &TaskReader{index: index}, err
+}
+
 // Task returns the task with this id. Its Try is zero.
 func (tr *TaskReader) Task(id int) (Task, error) {
 	if id < tr.first || id >= tr.first+len(tr.lines) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
@@ -35,9 +37,41 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 			return end, fmt.Errorf("cannot make the directory for checkpoints: %w", err)
 		}
 	}
+	var files *fileWatch
+	var hindrance error
+	if t.Files != nil {
+		files, hindrance = r.watchFiles(s.ctx, t, &start)
+		end.Attempt = start
+	}
 	if err := r.place.Record(record.Entry{Start: &start}); err != nil {
 		return end, err
 	}
+	if files == nil {
+		return r.perform(s, t, end)
+	}
+	if hindrance == nil {
+		hindrance = files.prepare()
+	}
+	if hindrance != nil {
+		return r.notStarted(s, end, hindrance), nil
+	}
+	end, err := r.perform(s, t, end)
+	r.finishFiles(s.ctx, files, &end)
+	return end, err
+}
+
+// notStarted completes the end of an attempt that could not begin, or was stopped as it waited to.
+func (r *Runner) notStarted(s *Slot, end record.End, why error) record.End {
+	if errors.Is(why, context.Cause(s.ctx)) {
+		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, why, 0)
+	} else {
+		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, why.Error()
+	}
+	return end
+}
+
+// perform makes an attempt whose start is on record, and completes its end.
+func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, error) {
 	if t.Input != nil {
 		ctx, stop := s.withTimeout()
 		defer stop()
@@ -57,12 +91,8 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 		warnOfShortage.Do(func() { r.log.Warn().Msgf("tasks wait for room to start: %v", why) })
 	})
 	switch {
-	case err != nil && errors.Is(err, context.Cause(s.ctx)):
-		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, err, killsBefore)
-		return end, nil
 	case err != nil:
-		end.State, end.Cause, end.Detail = record.Failed, executor.CauseNotStarted, err.Error()
-		return end, nil
+		return r.notStarted(s, end, err), nil
 	case waited:
 		killsBefore, began = r.kills.Count(), time.Now()
 	}
@@ -72,7 +102,7 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 	ctx, stop := s.withTimeout()
 	defer stop()
 	exit, err := r.wait(ctx, p, t, stderr)
-	end.Saved = Fingerprint(checkpoints) != start.Checkpoint
+	end.Saved = Fingerprint(r.checkpointDir(t)) != end.Checkpoint
 	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
 	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)
 	end.Printed, end.Detail = capture.Finish()
@@ -96,6 +126,9 @@ func (s *Slot) withTimeout() (context.Context, context.CancelFunc) {
 
 // command returns the process for a task, or for a warm worker if t has no id.
 func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr io.Writer) process.Command {
+	if slices.ContainsFunc(t.Args, latebound.HoldsSize) || slices.ContainsFunc(t.Env, latebound.HoldsSize) || latebound.HoldsSize(t.Dir) {
+		t = t.Sized(r.granted(s, t))
+	}
 	t = t.Filled(s.number)
 	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(s.number)}, r.variables(s)...)
 	if t.ID != 0 {
@@ -118,6 +151,9 @@ func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr i
 		if abs, err := filepath.Abs(dir); err == nil {
 			vars = append(vars, "PWD="+abs)
 		}
+	}
+	if t.Container != "" {
+		t.Args = r.inContainer(t, s, dir)
 	}
 	args, vars, grace := r.forGang(s, t.Args, vars)
 	return process.Command{

@@ -91,7 +91,7 @@ func (r *Runner) othersServe(ctx context.Context, t record.Task) bool {
 
 // load replaces the slot's worker by one for t. If ctx ends first, there is neither a worker nor an error.
 func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
-	serves := record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}
+	serves := record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Container: t.Container}
 	r.workers.set(s.number, workerState{serves: serves, loading: true})
 	defer func() { r.workers.set(s.number, workerState{serves: serves, worker: s.worker}) }()
 	s.retire()
@@ -101,7 +101,7 @@ func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
 	if t.Func != "" {
 		t.Args, stdout = []string{reexec.Self(), warm.FuncRole}, os.Stdout
 	}
-	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir}, s, r.timersFile(s.number, t), stdout, os.Stderr)
+	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Container: t.Container}, s, r.timersFile(s.number, t), stdout, os.Stderr)
 	slow := time.AfterFunc(slowStart, func() {
 		r.warn(fmt.Sprintf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it; --load-timeout would limit this.%s`,
 			s.number, descriptorHint(c.Args, nil)))

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -131,7 +132,17 @@ func (m *Machine) book(l lease, sign int) {
 	}
 }
 
-// admit gives slots to the waiting tasks that can have them, those that have waited longest first.
+// pooled counts the slots that are taken in the runners which share one limit.
+func (m *Machine) pooled() (busy int) {
+	for _, r := range m.runners {
+		if r.place.Pooled {
+			busy += r.busy
+		}
+	}
+	return busy
+}
+
+// admit gives slots to the waiting tasks that can have them: those of the highest rank, and then those that have waited longest.
 func (m *Machine) admit() {
 	if m.waiting == 0 {
 		return
@@ -139,7 +150,9 @@ func (m *Machine) admit() {
 	var short shortage
 	candidates := slices.DeleteFunc(slices.Clone(m.runners), func(r *Runner) bool { return len(r.queue) == 0 })
 	for len(candidates) > 0 {
-		r := slices.MinFunc(candidates, func(a, b *Runner) int { return a.queue[0].arrival - b.queue[0].arrival })
+		r := slices.MinFunc(candidates, func(a, b *Runner) int {
+			return cmp.Or(b.place.Rank-a.place.Rank, a.queue[0].arrival-b.queue[0].arrival)
+		})
 		s := r.grant(r.queue[0], &short)
 		if s != nil {
 			r.answer(0, s, nil)

@@ -65,6 +65,10 @@ type Place struct {
 type Sharing struct {
 	// Machine is set if other runners take their room from it too.
 	Machine *Machine
+	// Rank puts its tasks before those of lower ranks on that machine.
+	Rank int
+	// Pooled has Config.Jobs count the tasks of the machine's other pooled runners too.
+	Pooled bool
 	// Reserve has the first task wait for room for all slots, which they then keep.
 	// Two stages of warm workers would otherwise split the machine for good.
 	Reserve bool
@@ -91,6 +95,7 @@ type Runner struct {
 	kills    machine.Kills
 	counted  bool // kills works
 	unguard  func()
+	hashes   hashes
 	// keepWarm is set under KeepWarm, and ends with the runner's tasks.
 	keepWarm context.Context
 	workers  *Workers

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner/warm"
@@ -44,7 +45,7 @@ func (s *Slot) Width() int { return s.width }
 // grant returns a slot for a task, or nil if it must wait. It needs the machine's mutex.
 func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	controls := r.controls.Load()
-	if controls.Paused || r.busy >= r.limit {
+	if controls.Paused || r.busy >= r.limit || (r.place.Pooled && r.machine.pooled() >= r.limit) {
 		return nil
 	}
 	if w.controls != controls {
@@ -175,6 +176,24 @@ func (r *Runner) Idle() bool {
 	r.machine.mu.Lock()
 	defer r.machine.mu.Unlock()
 	return r.busy == 0
+}
+
+// granted returns the CPUs and the memory of the task in a slot, or of each member of a gang.
+// One that has asked for no memory may have its share of what there is.
+func (r *Runner) granted(s *Slot, t record.Task) (cpus int, memory int64) {
+	room := RoomHere()
+	cpus, memory = min(max(1, s.lease.share.CPUs), room.CPUs), s.lease.share.Memory
+	if r.place.Job != "" {
+		cpus = max(1, s.lease.share.CPUs) // Slurm has granted them
+	}
+	if memory == 0 {
+		memory = room.Memory / int64(max(1, s.width))
+	}
+	if gang, _, ok := roster.Unwrap(t.Args); ok {
+		members := gang.PerNode(resource.Merge(nil, r.cfg.Resources).Nodes())
+		cpus, memory = max(1, cpus/members), memory/int64(members)
+	}
+	return cpus, max(memory, 1<<20)
 }
 
 // variables returns those that give a slot's task its own GPUs, and its number of threads.

@@ -75,7 +75,7 @@ func (r *Runner) Loading() int {
 }
 
 func sameWorker(a, b record.Task) bool {
-	return slices.Equal(a.Args, b.Args) && slices.Equal(a.Env, b.Env) && a.Dir == b.Dir
+	return slices.Equal(a.Args, b.Args) && slices.Equal(a.Env, b.Env) && a.Dir == b.Dir && a.Container == b.Container
 }
 
 func alive(w *warm.Worker) bool {

@@ -33,6 +33,7 @@ type taskRecord struct {
 	Error         string         `json:"error,omitempty"`
 	Attempts      int            `json:"attempts"`
 	Skipped       bool           `json:"skipped,omitempty"`
+	Why           string         `json:"why,omitempty"`
 	Dropped       bool           `json:"dropped,omitempty"`
 	Seconds       float64        `json:"seconds,omitempty"`
 	CPUSeconds    float64        `json:"cpu_seconds,omitempty"`
@@ -61,6 +62,9 @@ func AppendRecord(b []byte, stage string, r executor.Result, state record.State)
 		Command: append([]string{}, r.Task.Args...), Function: r.Task.Func, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,
 		MaxRSSBytes: r.MaxRSS, Host: r.Host, SlurmJob: r.SlurmJob,
+	}
+	if !r.Skipped {
+		t.Why = r.Why
 	}
 	if failure, ok := errors.AsType[*executor.TaskError](r.Err); ok {
 		t.Cause, t.Signal = failure.Cause, unix.SignalName(failure.Signal)

@@ -29,7 +29,7 @@ type Job struct {
 // NeedsNewJob reports whether trying again in the same Slurm job is of no use.
 func NeedsNewJob(cause executor.Cause) bool {
 	switch cause {
-	case executor.CauseExit, executor.CauseSignal, executor.CauseNotStarted, executor.CauseTimeout:
+	case executor.CauseExit, executor.CauseSignal, executor.CauseNotStarted, executor.CauseTimeout, executor.CauseMissingOutput:
 		return false
 	default:
 		return true

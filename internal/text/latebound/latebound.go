@@ -1,4 +1,4 @@
-// Package latebound holds the two placeholders whose values are known only when a
+// Package latebound holds the placeholders whose values are known only when a
 // task starts. They travel in its arguments, environment and directory, led by
 // a NUL, which no real argument can hold, so no input is ever mistaken for one.
 package latebound
@@ -13,6 +13,9 @@ const (
 	Number = "\x00#"
 	// Slot stands for the number of the slot that runs the task, {%}.
 	Slot = "\x00%"
+	// CPUs and Memory stand for what the task is granted: {%cpus}, and {%mem} in MiB.
+	CPUs   = "\x00c"
+	Memory = "\x00m"
 )
 
 // Fill replaces the marks in s. A value of 0 is not known yet, and is written
@@ -22,8 +25,20 @@ func Fill(s string, number, slot int) string {
 		return s
 	}
 	s = strings.ReplaceAll(s, Number, valueOr(number, "{#}"))
-	return strings.ReplaceAll(s, Slot, valueOr(slot, "{%}"))
+	return FillSize(strings.ReplaceAll(s, Slot, valueOr(slot, "{%}")), 0, 0)
 }
+
+// FillSize is Fill for CPUs and Memory alone. It takes the memory in bytes.
+func FillSize(s string, cpus int, memory int64) string {
+	if !strings.Contains(s, "\x00") {
+		return s
+	}
+	s = strings.ReplaceAll(s, CPUs, valueOr(cpus, "{%cpus}"))
+	return strings.ReplaceAll(s, Memory, valueOr(int(memory>>20), "{%mem}"))
+}
+
+// HoldsSize reports whether s needs FillSize.
+func HoldsSize(s string) bool { return strings.Contains(s, CPUs) || strings.Contains(s, Memory) }
 
 // FillAll returns a copy of words with the marks replaced as by Fill.
 func FillAll(words []string, number, slot int) []string {

@@ -13,6 +13,13 @@ import (
 // batchLookGap is how often a worker looks for a new batch on the shared file system, which all workers ask.
 const batchLookGap = 2 * time.Second
 
+// An idle worker stays for mostIdle where a batch is promised, and looks more often.
+// Leaving would cost the cluster a new job, and the run a wait in the queue.
+const (
+	mostIdle    = 10 * time.Second
+	idleLookGap = 250 * time.Millisecond
+)
+
 // runClaims takes part after part, and batch after batch, while there are any.
 func (w *worker) runClaims() error {
 	for next := 0; ; next++ {
@@ -48,17 +55,20 @@ func (w *worker) runClaims() error {
 }
 
 // awaitNextLook waits until it is worth looking for a new batch again. It
-// reports false if the worker should leave instead: it never idles in its job.
+// reports false if the worker should leave instead.
 func (w *worker) awaitNextLook() bool {
 	w.mu.Lock()
-	idle := len(w.taken) == 0
+	idle, since := len(w.taken) == 0, w.lastBusy
 	w.mu.Unlock()
-	if idle {
+	gap := batchLookGap
+	if idle && (!w.batch.More || time.Since(since) > mostIdle || w.orders.Load().Paused) {
 		return false
+	} else if idle {
+		gap = idleLookGap
 	}
 	select {
 	case <-w.taskEnded:
-	case <-time.After(batchLookGap):
+	case <-time.After(gap):
 	case <-w.ctx.Done():
 	}
 	return w.takesMore()
@@ -69,6 +79,7 @@ func (w *worker) runPart(part []record.Span) (more bool, err error) {
 	more = true
 	for _, span := range part {
 		err := w.run.EachTask(span, func(t record.Task) bool {
+			t.Briefing = w.batch.Briefings[t.ID]
 			more = w.start(t)
 			return more
 		})
@@ -101,6 +112,7 @@ func (w *worker) End(t record.Task, end record.End) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.taken, t.ID)
+	w.lastBusy = time.Now()
 	w.longest = max(w.longest, end.Elapsed.Duration())
 	if end.State == record.Failed {
 		w.failures++

@@ -66,6 +66,7 @@ type worker struct {
 	mu sync.Mutex
 	// taken holds the batch of each task that has been taken up, and has not ended.
 	taken    map[int]record.BatchID
+	lastBusy time.Time // when the last of them ended, or the worker began
 	failures int
 	longest  time.Duration // of the attempts so far
 	timeLeft *clock.Timer  // runs out with the job's time, once that is known
@@ -88,7 +89,7 @@ func work(args []string) error {
 		return err
 	}
 	w := &worker{run: run, taken: map[int]record.BatchID{}, taskEnded: make(chan struct{}, 1)}
-	w.ctx, w.stop = ctx, stop
+	w.ctx, w.stop, w.lastBusy = ctx, stop, time.Now()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {

@@ -1,0 +1,130 @@
+package record
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/sys/stamp"
+)
+
+// This file has what the record knows of the users' files. Paths are relative to
+// the run's working directory, unless they lie outside it.
+
+// Files are what a task declares. Package graph decides by them whether it is up to date.
+type Files struct {
+	Stage  Text     `json:"stage,omitempty"`
+	Reads  []Text   `json:"reads,omitempty"`
+	Writes []Target `json:"writes,omitempty"`
+	// Params holds NAME=VALUE for each parameter that went into the task.
+	Params []Text `json:"params,omitempty"`
+	// Setup is a hash of the set-up lines.
+	Setup uint64 `json:"setup,omitempty"`
+	// Repeat counts the earlier tasks of its stage that are just like it, and write nothing.
+	Repeat int `json:"repeat,omitempty"`
+}
+
+// A Target is a path that a task writes, or a pattern for several.
+type Target struct {
+	Path    Text `json:"path"`
+	Pattern bool `json:"pattern,omitempty"`
+}
+
+// A File is a path as somebody found it.
+type File struct {
+	Path Text `json:"path"`
+	stamp.Stamp
+	// Origin is that of the attempt which wrote it, if one did.
+	Origin uint64 `json:"origin,omitempty"`
+	// Kept says that it is not jobfan's to remove.
+	Kept bool `json:"kept,omitempty"`
+}
+
+// Grounds say why a coordinator let a task run.
+type Grounds struct {
+	// Turn is that coordinator's number. It orders the attempts that write one path.
+	Turn int  `json:"turn"`
+	Why  Text `json:"why,omitempty"`
+	// Basis is a hash of the results that the task builds on, and that are no files of its.
+	Basis uint64 `json:"basis,omitempty"`
+	// Origin names what the task makes. Temporary files that are only made again keep theirs.
+	Origin uint64 `json:"origin,omitempty"`
+}
+
+// A Briefing is what a runner must know of a task's files, and the task cannot
+// hold, as it is stored before those that it waits for have run.
+type Briefing struct {
+	Grounds
+	// Expect holds the read files that other tasks wrote.
+	Expect []File `json:"expect,omitempty"`
+	// Own holds the paths that earlier attempts left, and Partial says that those did not succeed.
+	Own         []Text `json:"own,omitempty"`
+	Partial     bool   `json:"partial,omitempty"`
+	KeepPartial bool   `json:"keep_partial,omitempty"`
+	// HashLimit is the size of the largest file to hash.
+	HashLimit int64 `json:"hash_limit,omitempty"`
+}
+
+// Found holds what lay at a task's targets before its first attempt, and was not jobfan's.
+type Found struct {
+	Files []File `json:"files,omitempty"`
+}
+
+// Seen is what an attempt began with.
+type Seen struct {
+	Grounds
+	// Reads are in the order of the task's. One that changed meanwhile is missing in the End.
+	Reads []File `json:"reads,omitempty"`
+}
+
+// Brief says what a task's next attempts are to be told. A nil briefing forgets it.
+func (l *Lead) Brief(id int, b *Briefing) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.briefings[id] = b; b == nil {
+		delete(l.briefings, id)
+	}
+}
+
+// Briefs reports whether some task has a briefing.
+func (l *Lead) Briefs() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.briefings) > 0
+}
+
+// AwaitFile returns the stamp of a file that another host may have written, once
+// this one shows it whole, or that is not worth waiting for any more.
+func AwaitFile(ctx context.Context, written File) (stamp.Stamp, error) {
+	path := string(written.Path)
+	for began := time.Now(); ; {
+		now, err := stamp.Take(path)
+		if err != nil || now.Shows(written.Stamp) || time.Since(began) > VisibilityLag || !relearn(path) {
+			return now, err
+		}
+		if err := clock.Sleep(ctx, clock.Pause(began, time.Second)); err != nil {
+			return now, err
+		}
+	}
+}
+
+// relearn makes this host ask its file server about a path. It reports false if there is no such server.
+func relearn(path string) bool {
+	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+		f, err := os.Open(dir)
+		if err != nil && dir != filepath.Dir(dir) {
+			continue
+		} else if err != nil {
+			return false
+		}
+		shared := !onLocalDisk(f)
+		if shared {
+			_, _ = f.Readdirnames(1) // on NFS, a listing ends the memory of missing names
+			relearnSize(path)
+		}
+		f.Close()
+		return shared
+	}
+}

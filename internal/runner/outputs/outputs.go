@@ -1,0 +1,157 @@
+// Package outputs has the rules for the files that a task declares to write:
+// which of them are jobfan's, and so may be removed. They are the users' data,
+// so in doubt a file stays.
+package outputs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/sys/stamp"
+)
+
+// Match returns the paths that lie at a target, in order. A link counts, wherever it leads.
+func Match(target record.Target) ([]string, error) {
+	path := string(target.Path)
+	if target.Pattern {
+		paths, err := doublestar.FilepathGlob(path, doublestar.WithNoHidden(), doublestar.WithNoFollow())
+		slices.Sort(paths)
+		return paths, err
+	}
+	if _, err := os.Lstat(path); err != nil {
+		return nil, nil // if it is there and cannot be seen, writing it fails and says why
+	}
+	return []string{path}, nil
+}
+
+// Covers reports whether a path is the target, or matches it.
+func Covers(target record.Target, path string) bool {
+	if target.Pattern {
+		return doublestar.MatchUnvalidated(string(target.Path), path)
+	}
+	return string(target.Path) == path
+}
+
+// Present returns all that lies at a task's targets, with no hashes. Directories and links are marked as Kept.
+func Present(files *record.Files) (present []record.File, err error) {
+	for _, target := range files.Writes {
+		paths, err := Match(target)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range paths {
+			if info, err := os.Lstat(path); err == nil {
+				now := stamp.Stamp{Size: info.Size(), Time: info.ModTime().UnixNano()}
+				present = append(present, record.File{Path: record.Text(path), Stamp: now, Kept: !info.Mode().IsRegular()})
+			}
+		}
+	}
+	return present, nil
+}
+
+// ByPath indexes files, of which a pattern may match thousands.
+func ByPath(files []record.File) map[record.Text]record.File {
+	if len(files) == 0 {
+		return nil
+	}
+	index := make(map[record.Text]record.File, len(files))
+	for _, f := range files {
+		index[f.Path] = f
+	}
+	return index
+}
+
+// Ours returns those of the present files that the task's attempts have made or
+// changed, given what was found before the first. A file that it reads is never among them.
+func Ours(files *record.Files, found *record.Found, present []record.File) (ours []string) {
+	before := ByPath(found.Files)
+	var reads []string
+	for i, f := range present {
+		if i == 0 {
+			reads = resolved(files.Reads)
+		}
+		if was, existed := before[f.Path]; existed && (was.Kept || was.Untouched(f.Stamp)) {
+			continue
+		}
+		if path := string(f.Path); !holdsAny(path, reads) {
+			ours = append(ours, path)
+		}
+	}
+	return ours
+}
+
+// resolved returns the absolute paths by which the working directory and the read files are reached, and those that they lead to.
+func resolved(reads []record.Text) (paths []string) {
+	for _, read := range append([]record.Text{"."}, reads...) {
+		paths = append(paths, located(string(read)))
+		if target, err := filepath.EvalSymlinks(paths[len(paths)-1]); err == nil {
+			paths = append(paths, target)
+		}
+	}
+	return paths
+}
+
+// located returns the absolute path of a file, with the links among its parents resolved.
+func located(path string) string {
+	path, _ = filepath.Abs(path) // the working directory was there a moment ago
+	if parent, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(parent, filepath.Base(path))
+	}
+	return path
+}
+
+// holdsAny reports whether removing path would remove one of the resolved paths.
+func holdsAny(path string, resolved []string) bool {
+	path = located(path)
+	return slices.ContainsFunc(resolved, func(other string) bool {
+		return other == path || strings.HasPrefix(other, strings.TrimSuffix(path, "/")+"/")
+	})
+}
+
+// Left returns what the attempts at a task have left, with the stamps that it has now.
+func Left(files *record.Files, found *record.Found) (left []record.File, err error) {
+	present, err := Present(files)
+	for _, path := range Ours(files, found, present) {
+		now, _ := stamp.Take(path) // one that cannot be seen is not known again, and so stays
+		left = append(left, record.File{Path: record.Text(path), Stamp: now})
+	}
+	return left, err
+}
+
+// Remove removes paths, but never what a link leads to.
+func Remove(paths ...string) error {
+	for _, path := range paths {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Clear removes what the attempts at a task have left.
+func Clear(files *record.Files, found *record.Found) error {
+	present, err := Present(files)
+	return errors.Join(err, Remove(Ours(files, found, present)...))
+}
+
+// MakeParents makes the directories in which a task's targets lie.
+func MakeParents(files *record.Files) error {
+	for _, target := range files.Writes {
+		dir := filepath.Dir(string(target.Path))
+		if target.Pattern {
+			dir, _ = doublestar.SplitPattern(string(target.Path))
+		}
+		if err := os.MkdirAll(dir, fs.ModePerm); err != nil {
+			return fmt.Errorf("cannot make the directory of %s: %w", target.Path, err)
+		}
+	}
+	return nil
+}
