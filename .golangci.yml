@@ -18,7 +18,7 @@ linters:
             - pkg: github.com/jobfan/jobfan/internal/cli
         # A backend never knows the coordinator. Only the file with a strategy's New does.
         coordinator:
-          files: ["$all", "!**/internal/cli/**", "!**/local/local.go", "!**/slurm/slurm.go", "!**/executor/steer/**", "!$test"]
+          files: ["$all", "!**/internal/cli/**", "!**/local/local.go", "!**/slurm/slurm.go", "!**/executor/steer/**", "!**/pipeline/**", "!$test"]
           deny:
             - pkg: github.com/jobfan/jobfan/internal/coordinator
         # Nor does it know another backend.
@@ -32,7 +32,7 @@ linters:
             - pkg: github.com/jobfan/jobfan/local
         # coordinator, engine, runner, record and executor import only what follows them.
         runner:
-          files: ["**/internal/runner/**", "**/slurm/internal/**", "!$test"]
+          files: ["**/internal/runner/**", "**/slurm/internal/**", "**/internal/graph/**", "!$test"]
           deny:
             - pkg: github.com/jobfan/jobfan/internal/engine
         record:
@@ -42,7 +42,7 @@ linters:
             - pkg: github.com/jobfan/jobfan/internal/runner
         # What a task imports stays small.
         public:
-          files: ["**/executor/**", "**/timing/**", "!**/executor/steer/**", "!$test"]
+          files: ["**/executor/**", "**/timing/**", "!**/executor/steer/**", "!**/executor/pipeline/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/jobfan/jobfan}]
           allow:

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )

@@ -6,8 +6,8 @@ import (
 	"flag"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/timing"
 )
 

@@ -5,18 +5,16 @@ import (
 	"errors"
 	"flag"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/gang/supervisor"
 	"github.com/jobfan/jobfan/internal/input"
-	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/pipeline"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -28,32 +26,14 @@ type gangFlags struct {
 }
 
 var gangGroups = []options.Group{
-	{Title: "The gang", Names: "role framework until heartbeat-timeout"},
-	{Title: "Members", Names: "shell env chdir dry-run"},
+	pipeline.GangGroup,
+	{Title: "Members", Names: "shell env chdir container dry-run"},
 }
 
 func (f *gangFlags) register(fs *flag.FlagSet) {
-	fs.Var(options.Func(func(text string) error {
-		role, err := roster.ParseRole(text)
-		f.gang.Roles = append(f.gang.Roles, role)
-		return err
-	}), "role", "add members as `NAME=COUNT`; repeatable, and ranks follow this order")
-	fs.Var(options.Func(func(text string) (err error) {
-		f.gang.Framework, err = roster.ParseFramework(text)
-		return err
-	}), "framework", "set the variables of a `FRAMEWORK`: torch, tensorflow, jax or dmlc")
-	fs.Var(options.Func(func(text string) error {
-		f.gang.Until = append(f.gang.Until, strings.Split(text, ",")...)
-		return nil
-	}), "until", "stop the rest once these `ROLES` have exited 0 (default: chief, or else all but ps, server and scheduler)")
-	f.gang.HeartbeatTimeout = time.Minute
-	fs.Var(options.Func(func(text string) (err error) {
-		f.gang.HeartbeatTimeout, err = units.ParseDuration(text)
-		return err
-	}), "heartbeat-timeout", "take a member for dead after this `TIME` of silence (default: 1m; 0 is never)")
-
+	pipeline.RegisterGang(fs, &f.gang)
 	fs.BoolVar(&f.member.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
-	registerSurroundings(fs, &f.member, "member")
+	pipeline.RegisterSurroundings(fs, &f.member, "member")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the command, and on Slurm the sbatch call; run nothing")
 }
 
@@ -142,6 +122,12 @@ func (f *runFlags) fitGang(gang roster.Gang, flags *options.Table) (err error) {
 	return err
 }
 
-func only(task executor.Task) coordinator.Tasks {
-	return func(yield func(executor.Task, error) bool) { yield(task, nil) }
+func only(tasks ...executor.Task) coordinator.Tasks {
+	return func(yield func(executor.Task, error) bool) {
+		for _, task := range tasks {
+			if !yield(task, nil) {
+				return
+			}
+		}
+	}
 }

@@ -33,7 +33,7 @@ type leader struct {
 // addStage adds a stage to the spec, with its flags, and prints its results.
 func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
 	r := &reporter{runFlags: how, leader: l, spoilt: map[int]bool{}}
-	s.Config, s.Watch = how.cfg, r.watch
+	s.Config, s.Watch, s.Detailed, s.Apart = how.cfg, r.watch, how.print.JSON, how.stream
 	l.spec.Stages, l.reporters = append(l.spec.Stages, s), append(l.reporters, r)
 }
 
@@ -130,7 +130,7 @@ func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 	case errors.Is(cause, syscall.EPIPE): // the reader has all that it wants
 		return cause
 	}
-	l.explainStages(c.Record().Stages())
+	l.explainStages(c.Record())
 	if cause != nil {
 		if err != nil && !errors.Is(err, errTasksFailed) && !errors.Is(err, cause) {
 			l.con.Sayf("%v", err)
@@ -150,9 +150,9 @@ func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 }
 
 // explainStages says which of a pipeline's stages failed before any task, or were not run.
-func (c *common) explainStages(stages []record.Stage) {
+func (c *common) explainStages(run *record.Run) {
 	var blocked, unasked []string
-	for _, s := range stages {
+	for _, s := range run.Stages() {
 		if s.Unasked {
 			unasked = append(unasked, s.Name)
 		} else if s.State == record.Blocked {
@@ -164,7 +164,9 @@ func (c *common) explainStages(stages []record.Stage) {
 	if len(unasked) > 0 {
 		c.con.Sayf("the retry was for other stages, so these are left as they were: %s", strings.Join(unasked, ", "))
 	}
-	if len(blocked) > 0 {
+	if len(blocked) > 0 && run.UsesFiles() {
+		c.con.Sayf("not finished, for lack of an earlier result: %s", strings.Join(blocked, ", "))
+	} else if len(blocked) > 0 {
 		c.con.Sayf("not run, for lack of an earlier stage: %s", strings.Join(blocked, ", "))
 	}
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -33,8 +33,8 @@ func logsCommand(con *console.Console) *command {
 	f := &logsFlags{common: common{con: con}}
 	fs := f.flagSet()
 	fs.StringVar(&f.stage, "stage", "", "print only a pipeline's stage `NAME`")
-	fs.Var(positive(&f.task), "task", "print only task `N`")
-	fs.Var(positive(&f.attempt), "attempt", "with --task, print attempt `N` and not the last")
+	fs.Var(options.Positive(&f.task), "task", "print only task `N`")
+	fs.Var(options.Positive(&f.attempt), "attempt", "with --task, print attempt `N` and not the last")
 	fs.BoolVar(&f.follow, "follow", false, "go on printing lines as they come, until the run or the task ends")
 	options.Alias(fs, "f", "follow")
 	fs.BoolVar(&f.print.Tag, "tag", false, tagHelp)

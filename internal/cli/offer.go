@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/options"
 )
 
 // An offer is what may stand at the cursor: its words, or else what the shell

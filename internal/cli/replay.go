@@ -34,7 +34,7 @@ func (f *runFlags) replay(run *record.Run) error {
 			return err
 		}
 	}
-	f.explainStages(run.Stages())
+	f.explainStages(run)
 	o := overviewOf(run, status)
 	if o.leftAfterDrop() && o.Counts.Cancelled == o.Counts.Dropped { // or a summary has said it
 		f.con.Sayf("%s", f.cureAtRest(run, status, "run what is left: ", "resume"))

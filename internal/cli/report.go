@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/report/page"
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 

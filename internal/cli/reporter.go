@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -90,7 +91,10 @@ func (r *reporter) Ended(outcome coordinator.Outcome) {
 	if r.readerLeft {
 		return
 	}
-	if outcome.Steered {
+	if r.own = cmp.Or(outcome.Run, r.own); !outcome.Steered {
+		r.tally.unreported = outcome.Unreported
+	}
+	if r.tally.ofFiles = outcome.Planned; outcome.Steered {
 		if err := r.tally.recount(r.own); err != nil {
 			r.con.Warn("this summary may count retried tasks twice: " + err.Error())
 		}

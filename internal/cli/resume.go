@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -43,6 +43,7 @@ func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Requ
 		return run.OrDeleted(err)
 	}
 	l.spec.Mode, l.spec.Command, l.spec.Retry = coordinator.Resume, &command, retry
+	l.spec.Wishes.Adopt = false // files may have changed since the user vouched for them
 	if l.spec.Given, err = typedSettings(typed, l.cfg); err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, re
 	if err := coordinator.Enter(run); err != nil {
 		return nil, command, err
 	}
-	l := &leader{runFlags: f, spec: coordinator.Spec{Run: run}}
+	l := &leader{runFlags: f, spec: coordinator.Spec{Run: run, Wishes: command.Wishes}}
 	text, err := run.Pipeline()
 	if err != nil {
 		return nil, command, err

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/pipeline"
+	"github.com/jobfan/jobfan/internal/text/options"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 const (
@@ -23,15 +26,27 @@ const (
 func runCommand(con *console.Console) *command {
 	var (
 		how    = runFlags{common: common{con: con}}
-		what   = taskFlags{spec: input.Spec{Warn: con.Warn}}
+		what   = pipeline.TaskFlags{Spec: input.Spec{Warn: con.Warn}}
+		files  fileFlags
 		naming naming
 		dryRun bool
 	)
 	fs := how.flagSet()
-	what.register(fs)
+	what.Register(fs)
+	files.register(fs)
+	fs.Var(options.Func(func(path string) error {
+		what.Spec.Reads = append(what.Spec.Reads, path)
+		return nil
+	}), "reads", "each task reads this `PATH`, and runs again if it changes; repeatable")
+	fs.Var(options.Func(func(path string) error {
+		what.Spec.Writes = append(what.Spec.Writes, input.Output{Path: path})
+		return nil
+	}), "writes", "each task writes this `PATH`, which is {out}, and runs only if that is out of date; repeatable")
 	naming.register(fs)
 	fs.BoolVar(&dryRun, "dry-run", false, "print the commands, and on Slurm the sbatch call; run nothing")
-	flags := options.New(fs, slices.Concat(taskGroups, namingGroups, runGroups)...)
+	groups := append(slices.Clone(pipeline.TaskGroups), options.Group{Title: "Files", Names: "reads writes " + fileFlagNames})
+	groups[1].Names += " dry-run"
+	flags := options.New(fs, slices.Concat(groups, namingGroups, runGroups)...)
 	return &command{
 		name: "run", summary: "run a command once for each input",
 		synopsis: "[flags] [--] COMMAND [ARG...] [::: INPUT...]...",
@@ -53,7 +68,15 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			if err := errors.Join(how.check(), naming.check(&how)); err != nil {
 				return err
 			}
-			spec := what.specFor(words, lists, how.cfg.Resources)
+			spec := what.SpecFor(words, lists, how.cfg.Resources)
+			if len(spec.Reads)+len(spec.Writes) > 0 {
+				l := &leader{runFlags: &how, spec: coordinator.Spec{Target: naming.target(&how), Command: how.saved(words), Wishes: files.wishes}}
+				l.addStage(coordinator.Stage{Plan: pipeline.PlanOf(spec, how.cfg)}, &how)
+				l.spec.DefaultName = defaultName(spec)
+				return l.leadOrExplain(ctx, files.explain, dryRun)
+			} else if flag := how.typedAny(fileFlagNames); flag != "" {
+				return usage.Errorf("--%s is for tasks that declare their files: add --reads and --writes", flag)
+			}
 			if how.detach || how.inJob {
 				spec.Admit = coordinator.CheckDetached
 			}
@@ -68,6 +91,19 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			return how.leadNew(ctx, naming, words, tasks, typing)
 		},
 	}
+}
+
+// defaultName returns the name of a run that declares files. It follows from what is
+// written, so that a changed command finds what the old one has made.
+func defaultName(spec input.Spec) string {
+	words := spec.Command
+	if len(spec.Writes) > 0 {
+		words = nil
+	}
+	for _, w := range spec.Writes {
+		words = append(words, w.Path)
+	}
+	return strings.Join(slices.Concat([]string{"files"}, words), " ")
 }
 
 // foreignFlags are those of GNU parallel and xargs that people bring along.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -22,6 +21,7 @@ import (
 	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/serve"
 	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 

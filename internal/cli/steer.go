@@ -12,11 +12,11 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
-	"github.com/jobfan/jobfan/internal/cli/options"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 

@@ -68,7 +68,7 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 
 // remarks returns what is worth saying of the tasks that do not count against the run.
 func (t *tally) remarks() (paragraphs []string) {
-	if t.skipped > 0 {
+	if t.skipped > 0 && !t.ofFiles {
 		paragraphs = append(paragraphs, fmt.Sprintf("skipped %d of %s, which had succeeded before", t.skipped, units.Count(t.total(), "task")))
 	}
 	if g := t.dropped; g.count > 0 {

@@ -32,6 +32,9 @@ type tally struct {
 	grown   group
 	needed  resource.Set
 	groups  map[outcome]*group
+	// unreported counts the tasks that had no result, and ofFiles says that the skipped ones have been named as up to date.
+	unreported int
+	ofFiles    bool
 }
 
 // An outcome is a way not to succeed.
@@ -66,7 +69,9 @@ type group struct {
 	examples []executor.Result
 }
 
-func (t *tally) total() int { return t.succeeded + t.failed + t.cancelled + t.dropped.count }
+func (t *tally) total() int {
+	return t.succeeded + t.failed + t.cancelled + t.dropped.count + t.unreported
+}
 
 func (t *tally) add(r executor.Result) {
 	if r.Err == nil {
@@ -107,7 +112,7 @@ func (t *tally) recount(run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	fresh, reader := tally{skipped: t.skipped, grown: t.grown, needed: t.needed}, history.Reader()
+	fresh, reader := tally{skipped: t.skipped, grown: t.grown, needed: t.needed, ofFiles: t.ofFiles}, history.Reader()
 	for standing := range history.Tasks() {
 		if standing.State == record.Succeeded {
 			fresh.succeeded++

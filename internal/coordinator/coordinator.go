@@ -28,6 +28,8 @@ type Coordinator struct {
 	// before is how many tasks had succeeded when the lead was taken.
 	before  int
 	machine *runner.Machine
+	// flow is set if the tasks declare files.
+	flow *flow
 	vigil
 
 	// leadJobs are those to submit, or those that this process runs in.
@@ -54,6 +56,9 @@ type Coordinator struct {
 // Open takes the lead of a run, and saves what a later coordinator needs. The
 // error is a *record.LedError if another is at work.
 func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
+	if err := spec.settle(); err != nil {
+		return nil, err
+	}
 	c := newCoordinator(spec)
 	c.keepWatch(ctx)
 	if err := c.planLeadJobs(ctx); err != nil {
@@ -97,10 +102,19 @@ func (c *Coordinator) begin(ctx context.Context) error {
 		return ErrNotNeeded
 	case c.isPipeline() && past.Counts().Total() > 0, !c.isPipeline() && len(lead.Stages()) > 0:
 		return usage.Errorf("a run and a pipeline cannot share the name %q: choose another, or add --force", lead.Name)
-	case !c.isPipeline() && c.stages[0].List == nil && !past.Complete():
+	case !c.isPipeline() && c.stages[0].List == nil && c.stages[0].Plan == nil && !past.Complete():
 		return Incomplete(c.run)
 	}
+	if !c.isPipeline() {
+		lead.Resize = c.spec.Given.Resources
+	}
+	if err := c.beginGraph(ctx); err != nil {
+		return err
+	}
 	if c.spec.Command != nil {
+		if c.spec.Command.Wishes = c.spec.Wishes; c.spec.Mode == Anew {
+			c.spec.Command.Wishes.Since = lead.Number
+		}
 		if err := lead.SaveCommand(*c.spec.Command); err != nil {
 			return err
 		}
@@ -118,8 +132,26 @@ func (c *Coordinator) begin(ctx context.Context) error {
 	if c.isPipeline() {
 		return c.beginPipeline(retried.Tasks)
 	}
-	c.before, c.stages[0].lead, lead.Resize = lead.Past.Counts().Succeeded, lead, c.spec.Given.Resources
+	if c.stages[0].lead = lead; c.flow == nil {
+		c.before = lead.Past.Counts().Succeeded
+	} else {
+		c.flow.lanes[0].lead = lead
+	}
 	return c.stages[0].prepare(ctx)
+}
+
+// beginGraph plans a run whose tasks declare files, as given or as stored.
+func (c *Coordinator) beginGraph(ctx context.Context) (err error) {
+	if s := c.stages[0]; !c.isPipeline() && s.List == nil && s.Plan == nil && c.lead.UsesFiles() && !c.run.LedByProgram() {
+		if s.Plan, err = storedPlan(c.lead); err != nil {
+			return err
+		}
+		c.spec.Stages = []Stage{s.Stage}
+	}
+	if !c.spec.hasGraph() {
+		return nil
+	}
+	return c.beginFlow(ctx)
 }
 
 // Incomplete is the error for going on from a stored list whose end is missing.
@@ -153,7 +185,13 @@ func (c *Coordinator) Counts() (all record.Counts, complete bool) {
 	defer c.mu.Unlock()
 	complete = true
 	for _, s := range c.stages {
-		if s.lead == nil {
+		switch {
+		case s.isGuest():
+			continue
+		case s.lead == nil && s.lane != nil:
+			all, complete = all.Plus(s.lane.expected), complete && (s.lane.expected.Total() > 0 || s.phase == ended)
+			continue
+		case s.lead == nil:
 			complete = false
 			continue
 		}
@@ -171,8 +209,14 @@ func (c *Coordinator) Run(outer context.Context) error {
 	defer cancel(nil)
 	defer context.AfterFunc(c.lead.Context(), func() { cancel(c.causeOfLeadsEnd()) })()
 	c.stopServing = c.serve(ctx)
+	if c.flow != nil {
+		defer c.flow.start(ctx)()
+	}
 	c.runStages(ctx)
 	c.stopServing()
+	if c.flow != nil && !record.Leaving(ctx) {
+		c.flow.conclude()
+	}
 	defer c.stopQueueing()
 	switch {
 	case record.Leaving(ctx):

@@ -100,6 +100,10 @@ func (c *Coordinator) storeTasks(ctx context.Context) error {
 		switch tasks, err := s.list(ctx); {
 		case err != nil:
 			return err
+		case s.lane != nil:
+			s.lane.takeNews()
+			_, err := s.lane.begin()
+			return errors.Join(err, c.lead.Sync())
 		case tasks == nil:
 			return store(c.lead, c.lead.Past.Stored())
 		case c.lead.Number == 1:

@@ -29,6 +29,7 @@ type Executor struct {
 	*engine.Engine
 	c     *Coordinator
 	close func() error
+	dependents
 }
 
 // NewExecutor leads the run in cfg.RunDir. Without one, a strategy with a cluster
@@ -81,10 +82,10 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 		return nil, err
 	}
 	if c.program = e.Context; c.lead == nil {
-		return &Executor{e, c, e.Close}, nil
+		return &Executor{Engine: e, c: c, close: e.Close}, nil
 	}
 	stopServing := c.serve(context.WithoutCancel(ctx))
-	return &Executor{e, c, sync.OnceValue(func() error {
+	return &Executor{Engine: e, c: c, close: sync.OnceValue(func() error {
 		stopServing()
 		if c.closesInOrder(ctx) {
 			c.lead.EndProgram()
@@ -113,5 +114,6 @@ func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, er
 // Close implements executor.Executor.
 func (x *Executor) Close() error {
 	defer x.c.stopWatchdog()
+	defer x.closeDependents()
 	return x.close()
 }

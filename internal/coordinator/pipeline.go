@@ -23,24 +23,23 @@ func (c *Coordinator) beginPipeline(retried map[string]record.TaskSet) error {
 			return err
 		}
 	}
-	if earlier, err := c.run.Status(); err == nil { // only the estimate of the time left depends on it
-		c.before = earlier.Counts().Succeeded
-	}
-	for _, s := range c.stages {
-		for _, name := range slices.Sorted(slices.Values(s.Needs)) {
-			s.needs = append(s.needs, c.stageNamed(name))
-		}
+	if c.flow == nil {
+		c.orderStages()
 	}
 	asked := map[*stage]bool{}
 	for name := range retried {
-		c.addDownstream(asked, c.stageNamed(name))
+		if s := c.stageNamed(name); s != nil {
+			c.addDownstream(asked, s)
+		}
 	}
 	for _, earlier := range c.run.Stages() {
 		s := c.stageNamed(earlier.Name)
 		if s == nil {
 			continue
 		}
-		s.saved.Dir = earlier.Dir
+		if s.saved.Dir, s.saved.Shared, s.saved.Tasks = earlier.Dir, earlier.Shared, earlier.Tasks; c.flow != nil {
+			continue
+		}
 		if (c.spec.Retry != nil && !asked[s] && earlier.State != record.Succeeded) || (c.spec.Mode == TakeOver && earlier.Unasked) {
 			if s.phase, s.saved, s.saved.Unasked = ended, earlier, true; earlier.State == record.Pending || earlier.State == record.Running {
 				s.saved.State = record.Cancelled
@@ -54,6 +53,18 @@ func (c *Coordinator) beginPipeline(retried map[string]record.TaskSet) error {
 	}
 	c.saveStages()
 	return c.fault
+}
+
+// orderStages is for stages that wait for each other whole.
+func (c *Coordinator) orderStages() {
+	if earlier, err := c.run.Status(); err == nil { // only the estimate of the time left depends on it
+		c.before = earlier.Counts().Succeeded
+	}
+	for _, s := range c.stages {
+		for _, name := range slices.Sorted(slices.Values(s.Needs)) {
+			s.needs = append(s.needs, c.stageNamed(name))
+		}
+	}
 }
 
 // addDownstream adds a stage to a set, with all that follow from it.
@@ -101,13 +112,16 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	for _, need := range s.needs {
 		basis = append(basis, need.version)
 	}
-	before := s.saved.Dir
+	name, before := s.Name, s.saved.Dir
 	c.mu.Unlock()
-	run, dir, err := c.lead.StageRun(s.Name, strings.Join(basis, "\n"))
+	if s.lane != nil {
+		name, basis = s.lane.name, []string{graphBasis}
+	}
+	run, dir, err := c.lead.StageRun(name, strings.Join(basis, "\n"))
 	if err != nil {
 		return err
 	}
-	if before != dir {
+	if before != dir && s.lane == nil {
 		if err := endStageRuns(ctx, c.run, func(old *record.Run) bool { return old.Name == run.Name && old.Path != run.Path }); err != nil {
 			return err
 		}
@@ -118,12 +132,23 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	}
 	lead.Under(c.lead)
 	lead.Discarded, lead.Casual = c.lead.Discarded, c.lead.Casual
+	if s.lane != nil {
+		c.flow.mu.Lock()
+		s.lane.lead = lead
+		c.flow.mu.Unlock()
+	}
 	c.mu.Lock()
-	s.lead, s.saved.State, s.saved.Dir = lead, record.Running, dir
+	for m := range s.withGuests() {
+		m.lead, m.saved.State, m.saved.Dir = lead, record.Running, dir
+		m.saved.Shared, m.saved.Tasks = s.lane != nil && len(s.lane.members) > 1, nil
+	}
 	c.saveStages()
 	c.mu.Unlock()
-	if err = lead.SaveCommand(*s.Command); err == nil {
-		err = errors.Join(c.inheritDrops(lead), s.prepare(ctx))
+	if err = lead.SaveCommand(*s.Command); err == nil && s.lane == nil {
+		err = c.inheritDrops(lead)
+	}
+	if err == nil {
+		err = s.prepare(ctx)
 	}
 	if err != nil {
 		_ = lead.Leave() // the first error says more
@@ -156,7 +181,7 @@ func (c *Coordinator) inheritDrops(lead *record.Lead) error {
 func (c *Coordinator) saveEnd(s *stage, err error) {
 	if s.lead != nil {
 		s.version = fmt.Sprint(s.saved.Dir, " ", s.lead.Attempts())
-	} else if s.saved.State != record.Cancelled && !s.left() {
+	} else if s.saved.State != record.Cancelled && !s.left() && s.lane == nil {
 		s.saved.Dir = "" // what it did before is no longer the pipeline's result
 	}
 	if errors.Is(err, record.ErrLeaving) { // which is not how the stage ends
@@ -167,7 +192,9 @@ func (c *Coordinator) saveEnd(s *stage, err error) {
 			c.noteFault(fmt.Errorf("stage %s: %w", s.Name, err))
 		}
 	}
-	c.saveStages()
+	if s.lane == nil || s.lead != nil { // hundreds of stages may have nothing to do, and are saved at the end
+		c.saveStages()
+	}
 }
 
 // endPipeline records the end of a pipeline, and gives up its lead.
@@ -175,6 +202,12 @@ func (c *Coordinator) endPipeline(ctx context.Context) {
 	// Stages that were not reached may have jobs from before.
 	if c.lead.Check() == nil {
 		c.noteFault(endStageRuns(context.WithoutCancel(ctx), c.run, anyRun))
+	}
+	if c.flow != nil {
+		c.flow.savePast()
+		c.mu.Lock()
+		c.saveStages()
+		c.mu.Unlock()
 	}
 	c.noteFault(c.end(ctx, c.lead, c.fault))
 }

@@ -21,6 +21,8 @@ func NeedsProgram(run *record.Run, status *record.Status) error {
 		return nil // as well a command that could not even save its words
 	case !status.Ended() || !status.Complete():
 		why = "stopped before its end, so some of its tasks may not be known"
+	case run.UsesFiles() && status.Counts().Done() < status.Counts().Total():
+		why = "alone knows what its tasks wait for"
 	case run.HasFunctionsLeft(status):
 		why = "alone can run its functions"
 	default:

@@ -38,7 +38,8 @@ func selectResting(run *record.Run, request record.Request) (selection, error) {
 // a coordinator which lets failures stand runs only those that are retried.
 func saveResting(lead *record.Lead, request string, sel selection) error {
 	var unasked record.TaskSet
-	if sel.verb == record.Retry || lead.Past.Ended() {
+	// In a graph, the tasks that have waited for these must follow them.
+	if (sel.verb == record.Retry || lead.Past.Ended()) && !lead.UsesFiles() {
 		for id := range lead.Past.Listed().All() {
 			if !lead.Past.Settled(id) {
 				unasked.Add(id)

@@ -32,6 +32,14 @@ func (c *Coordinator) set(ctx context.Context, request record.Request, stages []
 	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
 	defer cancel()
 	steering := c.steering.Set(request.Stage, changes)
+	var guests []string
+	if s := stages[0]; request.Stage != "" && s.lane != nil {
+		for m := range s.withGuests() {
+			if m != s {
+				steering, guests = steering.Set(m.Name, changes), append(guests, m.Name)
+			}
+		}
+	}
 	probed := map[string]bool{} // many stages may be alike
 	for _, s := range stages {
 		controls, err := s.controls(steering)
@@ -51,7 +59,11 @@ func (c *Coordinator) set(ctx context.Context, request record.Request, stages []
 			return Reply{}, err
 		}
 	}
-	return c.steer(request, steering, describeSettings(request, stages))
+	text := describeSettings(request, stages)
+	if len(guests) > 0 {
+		text += "\nso do those of the stages that share its jobs: " + strings.Join(guests, ", ")
+	}
+	return c.steer(request, steering, text)
 }
 
 func (c *Coordinator) hasSucceeded(s *stage) bool {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/graph"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -42,6 +43,9 @@ type Spec struct {
 	// Pipeline is the text of the pipeline file. Without it, the run is one stage with no name.
 	Pipeline []byte
 	Stages   []Stage
+	// Wishes are for stages with a Plan. Those find their past by the DefaultName, if the Target has none.
+	Wishes      record.Wishes
+	DefaultName string
 	// KeepOutput, unless it is 0, is how many bytes of output a run on this
 	// machine keeps if it succeeds.
 	KeepOutput int64
@@ -86,6 +90,14 @@ type Stage struct {
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
 	List func() (Tasks, error)
+	// Plan takes the place of List, Needs and AllowFailures for tasks that declare files.
+	// Either all stages have one, or none. Their tasks then wait for each other one by one.
+	Plan *graph.Stage
+	// Pooled has Config.Jobs count the local tasks of all such stages together.
+	Pooled bool
+	// Detailed says that the watcher wants all of the result of a task that is up to
+	// date, and Apart that it follows the record itself, which no other stage may then share.
+	Detailed, Apart bool
 	// Watch is called before the stage's first task. ctx ends when the run is
 	// told to end, and stop ends the stage with an error.
 	Watch func(ctx context.Context, view record.View, stop func(error)) Watcher
@@ -112,6 +124,11 @@ type Outcome struct {
 	// Steered says that requests may have overturned results which the watcher was
 	// given, or that it was not given all. The record has the last word.
 	Steered bool
+	// Run holds the stage's tasks. Unreported counts those that had no result, as they waited for others to the end.
+	Run        *record.Run
+	Unreported int
+	// Planned says that the stage has a Plan, and that the log has said how many of its tasks were up to date.
+	Planned bool
 	// Timeout is the one that attempts had, or 0 if requests have changed it.
 	Timeout time.Duration
 }

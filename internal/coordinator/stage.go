@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"iter"
 	"reflect"
 	"slices"
 	"sync"
@@ -31,6 +32,9 @@ type stage struct {
 	strategy engine.Strategy
 	// needs are the stages of Needs, in the order of their names.
 	needs []*stage
+	// lane is set if it has a Plan, and index is then its place in the graph.
+	lane  *lane
+	index int
 	phase phase
 	// saved is its line in the pipeline's list of stages.
 	saved record.Stage
@@ -56,19 +60,45 @@ func (s *stage) unsuccessful() bool { return s.saved.State != record.Succeeded }
 // left reports whether a stage that has ended here is left to the next coordinator.
 func (s *stage) left() bool { return s.saved.State == record.Pending }
 
-// runStages starts each stage once those that it needs have ended, and returns when all have.
+// isGuest reports whether the stage's tasks run under another's name.
+func (s *stage) isGuest() bool { return s.lane != nil && s.lane.host() != s }
+
+// withGuests yields the stage, and then the others of its lane.
+func (s *stage) withGuests() iter.Seq[*stage] {
+	return func(yield func(*stage) bool) {
+		if s.lane == nil {
+			yield(s)
+			return
+		}
+		for _, m := range s.lane.members {
+			if !yield(m.stage) {
+				return
+			}
+		}
+	}
+}
+
+// isDue reports whether the stages that it needs have ended, or the first of its tasks is ready.
+func (s *stage) isDue() bool {
+	if s.lane != nil {
+		return s.lane.due && !s.isGuest()
+	}
+	return !slices.ContainsFunc(s.needs, (*stage).unfinished)
+}
+
+// runStages starts each stage once it is due, and returns when all have ended.
 func (c *Coordinator) runStages(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for slices.ContainsFunc(c.stages, (*stage).unfinished) {
-		i := slices.IndexFunc(c.stages, func(s *stage) bool {
-			return s.phase == waiting && !slices.ContainsFunc(s.needs, (*stage).unfinished)
-		})
-		if i < 0 {
+		i := slices.IndexFunc(c.stages, func(s *stage) bool { return s.phase == waiting && s.isDue() })
+		if i < 0 || (c.flow != nil && c.flow.winding >= mostWinding && c.stages[i].lane.spent) {
 			c.changed.Wait()
 			continue
 		}
 		switch s := c.stages[i]; {
+		case s.lane != nil:
+			c.startLane(ctx, s)
 		case c.isPipeline() && ctx.Err() != nil:
 			c.endStage(ctx, s, record.Cancelled, nil)
 		case slices.ContainsFunc(s.needs, (*stage).left):
@@ -86,6 +116,41 @@ func (c *Coordinator) runStages(ctx context.Context) {
 			}()
 		}
 	}
+}
+
+// mostWinding bounds the lanes with nothing to run that record that at once. Each holds a run open.
+const mostWinding = 8
+
+// startLane runs the lane of which s is the host, and then ends its stages. It needs c.mu.
+func (c *Coordinator) startLane(ctx context.Context, s *stage) {
+	l, f := s.lane, c.flow
+	for m := range s.withGuests() {
+		m.phase = active
+	}
+	if l.spent {
+		f.winding++
+	}
+	go func() {
+		var err error
+		state := record.Cancelled
+		if !l.idle() && (ctx.Err() == nil || !c.isPipeline()) {
+			state, err = c.runStage(ctx, s)
+		}
+		l.close(state == record.Pending)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.halted = f.halted || ctx.Err() != nil
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, m := range l.members {
+			state, err := l.stateOf(m, state, err)
+			c.endStage(ctx, m.stage, state, err)
+		}
+		if l.spent {
+			f.winding--
+		}
+		c.changed.Signal()
+	}()
 }
 
 // runStage returns how the stage ended, and why if that was not its tasks' doing.
@@ -108,11 +173,18 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 	tasksCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stop := func(err error) { cancel(causeFor(s.lead, err)) }
-	watcher := s.Watch(ctx, s.lead.View(), stop)
+	var watcher Watcher
+	if s.lane != nil {
+		watcher = s.lane.watch(ctx, stop)
+	} else {
+		watcher = s.Watch(ctx, s.lead.View(), stop)
+	}
 	leftJobs, errs := c.runTasks(tasksCtx, s, tasks, watcher, stop)
 	cancelled, err := firstFault(errs...)
 	if !c.isPipeline() { // its lead, which the answers need, is about to be given up
-		c.stopServing()
+		if c.stopServing(); c.flow != nil && !record.Leaving(ctx) {
+			c.flow.savePast()
+		}
 	}
 	switch {
 	case record.Leaving(ctx), s.lead.Replaced():
@@ -127,7 +199,7 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 		err = closeErr
 	}
 	counts, complete := s.lead.Counts()
-	outcome := Outcome{Err: err, Cut: cancelled && !complete}
+	outcome := Outcome{Run: s.lead.Run, Err: err, Cut: cancelled && !complete}
 	c.mu.Lock()
 	if outcome.Steered = s.steered; c.steering.Of(s.Name).Timeout == nil {
 		outcome.Timeout = s.Config.Timeout
@@ -175,6 +247,16 @@ func (s *stage) list(ctx context.Context) (Tasks, error) {
 func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) (leftJobs bool, errs []error) {
 	s.lead.OneList = true
 	sharing := runner.Sharing{Machine: c.machine, Reserve: s.Warm}
+	if s.lane != nil {
+		// With no task to run, not even the set-up lines are.
+		if runs, err := s.lane.begin(); err != nil {
+			return hasSubmitted(s.lead), []error{err, watcher.Flush()}
+		} else if !runs {
+			return false, []error{watcher.Flush(), cancelJobs(ctx, s.lead)}
+		}
+		// Room that it reserved could be lacking to the stages that it waits for.
+		sharing = runner.Sharing{Machine: c.machine, Rank: s.index + 1, Pooled: s.Pooled}
+	}
 	if c.lead.Job != "" && c.leadJobs.Hold {
 		sharing.Hold = runner.SignalLag
 	}
@@ -185,6 +267,8 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 	results := e.Resume(ctx)
 	if tasks != nil {
 		results = e.Stream(ctx, tasks)
+	} else if s.lane != nil {
+		results = e.Feed(ctx, s.lane.feed(s.lane.window(e.Config), stop), s.lane.ended)
 	}
 	var watchErr, runErr error
 	jobsGoOn := sync.OnceValue(func() bool { return s.lead.Replaced() || hasSubmitted(s.lead) })
@@ -203,7 +287,9 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 		}
 	}
 	c.mu.Lock()
-	s.engine = nil
+	for m := range s.withGuests() {
+		m.engine = nil
+	}
 	c.mu.Unlock()
 	errs = []error{watchErr, runErr, watcher.Flush(), e.Close()}
 	return record.Leaving(e.Context) && len(s.lead.Submissions()) > 0, errs
@@ -223,7 +309,10 @@ func (c *Coordinator) openEngine(ctx context.Context, s *stage, sharing runner.S
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.engine, s.watched = e, e
+	s.watched = e
+	for m := range s.withGuests() {
+		m.engine = e
+	}
 	if now, err := s.controls(c.steering); err == nil && !reflect.DeepEqual(now, first) { // a request has checked them
 		e.Adjust(now)
 	}

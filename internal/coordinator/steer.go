@@ -151,7 +151,7 @@ func (c *Coordinator) isAdopting() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.lead != nil && c.lead.Number > 1 && slices.ContainsFunc(c.stages, func(s *stage) bool {
-		return s.onCluster() && s.engine == nil && s.unfinished() && !slices.ContainsFunc(s.needs, (*stage).unfinished)
+		return s.onCluster() && s.engine == nil && s.unfinished() && s.isDue()
 	})
 }
 

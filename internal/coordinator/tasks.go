@@ -18,6 +18,11 @@ import (
 // changeTasks applies a request to the stages that it is for. While it is
 // patient, it lets the request wait for tasks that may be about to appear.
 func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, stages []*stage, patient bool) (reply Reply, err error) {
+	if c.flow != nil {
+		c.flow.mu.Lock()
+		defer c.flow.mu.Unlock()
+		defer c.flow.update()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !slices.ContainsFunc(c.stages, (*stage).unfinished) {
@@ -64,6 +69,9 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 		return planUnrecorded(e, request, reply)
 	}
 	status := s.lead.Status()
+	if s.saved.Shared {
+		status.Limit(s.saved.Tasks)
+	}
 	switch marks, unread := status.Marks(), request.Tasks.Minus(status.Listed()); {
 	case status.Applied(request.ID):
 		reply.add(s.Name, selection{appliedBefore: true})
@@ -83,12 +91,18 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 	}
 	sel, err := selectTasks(request, status.Listed(), func(id int) record.Standing {
 		t := status.Standing(id)
-		if (t.State == record.Pending || t.State == record.Running) && !e.IsOpen(id) {
+		if len(request.Tasks) == 0 && s.lane.hasLeftOut(id) {
+			t.State = record.Cancelled // so that a retry of all passes it over
+		}
+		if (t.State == record.Pending || t.State == record.Running) && !e.IsOpen(id) && !s.lane.holds(id) {
 			t.State = record.Cancelled // which leaves no entry before the first attempt
 		}
 		return t
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := s.lane.checkRequest(e, status, request, sel); err != nil {
 		return nil, err
 	}
 	if reply.add(s.Name, sel); len(sel.tasks) == 0 {
@@ -100,6 +114,9 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 				return err
 			}
 			s.steered, reply.applied = true, append(reply.applied, e.Stop(sel.tasks, request.Verb == record.Drop))
+			if request.Verb == record.Drop {
+				s.lane.drop(sel.tasks)
+			}
 			return nil
 		}, nil
 	}
@@ -112,7 +129,9 @@ func (c *Coordinator) planRunning(s *stage, request record.Request, patient bool
 		}
 	}
 	return func() (err error) {
-		s.steered = true
+		if s.steered = true; s.lane != nil {
+			return s.lane.retry(s, sel, request.ID)
+		}
 		reply.Futures, err = e.Retry(sel.tasks, sel.failures, func() error { return sel.save(s.lead, request.ID, nil) })
 		return err
 	}, nil
@@ -149,6 +168,14 @@ func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Re
 	sel, err := selectResting(run, request)
 	if err != nil {
 		return nil, err
+	}
+	if s.lane != nil && len(sel.tasks) > 0 {
+		why := fmt.Sprintf("the stage %s has ended: try again once the pipeline has", s.Name)
+		if request.Stage != "" {
+			return nil, usage.Errorf("%s", why)
+		}
+		reply.say("", "left out, as "+why)
+		return nil, nil
 	}
 	goneOn := slices.IndexFunc(c.stages, func(later *stage) bool {
 		return slices.Contains(later.needs, s) && (later.phase == active || later.lead != nil)

@@ -154,7 +154,7 @@ func (c *Coordinator) stageWaitsFor(s stage) []string {
 			return []string{"the end of the input, which is read whole before the run goes to the background"}
 		}
 		return nil
-	case s.phase != active:
+	case s.phase != active, s.lane != nil && s.lane.host().Name != s.Name:
 		return nil
 	case e != nil:
 		running := c.firstSeen[e]

@@ -20,6 +20,8 @@ type call struct {
 	// resolvers is set for a Submit. The results of a Stream wait in results.
 	resolvers []func(executor.Result)
 	ids       []int // of the tasks of a Submit
+	// ended is set for listed tasks.
+	ended Ended
 
 	mu sync.Mutex
 	// changed wakes the reader of results and those that wait for it, and room the intake.

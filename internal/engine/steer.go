@@ -95,6 +95,13 @@ func (c *call) cancelAll(stopped backlog) {
 // ErrEnding says that the engine starts no more tasks.
 var ErrEnding = errors.New("the run is ending")
 
+// Forgive takes failures that are to be retried off the count of Config.MaxFailures.
+func (e *Engine) Forgive(failures int) {
+	e.failing.Lock()
+	defer e.failing.Unlock()
+	e.failures = max(0, e.failures-failures)
+}
+
 // Retry runs tasks of a recorded run again that have ended, under their numbers.
 // It calls commit, which must queue them in the record, once nothing else can
 // keep them from running. Their results go to the Stream of a run that is one

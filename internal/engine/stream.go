@@ -23,13 +23,13 @@ var errLoopLeft = errors.New("the loop over the results was left")
 
 // Stream implements executor.Executor.
 func (e *Engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
-	return e.stream(ctx, Checked(e.Config, tasks))
+	return e.StreamWith(ctx, tasks, nil)
 }
 
 // Resume is Stream for the stored list of tasks of a recorded run. It starts on a
 // large run at once, as it need not read the tasks that are done to know them.
 func (e *Engine) Resume(ctx context.Context) iter.Seq2[executor.Result, error] {
-	return e.stream(ctx, e.Lead.Past.Stored())
+	return e.stream(ctx, nil, func(c *call) error { return c.admitStored() })
 }
 
 // Checked yields the tasks as the record takes them, up to the first that is not valid.
@@ -39,7 +39,7 @@ func Checked(cfg executor.Config, tasks iter.Seq2[executor.Task, error]) iter.Se
 		for task, err := range tasks {
 			var t record.Task
 			if err == nil {
-				t, err = check(cfg, index, task)
+				t, err = Check(cfg, index, task)
 			}
 			if index++; !yield(t, err) || err != nil {
 				return
@@ -48,7 +48,8 @@ func Checked(cfg executor.Config, tasks iter.Seq2[executor.Task, error]) iter.Se
 	}
 }
 
-func (e *Engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]) iter.Seq2[executor.Result, error] {
+// stream yields the results of the tasks that admit takes in. ended may be nil.
+func (e *Engine) stream(ctx context.Context, ended Ended, admit func(*call) error) iter.Seq2[executor.Result, error] {
 	return func(yield func(executor.Result, error) bool) {
 		noResult := executor.Result{Stdout: record.Output{}, Stderr: record.Output{}}
 		c, err := e.newCall(ctx, nil)
@@ -56,10 +57,13 @@ func (e *Engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]
 			yield(noResult, err)
 			return
 		}
+		c.mu.Lock()
+		c.ended = ended
+		c.mu.Unlock()
 		if e.Lead != nil && e.Lead.OneList {
 			e.list.Store(c)
 		}
-		go c.intake(tasks)
+		go c.intake(admit)
 		defer c.abandon()
 
 		stored, cancelled := e.reader(), false
@@ -80,8 +84,8 @@ func (e *Engine) stream(ctx context.Context, tasks iter.Seq2[record.Task, error]
 }
 
 // intake pulls the tasks. It may be left blocked in the caller's sequence.
-func (c *call) intake(tasks iter.Seq2[record.Task, error]) {
-	err := c.admitAll(tasks)
+func (c *call) intake(admit func(*call) error) {
+	err := admit(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.inputOver {
@@ -108,14 +112,10 @@ func (c *call) endsRun(err error) bool {
 	return unwritable || (c.e.Lead != nil && c.e.Lead.OneList && len(c.e.Lead.Submissions()) > 0)
 }
 
-func (c *call) admitAll(tasks iter.Seq2[record.Task, error]) error {
-	index, bytes := 0, 0
-	for t, err := range tasks {
-		if err != nil {
-			return err
-		}
-		bytes += t.Size()
-		if err := c.admitNext(index, t, bytes/(index+1)); err != nil {
+func (c *call) admitStored() error {
+	index := 0
+	for t := range c.e.Lead.Past.Stored() {
+		if err := c.admitNext(index, t, t.Size()); err != nil {
 			return err
 		}
 		index++

@@ -24,7 +24,7 @@ func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	checked := make([]record.Task, len(tasks))
 	for i, t := range tasks {
 		var err error
-		if checked[i], err = check(e.Config, i, t); err != nil {
+		if checked[i], err = Check(e.Config, i, t); err != nil {
 			return nil, err
 		}
 	}
@@ -75,8 +75,8 @@ func (c *call) endSubmit() {
 	}
 }
 
-// check returns a copy of t for the record, or a usage error.
-func check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
+// Check returns a copy of t for the record, or a usage error.
+func Check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
 	if t.Input != nil && t.Func == "" && len(t.Args) == 0 {
 		t.Args = cfg.Warm
 	}
@@ -89,7 +89,7 @@ func check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 		err = errors.Join(checkKind(t), checkText(t))
 	}
 	if err == nil && len(t.Resources) > 0 {
-		err = checkResources(cfg, t.Resources)
+		err = CheckResources(cfg, t.Resources)
 	}
 	if err != nil {
 		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)
@@ -97,8 +97,8 @@ func check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 	return checked, nil
 }
 
-// checkResources holds a task's own resources to the rules for those of the run.
-func checkResources(cfg executor.Config, own map[string]string) error {
+// CheckResources holds a task's own resources to the rules for those of the run.
+func CheckResources(cfg executor.Config, own map[string]string) error {
 	all := resource.Merge(cfg.Resources, own)
 	if err := all.Check(); err != nil {
 		return err

@@ -48,6 +48,9 @@ func (tk Ticket) result(t record.Task, end record.End) executor.Result {
 		c.e.broke(err)
 		r.Err = record.Cancellation(err)
 	}
+	if c.ended != nil {
+		c.ended(new(end), r)
+	}
 	return r
 }
 

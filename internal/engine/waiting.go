@@ -49,7 +49,7 @@ func (e *Engine) standstill() (s standstill) {
 		if s.untaken += c.results.len(); !c.standing.empty() {
 			s.untaken, s.nextStanding = s.untaken+1, s.nextStanding+c.standing.first().id
 		}
-		s.starved = s.starved || (c.streams() && !c.inputOver && c.waiting.empty())
+		s.starved = s.starved || (c.streams() && c.ended == nil && !c.inputOver && c.waiting.empty())
 		c.mu.Unlock()
 	}
 	s.calls = len(calls)

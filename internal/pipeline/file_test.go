@@ -22,8 +22,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func parse(text string) ([]*Stage, error) {
-	return Parse("f", []byte(text), []string{"jobs", "job-resources"})
+func stagesIn(text string) ([]*Stage, error) {
+	f, err := parse("f", []byte(text), []string{"jobs", "job-resources"})
+	if err != nil {
+		return nil, err
+	}
+	return f.Stages, nil
 }
 
 // file returns a pipeline whose stages have these keys, one stage to a line from line 2.
@@ -42,7 +46,7 @@ func show(stages []*Stage) string {
 		if s.AllowFailures {
 			words = append(words, "allow-failures")
 		}
-		for _, p := range s.Keys {
+		for _, p := range s.keys {
 			words = append(words, p.Key)
 		}
 		shown = append(shown, strings.Join(words, " "))
@@ -62,7 +66,7 @@ func TestParse(t *testing.T) {
 		{"a script", "stages:\n- name: a\n  shell: |\n    cat <<E\n    x\n    E\n\n", `2:a [] ["cat <<E\nx\nE"] shell`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if stages, err := parse(c.text); err != nil || show(stages) != c.want {
+			if stages, err := stagesIn(c.text); err != nil || show(stages) != c.want {
 				t.Errorf("got %s, %v, want %s", show(stages), err, c.want)
 			}
 		})
@@ -91,7 +95,7 @@ func TestParseNamesEachMistakeAndItsLine(t *testing.T) {
 		{file(a + ", needs: a"), "f:2: the stages wait for each other: a needs a;"},
 		{file(a+", needs: b", "name: b, command: x"), "f:3: the stages wait for each other: a needs b needs a;"},
 	} {
-		if _, err := parse(c.text); !errors.Is(err, usage.Err) || !strings.HasPrefix(err.Error(), c.want) {
+		if _, err := stagesIn(c.text); !errors.Is(err, usage.Err) || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%q: got %v, want %s", c.text, err, c.want)
 		}
 	}
@@ -124,7 +128,7 @@ func TestNeedsAreAcceptedExactlyIfTheyHaveNoCycle(t *testing.T) {
 			keys = append(keys, "command: x, name: "+name+written)
 			want = append(want, &Stage{Name: name, Line: i + 2, Needs: needs, Command: []string{"x"}})
 		}
-		got, err := parse(file(keys...))
+		got, err := stagesIn(file(keys...))
 		if (err == nil) != canAllRun(want) || err == nil && show(got) != show(want) {
 			t.Fatalf("%s gave %s, %v", file(keys...), show(got), err)
 		}
@@ -142,7 +146,7 @@ func TestAnyEditGivesStagesThatCanRunOrALine(t *testing.T) {
 			to := min(from+rapid.IntRange(0, 6).Draw(t, "length"), len(text))
 			text = text[:from] + pieces.Draw(t, "piece") + text[to:]
 		}
-		stages, err := parse(text)
+		stages, err := stagesIn(text)
 		if err == nil && !canAllRun(stages) || err != nil && (!errors.Is(err, usage.Err) || !form.MatchString(err.Error())) {
 			t.Fatalf("%q gave %s, %v", text, show(stages), err)
 		}

@@ -15,7 +15,26 @@ type Command struct {
 	// Overrides are flags that win over the keys of a pipeline's stages.
 	Overrides [][2]Text `json:"overrides,omitempty"`
 
+	Wishes Wishes `json:"wishes,omitzero"`
+
 	saved bool
+}
+
+// Wishes are what was asked of tasks that declare files.
+type Wishes struct {
+	// Set holds NAME=VALUE for each parameter that was changed, and Container is the stages' default.
+	Set       []Text `json:"set,omitempty"`
+	Container Text   `json:"container,omitempty"`
+	// Redo, RedoAll and Adopt are for the tasks that have not run since the coordinator of the number Since began.
+	Redo    []Text `json:"redo,omitempty"`
+	RedoAll bool   `json:"redo_all,omitempty"`
+	Adopt   bool   `json:"adopt,omitempty"`
+	Since   int    `json:"since,omitempty"`
+
+	Until       Text `json:"until,omitempty"`
+	KeepPartial bool `json:"keep_partial,omitempty"`
+	// HashLimit is in bytes. It is 0 for the default, and negative for no hashes.
+	HashLimit int64 `json:"hash_limit,omitempty"`
 }
 
 // Command returns the zero Command, with the run's time, for a run that only a

@@ -130,6 +130,9 @@ type Attempt struct {
 	Late   bool `json:"late,omitempty"`
 	// Checkpoint is a fingerprint of the task's checkpoints as it found them.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// CPUs and Memory are set if they were filled into the task.
+	CPUs   int   `json:"cpus,omitempty"`
+	Memory int64 `json:"memory,omitempty"`
 	// Seen is set for a task with Files.
 	Seen *Seen `json:"seen,omitempty"`
 }

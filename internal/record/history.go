@@ -71,6 +71,12 @@ func (r *Run) History() (*History, error) {
 	return h, nil
 }
 
+// Holds reports whether the record has a task, and its success.
+func (h *History) Holds(id int) bool {
+	_, stored := h.tasks.find(id)
+	return stored && h.state.cell(id).phase() == succeeded
+}
+
 // Reader returns a reader for the stored tasks.
 func (h *History) Reader() *TaskReader { return &TaskReader{index: h.tasks} }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -35,6 +36,11 @@ func (t Task) Filled(slot int) Task {
 	return t.convert(func(s string) string { return latebound.Fill(s, t.ID, slot) })
 }
 
+// NeedsSize reports whether the task holds {%cpus} or {%mem}.
+func (t Task) NeedsSize() bool {
+	return slices.ContainsFunc(t.Args, latebound.HoldsSize) || slices.ContainsFunc(t.Env, latebound.HoldsSize) || latebound.HoldsSize(t.Dir)
+}
+
 // Sized returns the task with {%cpus} and {%mem} filled in.
 func (t Task) Sized(cpus int, memory int64) Task {
 	return t.convert(func(s string) string { return latebound.FillSize(s, cpus, memory) })
@@ -43,6 +49,9 @@ func (t Task) Sized(cpus int, memory int64) Task {
 // Result returns e as the result of t, without its output. The reason, if
 // there is one, says why a cancelled task was cancelled.
 func (e *End) Result(t Task, reason error) executor.Result {
+	if e.CPUs > 0 {
+		t = t.Sized(e.CPUs, e.Memory)
+	}
 	t = t.Filled(e.Slot)
 	if len(e.Resized)+len(e.Grown) > 0 {
 		t.Resources = resource.Raise(resource.Merge(t.Resources, e.Resized), e.Grown)

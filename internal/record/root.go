@@ -85,6 +85,15 @@ func (root Root) Named(name string, fresh bool) (*Run, error) {
 	}
 }
 
+// Existing is Named for a reader: it returns nil if there is no such run, or no name.
+func (root Root) Existing(name string) (*Run, error) {
+	stem, number, err := root.lastNamed(name, root.foreignTest())
+	if err != nil || number == 0 || name == "" {
+		return nil, err
+	}
+	return Open(root.path(stem + strconv.Itoa(number)))
+}
+
 // lastNamed returns what the ids for a name start with, and the number that follows
 // in the id of the run that has the name: the highest that has begun, of those that are not left out.
 func (root Root) lastNamed(name string, leftOut func(id string) bool) (stem string, last int, err error) {

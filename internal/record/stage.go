@@ -89,6 +89,11 @@ func (r *Run) OpenStage(s Stage) (*Run, error) {
 	return run, err
 }
 
+// SegmentOfStage returns the name by which one stage's run finds a segment of another's.
+func SegmentOfStage(dir, segment string) string {
+	return filepath.Join("..", "..", dir, outputDir, segment)
+}
+
 // StageDir returns the name of the directory of a stage's run. The basis is text
 // that changes whenever the stage must start afresh, so nothing has to remember the name.
 func StageDir(name, basis string) string {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -17,7 +16,6 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
-	"github.com/jobfan/jobfan/internal/text/latebound"
 	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
@@ -31,6 +29,9 @@ var warnOfShortage sync.Once
 func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.End, error) {
 	checkpoints := r.checkpointDir(t)
 	start.Checkpoint = Fingerprint(checkpoints)
+	if t.NeedsSize() {
+		start.CPUs, start.Memory = r.granted(s, t)
+	}
 	end := record.End{Attempt: start}
 	if checkpoints != "" {
 		if err := record.Persist(checkpoints, func() error { return os.MkdirAll(checkpoints, 0o777) }); err != nil {
@@ -126,7 +127,7 @@ func (s *Slot) withTimeout() (context.Context, context.CancelFunc) {
 
 // command returns the process for a task, or for a warm worker if t has no id.
 func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr io.Writer) process.Command {
-	if slices.ContainsFunc(t.Args, latebound.HoldsSize) || slices.ContainsFunc(t.Env, latebound.HoldsSize) || latebound.HoldsSize(t.Dir) {
+	if t.NeedsSize() {
 		t = t.Sized(r.granted(s, t))
 	}
 	t = t.Filled(s.number)

@@ -74,7 +74,9 @@ func (r *Runner) watchFiles(ctx context.Context, t record.Task, start *record.At
 	return w, nil
 }
 
-func (w *fileWatch) keepsPartial() bool { return w.briefing.KeepPartial || HasCheckpoint(w.checkpoints) }
+func (w *fileWatch) keepsPartial() bool {
+	return w.briefing.KeepPartial || HasCheckpoint(w.checkpoints)
+}
 
 // HasCheckpoint reports whether a task has saved anything in its directory, which may be "".
 func HasCheckpoint(dir string) bool {

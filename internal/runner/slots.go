@@ -69,6 +69,11 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		// Idle workers may hold the room. The slot's own goes last: two runners could wait for each other's.
 		idle := r.busy == 0
 		r.evict(func(other *Slot) bool { return other != s || (idle && r.leases() == 1) })
+		for _, other := range r.machine.runners { // a later stage may wait for this one, with its workers loaded
+			if idle && other.place.Rank > 0 && other.keepsLeases && other != r && len(other.queue) == 0 {
+				other.evict(func(*Slot) bool { return true })
+			}
+		}
 		return nil
 	}
 	s.busy, s.task, s.controls = true, w.task, controls

@@ -1,4 +1,4 @@
-package cli
+package input
 
 import (
 	"fmt"
@@ -14,8 +14,8 @@ import (
 // Each is listed by itself, and their number doubles with every {a,b}.
 const maxAlternatives = 10_000
 
-// checkGlob finds the faults that show without listing anything.
-func checkGlob(pattern string) error {
+// CheckGlob finds the faults that show without listing anything.
+func CheckGlob(pattern string) error {
 	if !doublestar.ValidatePattern(pattern) {
 		return fmt.Errorf(`%q is no pattern; close its [ or {, or put \ before it`, pattern)
 	}
@@ -51,8 +51,8 @@ func alternatives(pattern string) int {
 	return levels[0].after
 }
 
-// listGlobs returns the paths that match any of the patterns, in order.
-func listGlobs(patterns []string) (paths []string, err error) {
+// Glob returns the paths that match any of the patterns, in order.
+func Glob(patterns []string) (paths []string, err error) {
 	for _, pattern := range patterns {
 		matches, err := doublestar.FilepathGlob(pattern, doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
 		if err != nil {
@@ -60,9 +60,14 @@ func listGlobs(patterns []string) (paths []string, err error) {
 		}
 		paths = append(paths, matches...)
 	}
-	if len(paths) == 0 {
-		return nil, usage.Errorf("no file matches %s (from the directory of the run; ~ and variables are not expanded)", strings.Join(patterns, " or "))
-	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// CheckMatched returns a usage error if the patterns have matched no path.
+func CheckMatched(patterns, paths []string) error {
+	if len(paths) > 0 {
+		return nil
+	}
+	return usage.Errorf("no file matches %s (from the directory of the run; ~ and variables are not expanded)", strings.Join(patterns, " or "))
 }

@@ -13,11 +13,11 @@ import (
 )
 
 // repeatable are the flags whose values add up, so that a file may list them.
-var repeatable = []string{"setup", "env", "job-resources", "input", "range", "table"}
+var repeatable = []string{"setup", "env", "job-resources", "input", "range", "table", "group-by", "role", "until"}
 
 // FromNode returns the settings that one key of a file makes: none if it has
 // no value. The key is a flag's name, with - or _. A repeatable flag also takes
-// a list, and env and job-resources a map.
+// a list, and env, role and job-resources a map.
 func (t *Table) FromNode(file string, pair yamlfile.Pair) (settings []Setting, err error) {
 	name, err := t.nameOf(file, pair)
 	if err != nil {
@@ -28,7 +28,7 @@ func (t *Table) FromNode(file string, pair yamlfile.Pair) (settings []Setting, e
 	case v.Kind == yamlfile.Null:
 	case v.Kind == yamlfile.List && slices.Contains(repeatable, name):
 		values = v.Items
-	case v.Kind == yamlfile.Map && name == "env":
+	case v.Kind == yamlfile.Map && (name == "env" || name == "role"):
 		values, err = envValues(file, v)
 	case v.Kind == yamlfile.Map && name == "job-resources":
 		values, err = resourceValues(file, pair)

@@ -6,9 +6,11 @@
 package options
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -83,6 +85,16 @@ type funcValue struct {
 func (v *funcValue) Set(text string) error { return v.set(text) }
 func (v *funcValue) String() string        { return "" }
 func (v *funcValue) IsBoolFlag() bool      { return v.isSwitch }
+
+// Positive returns a Value for a number that is 1 or more.
+func Positive(field *int) flag.Value {
+	return Func(func(text string) (err error) {
+		if *field, err = strconv.Atoi(text); err != nil || *field < 1 {
+			return errors.New("want a whole number, 1 or more")
+		}
+		return nil
+	})
+}
 
 // VisitAll calls fn for each spelling of each flag.
 func (t *Table) VisitAll(fn func(*flag.Flag)) { t.set.VisitAll(fn) }

@@ -1,12 +1,10 @@
-package cli
+package pipeline
 
 import (
 	"errors"
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/text/usage"
 	_ "github.com/jobfan/jobfan/local"
 )
@@ -40,8 +38,7 @@ func TestMistakesInAPipelineFile(t *testing.T) {
 		first + "    distribution-strategy: slrum\n":      `unknown distribution strategy "slrum"`,
 		first + "    job-resources: {mem: 1.5G}\n":        "1536M",
 	} {
-		c := &common{con: console.New(os.Stdout, os.Stderr)}
-		if _, err := c.readStages("p.yaml", []byte(text), nil, nil); !errors.Is(err, usage.Err) || !strings.Contains(err.Error(), want) {
+		if _, err := Load("p.yaml", []byte(text), Options{}); !errors.Is(err, usage.Err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
 		}
 	}

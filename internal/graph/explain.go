@@ -1,0 +1,214 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// Explain pretends that every task which has to run succeeds, and changes all that it
+// writes. So it foretells no less than what a real run would do. It changes no file.
+func Explain(ctx context.Context, stages []Stage, past func() (*Past, error), opts Options) (*Graph, error) {
+	g, err := begin(ctx, stages, past, opts)
+	if err != nil {
+		return nil, err
+	}
+	g.pretending = true
+	for more := true; more; {
+		more = false
+		for i := range g.stages {
+			for _, t := range g.News(i) {
+				if t.state == Ready {
+					g.pretendSuccess(t)
+					more = true
+				}
+			}
+			g.settle()
+		}
+	}
+	if g.Conclude(); ctx.Err() != nil {
+		return nil, record.Cancellation(context.Cause(ctx))
+	}
+	return g, g.firstError()
+}
+
+// pretended stands for the success of a task whose files alone matter.
+var pretended = &entry{origin: 1}
+
+func (g *Graph) pretendSuccess(t *Task) {
+	if t.more == nil || !t.more.remake {
+		if t.entry = pretended; len(t.writes) == 0 {
+			t.entry = &entry{origin: rand.Uint64()}
+		}
+		t.unknown = slices.ContainsFunc(t.writes, func(f *file) bool { return f.pattern })
+		t.stage.unsure = t.stage.unsure || t.unknown
+		for _, f := range t.writes {
+			f.vouched, f.origin, f.now.Hash = true, 0, rand.Uint64()
+		}
+	}
+	g.resolve(t, Succeeded)
+}
+
+// mayChange reports whether, in a pretended run, a task has written a file that t reads.
+func (g *Graph) mayChange(t *Task, f *file) bool {
+	if !g.pretending {
+		return false
+	}
+	wrote := func(w *Task) bool { return w != t && w.state == Succeeded && (w.more == nil || !w.more.remake) }
+	if f.writer != nil {
+		return wrote(f.writer)
+	}
+	return slices.ContainsFunc(g.stages[:t.stage.index], func(s *stage) bool { return s.unsure && s.mayWrite(f) }) ||
+		slices.ContainsFunc(g.writtenInReadDirs([]*Task{t})[f.path], func(inner *file) bool { return wrote(inner.writer) })
+}
+
+// pretendLate resolves a task whose inputs only a real run would know, and reports whether t is one.
+func (g *Graph) pretendLate(t *Task) bool {
+	unknown := slices.IndexFunc(t.rows, func(r row) bool {
+		if r.from == nil || r.only != nil || r.from.state == Replaced {
+			return false
+		}
+		return r.from.unknown || (t.stage.Scatter && r.from.entry == pretended && r.from.stage.writesDirs())
+	})
+	if !t.late || unknown < 0 {
+		return false
+	}
+	t.unknown, t.why, t.subject, t.stage.unsure = true, inputsUnknown, t.rows[unknown].from.stage.Name, true
+	g.resolve(t, Succeeded)
+	return true
+}
+
+// pretendStart gives up on a stage whose inputs only a real run could list, and reports whether s is one.
+func (g *Graph) pretendStart(s *stage) bool {
+	var before []string
+	for _, other := range g.stages {
+		if s.upstream[other] && (other.unsure || slices.ContainsFunc(other.tasks, func(t *Task) bool { return t.state != UpToDate })) {
+			before = append(before, other.Name)
+			s.unsure = s.unsure || other.unsure || other.vague || other.writesDirs() || len(other.Spec.Writes) == 0
+		}
+	}
+	listable := !slices.ContainsFunc(g.tables(s), func(f *file) bool { return g.mayChange(s.start, f) || !exists(f.path) })
+	for _, patterns := range s.Globs {
+		if _, err := g.glob(s, patterns); err != nil {
+			listable = false
+		}
+	}
+	if s.start.subject = strings.Join(before, " and "); listable || len(before) == 0 {
+		s.unlisted = s.unsure
+		return false
+	}
+	g.giveUp(s, s.start.subject)
+	return true
+}
+
+func (g *Graph) giveUp(s *stage, after string) {
+	s.unsure, s.unlisted, s.start.subject = true, true, after
+	s.version = rand.Uint64()
+	g.meet(s.end)
+	for _, child := range g.stages {
+		if child.parent == s {
+			g.giveUp(child, after)
+		}
+	}
+}
+
+// A Forecast is a task that would run, or stands for some that are not known yet.
+type Forecast struct {
+	Stage, Why string
+	// Task has only Labels, or nothing, if it stands for others.
+	Task record.Task
+}
+
+// Forecasts yields what Explain has found, stage by stage.
+func (g *Graph) Forecasts(yield func(Forecast) bool) {
+	for _, s := range g.stages {
+		for t := range standing(s.tasks) {
+			if t.state != Succeeded {
+				continue
+			}
+			f := Forecast{Stage: s.Name, Why: t.Why()}
+			if t.late {
+				f.Task.Labels = t.labels()
+			} else {
+				f.Task = g.Task(t)
+			}
+			if !yield(f) {
+				return
+			}
+		}
+		if s.start.why = inputsUnknown; s.unlisted && !yield(Forecast{Stage: s.Name, Why: s.start.Why()}) {
+			return
+		}
+	}
+}
+
+// Undeclared returns a warning for each stage whose commands name files that exist, and that they neither read nor write.
+func (g *Graph) Undeclared() (warnings []string) {
+	const mostNamed, mostRemembered = 3, 100_000
+	isFile, declared := map[string]bool{}, map[string]bool{}
+	for i, s := range g.stages {
+		var named []string
+		for t := range g.Tasks(i) {
+			if s.omitted || len(named) == mostNamed {
+				break
+			}
+			task := g.Task(t)
+			clear(declared)
+			for _, f := range slices.Concat(t.reads, t.writes) {
+				declared[f.path] = true
+			}
+			for _, word := range wordsOf(roster.Command(task.Args)) {
+				if task.Dir != "" && !filepath.IsAbs(word) {
+					word = filepath.Join(task.Dir, word)
+				}
+				path := g.clean(word)
+				if declared[path] || slices.Contains(named, path) {
+					continue
+				}
+				regular, known := isFile[path]
+				if !known {
+					if regular = isUsersFile(path); len(isFile) < mostRemembered {
+						isFile[path] = regular
+					}
+				}
+				if regular && len(named) < mostNamed && !slices.ContainsFunc(slices.Collect(parents(path)), func(dir string) bool { return declared[dir] }) {
+					named = append(named, path)
+				}
+			}
+		}
+		if len(named) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%sthe command names %s, which it neither reads nor writes, so a change there would rerun nothing: add that to reads or writes",
+				s.prefix(), strings.Join(named, " and ")))
+		}
+	}
+	return warnings
+}
+
+// wordsOf returns all in a command that may be a path.
+func wordsOf(args []string) (words []string) {
+	for i, arg := range args {
+		if arg != "" && (i > 0 || strings.Contains(arg, "/")) && len(arg) < 256 {
+			words = append(words, arg)
+		}
+		if strings.ContainsAny(arg, " \t\n=") {
+			words = append(words, strings.FieldsFunc(arg, func(r rune) bool { return strings.ContainsRune(" \t\n=|&;<>()'\"`", r) })...)
+		}
+	}
+	return words
+}
+
+// isUsersFile reports whether a path is a regular file, and no part of the system.
+func isUsersFile(path string) bool {
+	if slices.ContainsFunc([]string{"/usr/", "/bin/", "/sbin/", "/etc/", "/proc/", "/sys/", "/dev/"}, func(dir string) bool { return strings.HasPrefix(path, dir) }) {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

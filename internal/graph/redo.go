@@ -1,0 +1,72 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/text/usage"
+)
+
+// cutRedo splits STAGE:column=value. A stage may have a colon in its name.
+func (g *Graph) cutRedo(text string) (s *stage, selector string, err error) {
+	for _, s := range g.stages {
+		if rest, ok := strings.CutPrefix(text, s.Name); ok && (rest == "" || (rest[0] == ':' && strings.Contains(rest, "="))) {
+			return s, strings.TrimPrefix(rest, ":"), nil
+		}
+	}
+	name, _, selects := strings.Cut(text, ":")
+	if _, err := g.stageNamed("--redo", name); err != nil || !selects {
+		return nil, "", err
+	}
+	return nil, "", usage.Errorf("--redo %s: write STAGE, or STAGE:column=value", text)
+}
+
+func (g *Graph) stageNamed(flag, name string) (*stage, error) {
+	var names []string
+	for _, s := range g.stages {
+		if names = append(names, s.Name); s.Name == name {
+			return s, nil
+		}
+	}
+	if near := usage.Nearest(name, names); near != "" {
+		return nil, usage.Errorf("%s: there is no stage %q; did you mean %s?", flag, name, near)
+	}
+	return nil, usage.Errorf("%s: there is no stage %q; the stages are %.300s", flag, name, strings.Join(names, ", "))
+}
+
+func (g *Graph) checkRedo() error {
+	for _, text := range g.opts.Redo {
+		if _, _, err := g.cutRedo(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseRedo finds what Options.Redo means for a stage with these inputs.
+func (g *Graph) parseRedo(s *stage, rows []row) error {
+	for _, text := range g.opts.Redo {
+		named, selector, _ := g.cutRedo(text)
+		if named != s {
+			continue
+		}
+		selects := func([]string) bool { return true }
+		if column, value, ok := strings.Cut(selector, "="); ok {
+			var err error
+			if selects, err = s.form.Selector(column, value); err != nil {
+				return usage.Errorf("--redo %s: %w", text, err)
+			}
+			if !slices.ContainsFunc(rows, func(r row) bool { return selects(r.cells) }) {
+				return usage.Errorf("--redo %s: no input has %q in %s", text, value, column)
+			}
+		}
+		s.redo = append(s.redo, selects)
+	}
+	return nil
+}
+
+func (t *Task) isRedone() bool {
+	return slices.ContainsFunc(t.stage.redo, func(selects func([]string) bool) bool {
+		return slices.ContainsFunc(t.rows, func(r row) bool { return selects(r.cells) })
+	})
+}
