@@ -16,7 +16,8 @@ install_missing() {
 	local pair missing=() PATH=$PATH:/usr/sbin:/sbin
 	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
 	for pair in tmux:tmux parallel:parallel man:man-db python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium \
-		zsh:zsh fish:fish groff:groff-base sshfs:sshfs /usr/lib/openssh/sftp-server:openssh-sftp-server; do
+		zsh:zsh fish:fish groff:groff-base sshfs:sshfs /usr/lib/openssh/sftp-server:openssh-sftp-server \
+		bwa:bwa samtools:samtools bcftools:bcftools; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
 	if ((${#missing[@]})); then
