@@ -72,6 +72,9 @@ func (c *common) typedAny(names string) string {
 }
 
 func (l *leader) leadOrExplain(ctx context.Context, explain, dryRun bool) error {
+	if l.spec.DefaultName != "" {
+		postponeCollecting()
+	}
 	if !explain && !dryRun {
 		return l.lead(ctx)
 	}

@@ -33,6 +33,15 @@ func tuneRuntime() {
 	})
 }
 
+// postponeCollecting lets the heap grow to a size that matters before the first
+// collection. Nearly all that a plan allocates stays in use, so collecting would only slow it.
+func postponeCollecting() {
+	// Pages that are never touched take no memory, and the next collection frees them.
+	ballast := make([]byte, 48<<20)
+	runtime.GC()
+	runtime.KeepAlive(ballast)
+}
+
 // collectSoonerOnceLarge halves the garbage that a large heap may hold: login
 // nodes are shared, and with few pointers collecting is cheap. A small heap would
 // only be collected all the time, so this looks again after each collection.

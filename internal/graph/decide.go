@@ -250,8 +250,8 @@ func (g *Graph) Finish(t *Task, dir string, end *record.End) {
 
 // vouch takes the files of a task as they are given, and adds those that its patterns have matched.
 func (g *Graph) vouch(t *Task, files []record.File) error {
-	for _, wrote := range files {
-		f := g.file(string(wrote.Path))
+	for i, wrote := range files {
+		f := g.fileOf(t, i, string(wrote.Path))
 		if f.writer != t || f.inside {
 			pattern := slices.IndexFunc(t.writes, func(p *file) bool {
 				return p.pattern && outputs.Covers(record.Target{Path: record.Text(p.path), Pattern: true}, f.path)

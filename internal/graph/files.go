@@ -44,6 +44,14 @@ func (g *Graph) file(path string) *file {
 	return f
 }
 
+// fileOf is file for a path that is likely to be the task's target of this index, which spares a look-up.
+func (g *Graph) fileOf(t *Task, index int, path string) *file {
+	if index < len(t.writes) && t.writes[index].path == path {
+		return t.writes[index]
+	}
+	return g.file(path)
+}
+
 // parents yields the directories above a path, as far as it names them.
 func parents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -71,8 +79,12 @@ func (g *Graph) declare(t *Task, task *record.Task, reads []string, targets []in
 	if image := task.Container; image != "" && (isUsersFile(image) || g.files[g.clean(image)].written()) {
 		reads = append(slices.Clip(reads), image)
 	}
-	for _, path := range reads {
-		if f := g.file(path); !seen[f] && (seen != nil || !slices.Contains(t.reads, f)) {
+	from := t
+	if len(t.rows) > 0 && t.rows[0].from != nil {
+		from = t.rows[0].from
+	}
+	for i, path := range reads {
+		if f := g.fileOf(from, i, path); !seen[f] && (seen != nil || !slices.Contains(t.reads, f)) {
 			if t.reads, f.read = append(t.reads, f), true; seen != nil {
 				seen[f] = true
 			}

@@ -94,6 +94,8 @@ type Graph struct {
 	pretending bool
 
 	edited, overtaken []string
+	// standing counts the files of the past that are known to be up to date. If that is all, none is an orphan.
+	standing int
 }
 
 // A stage is a Stage and how far it has come.

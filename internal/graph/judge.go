@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -157,7 +158,7 @@ func (g *Graph) judgeReads(t *Task, e *entry) (why reason, subject string) {
 		}
 		switch was := &e.reads[i]; {
 		case g.mayChange(t, f):
-			pending = f.path
+			pending = cmp.Or(pending, f.path)
 		case !g.sameRead(f, was):
 			return readChanged, f.path
 		}
@@ -195,8 +196,11 @@ func (g *Graph) sameRead(f *file, was *record.File) bool {
 
 // judgeWrites sees that the files of a success are still its own.
 func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
+	plain := len(t.writes) == 1 && len(e.wrote) == 1 && !t.writes[0].pattern // e was found by its one file
 	for _, f := range t.targets() {
-		if last := g.past.last[f.path].entry; last == nil {
+		if plain {
+			break
+		} else if last := g.past.last[f.path].entry; last == nil {
 			return outputMissing, f.path
 		} else if last != e {
 			return overwritten, f.path + " was last written by another task"
@@ -208,7 +212,7 @@ func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
 	gone, edited := false, []*file(nil)
 	for i := range e.wrote {
 		was := &e.wrote[i]
-		f := g.file(string(was.Path))
+		f := g.fileOf(t, i, string(was.Path))
 		if f.writer != t && !slices.ContainsFunc(t.writes, func(f *file) bool { return f.pattern }) {
 			continue // it is no longer declared
 		}
@@ -216,7 +220,7 @@ func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
 			f.now, _ = record.AwaitFile(g.ctx, *was)
 		}
 		switch {
-		case g.past.last[f.path].entry != e:
+		case !plain && g.past.last[f.path].entry != e:
 			return overwritten, f.path + " was last written by another task"
 		case !f.now.Exists() && t.stage.Temporary && g.hasReaders(t):
 			gone = true
@@ -240,7 +244,9 @@ func (g *Graph) accept(t *Task, e *entry, gone bool, edited []*file) (why reason
 	for i, f := range edited {
 		stamps[i] = f.now
 	}
-	t.entry = e
+	if t.entry = e; e.dir != "" && len(e.wrote) == len(t.writes) {
+		g.standing += len(e.wrote)
+	}
 	if g.vouch(t, e.wrote) != nil {
 		return overwritten, "another task now writes a file that its pattern had matched"
 	}

@@ -19,6 +19,7 @@ type codec struct {
 	reading bool
 	out     []byte
 	in      string
+	at      int
 	// files is handed out piece by piece, which spares an allocation for each list.
 	files []record.File
 }
@@ -28,20 +29,29 @@ func (c *codec) number(n *uint64) {
 		c.out = binary.AppendUvarint(c.out, *n)
 		return
 	}
-	*n = 0
-	for shift := 0; ; shift += 7 {
-		b := c.in[0]
-		c.in, *n = c.in[1:], *n|uint64(b&0x7f)<<shift
-		if b < 0x80 {
+	var read uint64
+	for shift, at := 0, c.at; ; shift, at = shift+7, at+1 {
+		b := c.in[at]
+		if read |= uint64(b&0x7f) << shift; b < 0x80 {
+			*n, c.at = read, at+1
 			return
 		}
 	}
 }
 
+// wide is number for one that mostly needs all its bits.
+func wide[T int64 | uint64](c *codec, n *T) {
+	if c.reading {
+		*n, c.at = T(binary.LittleEndian.Uint64([]byte(c.in[c.at:c.at+8]))), c.at+8
+	} else {
+		c.out = binary.LittleEndian.AppendUint64(c.out, uint64(*n))
+	}
+}
+
 func integer[T ~int | ~int32 | ~int64](c *codec, n *T) {
-	wide := uint64(*n)
-	c.number(&wide)
-	*n = T(wide)
+	unsigned := uint64(*n)
+	c.number(&unsigned)
+	*n = T(unsigned)
 }
 
 func (c *codec) flag(b *bool) {
@@ -56,7 +66,7 @@ func (c *codec) flag(b *bool) {
 func text[T ~string](c *codec, s *T) {
 	size := len(*s)
 	if integer(c, &size); c.reading {
-		*s, c.in = T(c.in[:size]), c.in[size:]
+		*s, c.at = T(c.in[c.at:c.at+size]), c.at+size
 	} else {
 		c.out = append(c.out, *s...)
 	}
@@ -74,9 +84,9 @@ func (c *codec) fileList(list *[]record.File) {
 		f := &(*list)[i]
 		text(c, &f.Path)
 		integer(c, &f.Size)
-		integer(c, &f.Time)
-		c.number(&f.Hash)
-		c.number(&f.Origin)
+		wide(c, &f.Time)
+		wide(c, &f.Hash)
+		wide(c, &f.Origin)
 		c.flag(&f.Dir)
 		c.flag(&f.Kept)
 	}
@@ -97,7 +107,7 @@ func (c *codec) entry(e *entry) {
 		c.number(&e.recipe[i])
 	}
 	c.number(&e.basis)
-	c.number(&e.origin)
+	wide(c, &e.origin)
 	names := len(e.names)
 	if integer(c, &names); c.reading && names > 0 {
 		e.names = make([]string, names)

@@ -122,6 +122,9 @@ func (g *Graph) Remarks() (remarks []string) {
 
 // orphans returns the files that jobfan made for tasks which no longer exist.
 func (g *Graph) orphans() (paths []string) {
+	if g.standing == len(g.past.last) && !slices.ContainsFunc(g.stages, func(s *stage) bool { return s.vague }) {
+		return nil
+	}
 	// A plain run may be given other inputs each time.
 	if slices.ContainsFunc(g.stages, func(s *stage) bool { return s.Name == "" || s.unsure || (s.isVague() && !s.end.resolved()) }) {
 		return nil
