@@ -103,7 +103,7 @@ func Explain(ctx context.Context, file string, opts Options) (stale []Stale, err
 		return nil, err
 	}
 	for f := range g.Forecasts {
-		stale = append(stale, Stale{f.Stage, f.Task.Filled(0).Public(), f.Why})
+		stale = append(stale, Stale{f.Stage, f.Task().Filled(0).Public(), f.Why})
 	}
 	return stale, nil
 }

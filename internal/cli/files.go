@@ -72,9 +72,6 @@ func (c *common) typedAny(names string) string {
 }
 
 func (l *leader) leadOrExplain(ctx context.Context, explain, dryRun bool) error {
-	if l.spec.DefaultName != "" {
-		postponeCollecting()
-	}
 	if !explain && !dryRun {
 		return l.lead(ctx)
 	}
@@ -101,12 +98,12 @@ func (l *leader) explain(g *graph.Graph) error {
 	err := l.con.Text(func(out io.Writer) (err error) {
 		var line []byte
 		for f := range g.Forecasts {
-			t := f.Task.Filled(0).Public()
 			if l.print.JSON {
+				t := f.Task().Filled(0).Public()
 				r := forecastRecord{f.Stage, append([]string{}, t.Labels...), append([]string{}, roster.Command(t.Args)...), append([]string{}, t.Writes...), f.Why}
 				line, _ = json.Append(line[:0], &r, 0) // no value of these types fails
 			} else {
-				line = append(line[:0], escape.Terminal(forecastText(f.Stage, t, f.Why))...)
+				line = append(line[:0], escape.Terminal(forecastText(f))...)
 			}
 			line = append(line, '\n')
 			if _, err := out.Write(line); err != nil {
@@ -133,24 +130,28 @@ func (l *leader) explain(g *graph.Graph) error {
 }
 
 // forecastText names a task by what it writes, or else by its command or its inputs.
-func forecastText(stage string, t executor.Task, why string) string {
-	name := strings.Join(t.Writes, " ")
-	if name == "" && len(t.Args) > 0 {
-		name = input.TaskLine(t)
-	} else if name == "" {
-		name = strings.Join(t.Labels, " ")
+func forecastText(f graph.Forecast) string {
+	name := strings.Join(f.Writes(), " ")
+	if name == "" {
+		t := f.Task().Public()
+		if name = strings.Join(t.Labels, " "); len(t.Args) > 0 {
+			name = input.TaskLine(t)
+		}
 	}
-	return strings.Join(slices.DeleteFunc([]string{stage, escape.Brief(name, briefLength), why}, func(s string) bool { return s == "" }), ": ")
+	if len(name) > briefLength {
+		name = escape.Brief(name, briefLength)
+	}
+	return strings.Join(slices.DeleteFunc([]string{f.Stage, name, f.Why}, func(s string) bool { return s == "" }), ": ")
 }
 
 // dryRunGraph prints the commands of the tasks that would run.
 func (l *leader) dryRunGraph(g *graph.Graph) error {
 	byStage, unknown := map[string][]executor.Task{}, map[string]string{}
 	for f := range g.Forecasts {
-		if len(f.Task.Args) == 0 {
+		if t := f.Task(); len(t.Args) == 0 {
 			unknown[f.Stage] = ": " + f.Why
 		} else {
-			byStage[f.Stage] = append(byStage[f.Stage], f.Task.Public())
+			byStage[f.Stage] = append(byStage[f.Stage], t.Public())
 		}
 	}
 	for i, s := range l.spec.Stages {

@@ -58,7 +58,12 @@ func (l *leader) lead(ctx context.Context) error {
 			l.cancel(interruption{signal: syscall.SIGHUP, leave: true})
 		}
 	}
+	planned := func() {}
+	if l.spec.DefaultName != "" {
+		planned = postponeCollecting()
+	}
 	c, err := coordinator.Open(ctx, l.spec)
+	planned()
 	if led, ok := errors.AsType[*record.LedError](err); ok {
 		return fmt.Errorf("%w\n%s", err, l.cureForLed(led))
 	} else if err != nil {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/sys/machine"
@@ -33,24 +34,39 @@ func tuneRuntime() {
 	})
 }
 
-// postponeCollecting lets the heap grow to a size that matters before the first
-// collection. Nearly all that a plan allocates stays in use, so collecting would only slow it.
-func postponeCollecting() {
-	// Pages that are never touched take no memory, and the next collection frees them.
-	ballast := make([]byte, 48<<20)
-	runtime.GC()
-	runtime.KeepAlive(ballast)
+// collector lets one party at a time set how the heap is collected.
+var collector sync.Mutex
+
+// postponeCollecting collects nothing until the heap is large, or resume is called. Nearly all
+// that a plan allocates stays in use, so collecting would take a third of its time for nothing.
+func postponeCollecting() (resume func()) {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	collector.Lock()
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(80<<20)
+	resume = sync.OnceFunc(func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+		collector.Unlock()
+	})
+	runtime.AddCleanup(new(*byte), func(resume func()) { resume() }, resume)
+	return resume
 }
 
 // collectSoonerOnceLarge halves the garbage that a large heap may hold: login
 // nodes are shared, and with few pointers collecting is cheap. A small heap would
 // only be collected all the time, so this looks again after each collection.
 func collectSoonerOnceLarge() {
-	const smallGoal = 6 << 20
+	const smallGoal, hugeGoal = 6 << 20, 600 << 20
+	collector.Lock()
+	defer collector.Unlock()
 	var stats runtime.MemStats
-	if runtime.ReadMemStats(&stats); stats.NextGC > smallGoal {
-		debug.SetGCPercent(50)
+	if runtime.ReadMemStats(&stats); stats.NextGC > hugeGoal {
+		debug.SetGCPercent(20)
 		return
+	} else if stats.NextGC > smallGoal {
+		debug.SetGCPercent(50)
 	}
-	runtime.AddCleanup(new(*byte), func(struct{}) { collectSoonerOnceLarge() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { go collectSoonerOnceLarge() }, struct{}{})
 }

@@ -122,24 +122,34 @@ func (g *Graph) giveUp(s *stage, after string) {
 // A Forecast is a task that would run, or stands for some that are not known yet.
 type Forecast struct {
 	Stage, Why string
-	// Task has only Labels, or nothing, if it stands for others.
-	Task record.Task
+	graph      *Graph
+	task       *Task
+}
+
+// Task returns the task. It has only Labels, or nothing, if it stands for others.
+func (f Forecast) Task() record.Task {
+	switch {
+	case f.task == nil:
+		return record.Task{}
+	case f.task.late:
+		return record.Task{Labels: f.task.labels()}
+	}
+	return f.graph.Task(f.task)
+}
+
+// Writes returns the task's targets, at a fraction of the cost of Task.
+func (f Forecast) Writes() []string {
+	if f.task == nil {
+		return nil
+	}
+	return pathsOf(f.task.targets())
 }
 
 // Forecasts yields what Explain has found, stage by stage.
 func (g *Graph) Forecasts(yield func(Forecast) bool) {
 	for _, s := range g.stages {
 		for t := range standing(s.tasks) {
-			if t.state != Succeeded {
-				continue
-			}
-			f := Forecast{Stage: s.Name, Why: t.Why()}
-			if t.late {
-				f.Task.Labels = t.labels()
-			} else {
-				f.Task = g.Task(t)
-			}
-			if !yield(f) {
+			if t.state == Succeeded && !yield(Forecast{s.Name, t.Why(), g, t}) {
 				return
 			}
 		}
@@ -151,12 +161,13 @@ func (g *Graph) Forecasts(yield func(Forecast) bool) {
 
 // Undeclared returns a warning for each stage whose commands name files that exist, and that they neither read nor write.
 func (g *Graph) Undeclared() (warnings []string) {
-	const mostNamed, mostRemembered = 3, 100_000
+	// The tasks of a stage are alike, so the first are enough to look at.
+	const mostNamed, mostTasks = 3, 2000
 	isFile, declared := map[string]bool{}, map[string]bool{}
 	for i, s := range g.stages {
 		var named []string
 		for t := range g.Tasks(i) {
-			if s.omitted || len(named) == mostNamed {
+			if s.omitted || len(named) == mostNamed || t.Index >= mostTasks {
 				break
 			}
 			task := g.Task(t)
@@ -174,9 +185,8 @@ func (g *Graph) Undeclared() (warnings []string) {
 				}
 				regular, known := isFile[path]
 				if !known {
-					if regular = isUsersFile(path); len(isFile) < mostRemembered {
-						isFile[path] = regular
-					}
+					regular = isUsersFile(path)
+					isFile[path] = regular
 				}
 				if regular && len(named) < mostNamed && !slices.ContainsFunc(slices.Collect(parents(path)), func(dir string) bool { return declared[dir] }) {
 					named = append(named, path)

@@ -93,8 +93,7 @@ func rawUnlessText(words []string) (raw [][]byte) {
 
 // writeJSON writes a record as one line, with the output as its last fields.
 func (w *writer) writeJSON(to io.Writer, object []byte, stdout, stderr record.Output) (err error) {
-	w.buf.Reset(to)
-	_, _ = w.buf.Write(object[:len(object)-1])
+	_, _ = w.buffered(to).Write(object[:len(object)-1])
 	if !w.Quiet {
 		err = errors.Join(writeField(w.buf, "stdout", stdout), writeField(w.buf, "stderr", stderr))
 	}

@@ -74,11 +74,24 @@ type writer struct {
 }
 
 func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
-	return &writer{Options: opts, con: con, run: run, buf: bufio.NewWriterSize(nil, 64<<10), byLine: opts.Tag}
+	return &writer{Options: opts, con: con, run: run, byLine: opts.Tag}
+}
+
+// buffered returns w.buf, which now leads to a writer. Most printers never need one, and a pipeline may have hundreds.
+func (w *writer) buffered(to io.Writer) *bufio.Writer {
+	if w.buf == nil {
+		w.buf = bufio.NewWriterSize(nil, 64<<10)
+	}
+	w.buf.Reset(to)
+	return w.buf
 }
 
 func (w *writer) Print(r executor.Result) error { return w.write(w.page(r)) }
-func (w *writer) Close() error                  { return w.gone }
+
+func (w *writer) Close() error {
+	w.buf = nil
+	return w.gone
+}
 
 func (w *writer) page(r executor.Result) page {
 	p := page{Task: r.Number}
@@ -154,8 +167,7 @@ func (w *writer) copy(to io.Writer, from record.Output, tag []byte) error {
 		_, err := from.WriteTo(to)
 		return err
 	}
-	w.buf.Reset(to)
-	lines := lineWriter{to: w.buf, tag: tag}
+	lines := lineWriter{to: w.buffered(to), tag: tag}
 	if _, err := from.WriteTo(&lines); err != nil {
 		return err
 	}
