@@ -227,6 +227,9 @@ func (p *project) disturb() {
 	_, stderr, _ := p.jobfan(p.box, p.witness)
 	p.Log(stderr)
 	must(p.T, os.RemoveAll(mark))
+	if fault == "crash" {
+		p.box.output("cancel", "--dir", p.home, "p.yaml") // which returns once the tasks are gone
+	}
 	ran := p.readLog(nil)
 	if fault == "crash" { // a task may have ended, and its end not be on record
 		for _, target := range ran {

@@ -145,6 +145,7 @@ func (c *Coordinator) startLane(ctx context.Context, s *stage) {
 		for _, m := range l.members {
 			state, err := l.stateOf(m, state, err)
 			c.endStage(ctx, m.stage, state, err)
+			m.watched = nil // there may be hundreds
 		}
 		if l.spent {
 			f.winding--

@@ -32,6 +32,7 @@ func Explain(ctx context.Context, stages []Stage, past func() (*Past, error), op
 			}
 			g.settle()
 		}
+		more = more || slices.ContainsFunc(g.stages, func(s *stage) bool { return len(s.news) > 0 })
 	}
 	if g.Conclude(); ctx.Err() != nil {
 		return nil, record.Cancellation(context.Cause(ctx))
@@ -81,8 +82,33 @@ func (g *Graph) pretendLate(t *Task) bool {
 		return false
 	}
 	t.unknown, t.why, t.subject, t.stage.unsure = true, inputsUnknown, t.rows[unknown].from.stage.Name, true
+	for _, r := range t.rows {
+		for from := range standing([]*Task{r.from}) {
+			g.revive(from, t.stage)
+		}
+	}
+	g.reviveAllFor(t.stage, nil)
 	g.resolve(t, Succeeded)
 	return true
+}
+
+// reviveAllFor revives what tasks of a stage that are not known may read: by their paths, or as all tasks of a parent.
+func (g *Graph) reviveAllFor(s, parent *stage) {
+	patterns := s.Spec.ReadShapes()
+	for _, globs := range s.Globs {
+		patterns = append(patterns, globs...)
+	}
+	for _, earlier := range g.stages[:s.index] {
+		if earlier.Temporary && !s.revived[earlier] && (earlier == parent || earlier.mayMeet(map[int][]string{0: patterns})) {
+			if s.revived == nil {
+				s.revived = map[*stage]bool{}
+			}
+			s.revived[earlier] = true
+			for t := range standing(earlier.tasks) {
+				g.revive(t, s)
+			}
+		}
+	}
 }
 
 // pretendStart gives up on a stage whose inputs only a real run could list, and reports whether s is one.
@@ -101,7 +127,9 @@ func (g *Graph) pretendStart(s *stage) bool {
 		}
 	}
 	if s.start.subject = strings.Join(before, " and "); listable || len(before) == 0 {
-		s.unlisted = s.unsure
+		if s.unlisted = s.unsure; s.unsure {
+			g.reviveAllFor(s, s.parent)
+		}
 		return false
 	}
 	g.giveUp(s, s.start.subject)
@@ -111,6 +139,7 @@ func (g *Graph) pretendStart(s *stage) bool {
 func (g *Graph) giveUp(s *stage, after string) {
 	s.unsure, s.unlisted, s.start.subject = true, true, after
 	s.version = rand.Uint64()
+	g.reviveAllFor(s, s.parent)
 	g.meet(s.end)
 	for _, child := range g.stages {
 		if child.parent == s {

@@ -127,6 +127,8 @@ type stage struct {
 	shapes []string
 	// In a pretended run, unsure says that it may write more than is known, and unlisted that it may have more tasks.
 	unsure, unlisted bool
+	// revived holds the stages whose temporary files it has had made again for those.
+	revived map[*stage]bool
 	// known counts its tasks, open those that are not resolved, and waiting those that are not even ready.
 	known         int32
 	open, waiting int

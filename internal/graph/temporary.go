@@ -82,19 +82,25 @@ func (t *Task) isHeld() bool {
 // reviveFor has a task that must run wait for the deleted files that it reads.
 func (g *Graph) reviveFor(t *Task) {
 	for _, f := range t.reads {
-		w := f.writer
-		if w == nil || w == t || w.more == nil || !w.more.gone {
-			continue
+		if w := f.writer; w != t && g.revive(w, t.stage) {
+			g.holdFor(t, w)
+			g.wait(t, w)
 		}
-		w.more.gone, w.more.remake = false, true
-		w.state, w.Number, w.why, w.subject = Waiting, 0, remade, t.stage.title()
-		w.stage.open, w.stage.waiting = w.stage.open+1, w.stage.waiting+1
-		g.hold(w)
-		g.holdFor(t, w)
-		g.announce(w)
-		g.wait(t, w)
-		g.due = append(g.due, w)
 	}
+}
+
+// revive has a task make its deleted files again for a stage. It reports false if w is nil, or has none.
+func (g *Graph) revive(w *Task, reader *stage) bool {
+	if w == nil || w.more == nil || !w.more.gone {
+		return false
+	}
+	w.more.gone, w.more.remake = false, true
+	w.state, w.Number, w.why, w.subject = Waiting, 0, remade, reader.title()
+	w.stage.open, w.stage.waiting = w.stage.open+1, w.stage.waiting+1
+	g.hold(w)
+	g.announce(w)
+	g.due = append(g.due, w)
+	return true
 }
 
 // Sweep deletes the temporary files that are of no more use.

@@ -274,10 +274,21 @@ func (f *Form) Selector(column, value string) (func(cells []string) bool, error)
 // Shapes returns, for each output, a pattern that matches whatever it comes to name. In these, * matches a slash too.
 func (s Spec) Shapes() (shapes []string) {
 	for _, w := range s.Writes {
-		shape := innermostBraces().ReplaceAllString(s.Fill(w.Path), "*")
-		shapes = append(shapes, filepath.Clean(shape))
+		shapes = append(shapes, s.shape(w.Path))
 	}
 	return shapes
+}
+
+// ReadShapes is Shapes for Reads.
+func (s Spec) ReadShapes() (shapes []string) {
+	for _, path := range s.Reads {
+		shapes = append(shapes, s.shape(path))
+	}
+	return shapes
+}
+
+func (s Spec) shape(path string) string {
+	return filepath.Clean(innermostBraces().ReplaceAllString(s.Fill(path), "*"))
 }
 
 // Fill returns text with the parameters put in, and all else as it is.
