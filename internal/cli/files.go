@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -117,7 +118,7 @@ func (l *leader) explain(g *graph.Graph) error {
 	}
 	for i := range l.spec.Stages {
 		if !g.Omitted(i) {
-			l.con.Sayf("%s", g.Summary(i))
+			l.con.Sayf("%s", cmp.Or(g.Summary(i), emptyInput))
 		}
 	}
 	for _, remark := range g.Remarks() {

@@ -300,7 +300,9 @@ func (f *flow) conclude() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, s := range f.c.stages {
-		f.log.Log().Msg(f.graph.Summary(s.index))
+		if summary := f.graph.Summary(s.index); summary != "" {
+			f.log.Log().Msg(summary)
+		}
 	}
 	for _, remark := range f.graph.Remarks() {
 		f.log.Log().Msg(remark)

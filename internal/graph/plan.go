@@ -456,6 +456,11 @@ func (g *Graph) omitAfter(last string) error {
 			}
 		}
 	}
+	for _, text := range g.opts.Redo {
+		if s, _, _ := g.cutRedo(text); s.omitted {
+			return usage.Errorf("--redo %s: --until %s leaves that stage out, so drop one of the two", text, last)
+		}
+	}
 	return nil
 }
 

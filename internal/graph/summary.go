@@ -92,6 +92,8 @@ func (g *Graph) Summary(stage int) string {
 		parts = append(parts, "its inputs are listed once "+s.start.subject+" has run")
 	case len(parts) == 0 && !s.planned:
 		parts = append(parts, "not run, for lack of an earlier result")
+	case len(parts) == 0 && s.Name == "":
+		return "" // the command warns of that
 	case len(parts) == 0:
 		parts = append(parts, "it has no tasks")
 	}

@@ -186,10 +186,11 @@ func (s Spec) defaultSources() ([]Source, error) {
 		return nil, nil
 	}
 	terminal := term.IsTerminal(int(s.Stdin.Fd()))
-	if !s.Warm && (terminal || isDevNull(s.Stdin)) {
+	// A task that writes one fixed path cannot be meant for many inputs, so a script need not redirect stdin.
+	if !s.Warm && (terminal || len(s.Writes) > 0 || isDevNull(s.Stdin)) {
 		// An error in the templates is ignored here, as newPlan reports it later.
 		p, err := parsePlan(s, s.scope(oneValue))
-		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() && !slices.ContainsFunc(s.paths(), holdsAllValues) {
+		if err == nil && len(s.Command) > 0 && !p.placesInput() && !p.resourcesVary() && !slices.ContainsFunc(s.paths(), HasPlaceholder) {
 			return nil, nil
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/graph"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -74,8 +75,8 @@ var (
 
 const needsVersion = "%s needs version 2 of the format: add the line version: 2 above stages"
 
-// parse returns what a file's text says. flags are the other keys that a stage may have.
-func parse(name string, text []byte, flags []string) (*File, error) {
+// parse returns what a file's text says, once set has changed its parameters. flags are the other keys that a stage may have.
+func parse(name string, text []byte, flags []string, set []record.Text) (*File, error) {
 	root, err := yamlfile.Parse(name, text)
 	if err != nil {
 		return nil, err
@@ -83,6 +84,9 @@ func parse(name string, text []byte, flags []string) (*File, error) {
 	f := &File{Name: name, Version: 1}
 	list, err := f.readTop(root, flags)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.setParams(set); err != nil {
 		return nil, err
 	}
 	if len(list.Items) == 0 {
@@ -189,11 +193,11 @@ func (s *Stage) read(f *File, item *yamlfile.Node, keys []string) (err error) {
 		case "shell":
 			shell = &p
 		case "reads":
-			s.reads, err = paths(file, p)
+			s.reads, err = texts(file, p)
 		case "writes":
 			err = s.readWrites(file, p)
 		case "allow-failures", "gather", "scatter", "temporary":
-			*switches[key], err = p.Value.AsSwitch(file, p.Key)
+			*switches[key], err = filled(p.Value, input.Spec{Params: f.params}.Fill).AsSwitch(file, p.Key)
 		default:
 			if s.keys = append(s.keys, p); !slices.Contains(keys, key) {
 				err = unknown(file, p.Line, "key", p.Key, keys)
@@ -222,18 +226,9 @@ func (s *Stage) read(f *File, item *yamlfile.Node, keys []string) (err error) {
 	return nil
 }
 
-// paths is texts for paths, in which YAML takes an unquoted placeholder for a map.
-func paths(file string, p yamlfile.Pair) ([]string, error) {
-	isMap := func(n *yamlfile.Node) bool { return n.Kind == yamlfile.Map }
-	if isMap(p.Value) || slices.ContainsFunc(p.Value.Items, isMap) {
-		return nil, yamlfile.Errorf(file, p.Line, `%s takes a path or a list of them; put one that starts with { in quotes, as in "{sample}.bam"`, p.Key)
-	}
-	return texts(file, p)
-}
-
 func (s *Stage) readWrites(file string, writes yamlfile.Pair) error {
-	if pairs := writes.Value.Pairs; len(pairs) == 0 || pairs[0].Value.Kind == yamlfile.Null {
-		list, err := paths(file, writes)
+	if len(writes.Value.Pairs) == 0 {
+		list, err := texts(file, writes)
 		for _, path := range list {
 			s.writes = append(s.writes, input.Output{Path: path})
 		}

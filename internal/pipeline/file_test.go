@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func stagesIn(text string) ([]*Stage, error) {
-	f, err := parse("f", []byte(text), []string{"jobs", "job-resources"})
+	f, err := parse("f", []byte(text), []string{"jobs", "job-resources"}, nil)
 	if err != nil {
 		return nil, err
 	}

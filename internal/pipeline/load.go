@@ -62,11 +62,11 @@ func Load(name string, text []byte, opts Options) (*File, error) {
 			keys = append(keys, f.Name)
 		}
 	})
-	file, err := parse(name, text, keys)
+	file, err := parse(name, text, keys, opts.Wishes.Set)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(file.setParams(opts.Wishes.Set), file.checkWishes(opts.Wishes)); err != nil {
+	if err := file.checkWishes(opts.Wishes); err != nil {
 		return nil, err
 	}
 	for _, s := range file.Stages {
