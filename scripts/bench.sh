@@ -2,9 +2,9 @@
 # Times jobfan beside its peers in one run, and prints a Markdown table.
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
-# Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls resume slurm million scale
+# Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls resume graph slurm million scale
 # REPEATS=N sets the repeats (default 5). All rows take about 20 minutes.
-# It needs GNU time, GNU parallel, Python 3, and micromamba for rush and submitit.
+# It needs GNU time, GNU parallel, make, ninja, Python 3.11 or later, and micromamba for rush and submitit.
 # The slurm row starts a cluster of its own; see slurm-cluster.sh.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -16,8 +16,8 @@ peers=${XDG_CACHE_HOME:-$HOME/.cache}/jobfan-ci/peers
 trap 'scripts/slurm-cluster.sh down "$work/cluster"; rm -rf "$work"' EXIT
 export JOBFAN_DIR=$work/runs PARALLEL_HOME=$work/parallel PATH=$work/bin:$PATH
 
-for tool in /usr/bin/time parallel python3 micromamba; do
-	command -v "$tool" >/dev/null || { echo "bench.sh: $tool is missing; on Debian: apt-get install time parallel" >&2; exit 2; }
+for tool in /usr/bin/time parallel make ninja python3 micromamba; do
+	command -v "$tool" >/dev/null || { echo "bench.sh: $tool is missing; on Debian: apt-get install time parallel make ninja-build" >&2; exit 2; }
 done
 [[ -x $peers/bin/rush ]] || micromamba create -y -q -p "$peers" --override-channels -c conda-forge rush submitit >&2
 # Built as by release.sh, and installed as the peers are: a file fresh from the linker is slower to map.
@@ -148,7 +148,67 @@ END
 		"Python worker, --warm" "jobfan run -j 2 --warm --range 1-$calls -- python3 $work/worker.py"
 }
 
-(($#)) || set -- spawn single output calls resume slurm million scale
+# project DIR SAMPLES writes three cp steps for each sample, for each tool in a directory of its own.
+project() {
+	local tool
+	for tool in jobfan make ninja snakemake; do
+		mkdir -p "$1/$tool/in"
+		seq "$2" | awk -v dir="$1/$tool/in" '{ file = dir "/" $1; print >file; close(file) }'
+	done
+	cat >"$1/jobfan/steps.yaml" <<END
+version: 2
+stages:
+  - {name: a, range: 1-$2, reads: "in/{}", writes: "a/{}", command: [cp, "in/{}", "{out}"]}
+  - {name: b, from: a, writes: "b/{1}", command: [cp, "{}", "{out}"]}
+  - {name: c, from: b, writes: "c/{1}", command: [cp, "{}", "{out}"]}
+END
+	{
+		echo "all: $(seq -s ' ' -f 'c/%.0f' "$2")"
+		printf '.SECONDARY:\n'
+		# shellcheck disable=SC2016 # these are make's variables
+		printf '%s/%%: %s/%%\n\t@cp $< $@\n' a in b a c b
+	} >"$1/make/Makefile"
+	seq "$2" | awk 'BEGIN { print "rule cp\n command = cp $in $out" }
+		{ print "build a/" $1 ": cp in/" $1 "\nbuild b/" $1 ": cp a/" $1 "\nbuild c/" $1 ": cp b/" $1 }' >"$1/ninja/build.ninja"
+	{
+		printf 'rule all:\n input: expand("c/{n}", n=range(1, %d))\n' $(($2 + 1))
+		printf 'rule %s:\n input: "%s/{n}"\n output: "%s/{n}"\n shell: "cp {input} {output}"\n' a in a b a b c b c
+	} >"$1/snakemake/Snakefile"
+}
+
+row_graph() {
+	local snakemake=$peers-snakemake/bin/snakemake tool step
+	[[ -x $snakemake ]] || { python3 -m venv "$peers-snakemake" && "$peers-snakemake/bin/pip" -q install snakemake >&2; }
+	local own="jobfan pipeline --dir ../runs -j 2 steps.yaml 2>&1" make="make -r -j 2" ninja="ninja -j 2"
+	local theirs="$snakemake -c 2 --scheduler greedy -q all 2>&1" version
+	version="Snakemake $($snakemake --version)"
+
+	project "$work/small" 300
+	# Each sample begins by removing the last one's files, for all tools alike.
+	local anew="rm -rf a b c .ninja_log .snakemake ../runs; mkdir a b c;"
+	compare "300 samples, three cp steps each, from nothing" $((repeats * 3)) jobfan "cd $work/small/jobfan; $anew $own" \
+		make "cd $work/small/make; $anew $make" ninja "cd $work/small/ninja; $anew $ninja"
+	compare "the same" 1 jobfan "cd $work/small/jobfan; $anew $own" "$version" "cd $work/small/snakemake; $anew $theirs"
+
+	project "$work/large" 10000
+	(cd "$work/large/jobfan" && eval "$own" >/dev/null && cd ../ninja && $ninja >/dev/null)
+	for tool in make snakemake; do # they go by times alone, and would take long to make these
+		for step in a b c; do cp -r "$work/large/ninja/$step" "$work/large/$tool"; done
+	done
+	compare "10,000 samples, nothing to do" $((repeats * 3)) jobfan "cd $work/large/jobfan; $own" \
+		ninja "cd $work/large/ninja; $ninja" make "cd $work/large/make; $make"
+	compare "the same" 1 jobfan "cd $work/large/jobfan; $own" "$version" "cd $work/large/snakemake; $theirs"
+
+	sed 's/1-10000/1-333334/; s|in/{}|in/1|g' "$work/large/jobfan/steps.yaml" >"$work/large/jobfan/million.yaml"
+	compare "--explain of a million tasks" 1 jobfan "cd $work/large/jobfan; jobfan pipeline --explain million.yaml 2>&1"
+	seq 499 | awk 'BEGIN { print "version: 2\nstages:\n- {name: s0, writes: o/0, command: [touch, o/0]}" }
+		{ print "- {name: s" $1 ", from: s" $1 - 1 ", writes: o/" $1 ", command: [cp, \"{}\", \"{out}\"]}" }' >"$work/large/jobfan/long.yaml"
+	local long="cd $work/large/jobfan; jobfan pipeline --dir ../runs long.yaml 2>&1"
+	compare "500 stages, from nothing" 1 jobfan "$long"
+	compare "500 stages, nothing to do" "$repeats" jobfan "$long"
+}
+
+(($#)) || set -- spawn single output calls resume graph slurm million scale
 echo "| Work | Tool | Seconds | Time of the first ÷ this | Peak MiB |"
 echo "|---|---|---|---|---|"
 for row; do "row_$row"; done

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -158,57 +157,6 @@ func (g *Graph) rowsLeft(t *Task) (rows []row, err error) {
 			return f != nil && f.writer != nil && f.writer != t && !f.written()
 		})
 	}), nil
-}
-
-// Brief returns what the runner of a task that is ready must know.
-func (g *Graph) Brief(t *Task) *record.Briefing {
-	b := &record.Briefing{
-		Grounds:     record.Grounds{Turn: g.opts.Turn, Why: record.Text(t.Why()), Basis: g.basis(t), Origin: rand.Uint64() | 1},
-		KeepPartial: g.opts.KeepPartial, HashLimit: g.opts.HashLimit,
-	}
-	if t.more != nil && t.more.remake {
-		b.Origin = t.entry.origin
-	}
-	for _, f := range t.reads {
-		if f.inside {
-			f = g.around(f)
-		}
-		if f.vouched && f.writer != t && f.now.Exists() {
-			b.Expect = append(b.Expect, f.record())
-		}
-	}
-	for _, target := range t.targets() {
-		var paths []string
-		if target.pattern {
-			paths, _ = outputs.Match(record.Target{Path: record.Text(target.path), Pattern: true}) // the runner meets the same error
-		} else {
-			paths = []string{target.path}
-		}
-		for _, path := range paths {
-			if e, wrote := g.past.writer(path); wrote != nil && !wrote.Kept && g.holds(g.onDisk(path), wrote.Stamp) {
-				b.Own, b.Partial = append(b.Own, wrote.Path), b.Partial || !e.succeeded
-			}
-		}
-	}
-	return b
-}
-
-// around returns the written directory that a file lies in.
-func (g *Graph) around(f *file) *file {
-	for dir := range parents(f.path) {
-		if outer := g.files[dir]; outer != nil && outer.writer == f.writer && !outer.inside {
-			return outer
-		}
-	}
-	return f
-}
-
-// onDisk returns the file at a path as it is, whatever its writer has said of it.
-func (g *Graph) onDisk(path string) *file {
-	if f := g.files[path]; f != nil && !f.vouched {
-		return f
-	}
-	return &file{path: path}
 }
 
 // Finish takes the end of a task that was ready. dir is that of the run which holds it.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/runner/outputs"
 	"github.com/jobfan/jobfan/internal/sys/stamp"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -128,6 +129,8 @@ func (g *Graph) claim(t *Task, f *file, output int) error {
 	switch abs := f.path; {
 	case f.written() && !f.inside:
 		return g.clash(t, f.writer, "both write "+f.path)
+	case abs == "~" || strings.HasPrefix(abs, "~/"):
+		return usage.Errorf("it writes %s, and %s", f.path, noTilde)
 	case f.taken:
 		return usage.Errorf("it writes %s, which a stage has read before that was known: move this stage above that one", f.path)
 	case abs[0] == '.' || abs[0] == '/':
@@ -154,6 +157,8 @@ func (g *Graph) claim(t *Task, f *file, output int) error {
 	t.writes, g.writesDirs = append(t.writes, f), g.writesDirs || f.dir
 	return nil
 }
+
+const noTilde = "only a shell takes ~ for the home directory: write the path out"
 
 func (g *Graph) clash(t, other *Task, what string) error {
 	if t.stage != other.stage {
@@ -248,7 +253,7 @@ func (g *Graph) isLeftOver(s *stage, path string) bool {
 		}
 		if e, wrote := g.past.writer(path); wrote != nil && !slices.ContainsFunc(e.reads, func(r record.File) bool { return r.Path == wrote.Path }) {
 			later := slices.ContainsFunc(g.stages[s.index:], func(other *stage) bool { return other.Name == e.stage })
-			return later || g.holds(g.file(path), wrote.Stamp)
+			return later || g.isAsLeft(g.file(path), wrote)
 		}
 	}
 	return false
@@ -328,6 +333,14 @@ func (g *Graph) holds(f *file, was stamp.Stamp) bool {
 		f.now = f.now.Hashed(g.ctx, f.path)
 	}
 	return f.now.Same(was)
+}
+
+// isAsLeft reports whether a path is still what an attempt left there. A link is, wherever it has come to lead.
+func (g *Graph) isAsLeft(f *file, left *record.File) bool {
+	if left.Link != 0 {
+		return outputs.LinkAt(f.path) == left.Link
+	}
+	return g.holds(f, left.Stamp)
 }
 
 // Targets returns the paths that the tasks may write, each followed by a NUL.

@@ -93,7 +93,8 @@ type Graph struct {
 	planned    int32
 	pretending bool
 
-	edited, overtaken []string
+	// These are for Remarks.
+	edited, rewritten, overtaken []string
 	// standing counts the files of the past that are known to be up to date. If that is all, none is an orphan.
 	standing int
 }
@@ -132,10 +133,10 @@ type stage struct {
 	// known counts its tasks, open those that are not resolved, and waiting those that are not even ready.
 	known         int32
 	open, waiting int
-	// leftOut counts those that have lost all their inputs.
-	leftOut int
-	version uint64
-	err     error
+	// leftOut counts those that have lost all their inputs, and adopted those whose files were taken as they are.
+	leftOut, adopted int
+	version          uint64
+	err              error
 }
 
 // A State is how far a task has come.

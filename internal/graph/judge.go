@@ -230,7 +230,9 @@ func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
 			if rival := g.rivalOver(f.path, e); rival != "" {
 				return overwritten, f.path + " was last written by the run " + rival
 			}
-			edited = append(edited, f)
+			if edited = append(edited, f); !g.isAsLeft(f, was) {
+				g.edited = append(g.edited, f.path)
+			}
 		case f.now.Time != was.Time && f.now.Time != 0:
 			was.Time, g.past.changed = f.now.Time, true
 		}
@@ -251,7 +253,7 @@ func (g *Graph) accept(t *Task, e *entry, gone bool, edited []*file) (why reason
 		return overwritten, "another task now writes a file that its pattern had matched"
 	}
 	for i, f := range edited {
-		f.now, f.origin, f.vouched, g.edited = stamps[i], 0, false, append(g.edited, f.path)
+		f.now, f.origin, f.vouched = stamps[i], 0, false
 	}
 	if gone {
 		t.rare().gone = true
@@ -276,8 +278,10 @@ func (g *Graph) adopt(t *Task) bool {
 	}) {
 		return false
 	}
-	if e := g.lastAttempt(t); e != nil && int(e.turn) >= g.opts.Since {
-		return false // it has run since the user asked
+	if e := g.lastAttempt(t); e != nil && (int(e.turn) >= g.opts.Since || (!e.succeeded && slices.ContainsFunc(e.wrote, func(left record.File) bool {
+		return g.isAsLeft(g.onDisk(string(left.Path)), &left)
+	}))) {
+		return false // it has run since the user asked, or its files are half written
 	}
 	end := &record.End{State: record.Succeeded}
 	end.At, end.Seen = record.Now(), &record.Seen{Grounds: record.Grounds{Turn: g.opts.Turn, Basis: g.basis(t), Origin: rand.Uint64() | 1}}
@@ -291,9 +295,6 @@ func (g *Graph) adopt(t *Task) bool {
 		}
 		for _, path := range paths {
 			f := g.file(path)
-			if e, wrote := g.past.writer(path); wrote != nil && !e.succeeded && g.holds(f, wrote.Stamp) {
-				return false // it is half written
-			}
 			end.Wrote = append(end.Wrote, record.File{Path: record.Text(path), Stamp: g.hashed(f), Kept: true})
 		}
 	}
@@ -301,6 +302,9 @@ func (g *Graph) adopt(t *Task) bool {
 		end.Seen.Reads = append(end.Seen.Reads, record.File{Path: record.Text(f.path), Stamp: g.hashed(f), Origin: g.around(f).origin})
 	}
 	why, _ := g.accept(t, t.newEntry("", end), gone, nil)
+	if why == upToDate {
+		t.stage.adopted++
+	}
 	return why == upToDate
 }
 

@@ -83,18 +83,24 @@ func (g *Graph) wireRead(t *Task, f *file, within []*file) error {
 	if f.taken = f.writer == nil; f.now.Exists() {
 		return nil
 	}
-	return missing(f)
+	return missing(t, f)
 }
 
-func missing(f *file) error {
+func missing(t *Task, f *file) error {
 	if _, err := stamp.Take(f.path); err != nil {
 		return usage.Errorf("it reads %s, which cannot be seen: %w", f.path, err)
 	}
 	cure := "correct the path, or declare it in the writes of the task that makes it"
-	if strings.ContainsAny(f.path, "*?") {
+	if strings.HasPrefix(f.path, "~/") {
+		cure = noTilde
+	} else if strings.ContainsAny(f.path, "*?") {
 		cure = "reads takes no pattern, so use glob with gather, or name the directory"
 	}
-	return usage.Errorf("it reads %s, which is missing, and which nothing writes: %s", f.path, cure)
+	reader := "it"
+	if labels := t.labels(); len(labels) > 1 {
+		reader = fmt.Sprintf("the task for the input %.40q", labels[:min(len(labels), 8)])
+	}
+	return usage.Errorf("%s reads %s, which is missing, and which nothing writes: %s", reader, f.path, cure)
 }
 
 // awaitVague has a task wait for the earlier stages that may turn out to write a file, and reports whether there are any.

@@ -12,7 +12,7 @@ import (
 // damaged, is passed over. It is no JSON because a run with nothing to do would
 // spend most of its time on that.
 
-const pastVersion = "jobfan made 1\n"
+const pastVersion = "jobfan made 2\n"
 
 // A codec writes a Past, or reads one. The same calls do both, so the two cannot differ.
 type codec struct {
@@ -87,6 +87,7 @@ func (c *codec) fileList(list *[]record.File) {
 		wide(c, &f.Time)
 		wide(c, &f.Hash)
 		wide(c, &f.Origin)
+		c.number(&f.Link)
 		c.flag(&f.Dir)
 		c.flag(&f.Kept)
 	}

@@ -393,6 +393,9 @@ func (g *Graph) declareStored(t *Task, stored *record.Task) error {
 			reads = append(reads, string(path))
 		}
 		for _, target := range stored.Files.Writes {
+			if target.Dir {
+				target.Path += "/"
+			}
 			targets = append(targets, input.Target{Path: string(target.Path), Pattern: target.Pattern})
 		}
 	}
@@ -423,7 +426,7 @@ func (t *Task) files() *record.Files {
 		files.Reads = append(files.Reads, record.Text(f.path))
 	}
 	for _, f := range t.targets() {
-		files.Writes = append(files.Writes, record.Target{Path: record.Text(f.path), Pattern: f.pattern})
+		files.Writes = append(files.Writes, record.Target{Path: record.Text(f.path), Pattern: f.pattern, Dir: f.dir})
 	}
 	return files
 }

@@ -81,6 +81,9 @@ func (g *Graph) Summary(stage int) string {
 	} else if counts[UpToDate] > 0 {
 		parts = append(parts, units.Count(counts[UpToDate], "task")+" up to date")
 	}
+	if s.adopted > 0 {
+		parts = append(parts, fmt.Sprintf("%d adopted", s.adopted))
+	}
 	if n := counts[Waiting]; n > 0 {
 		parts = append(parts, units.Count(n, "task")+" not run, for lack of an earlier result")
 	}
@@ -107,6 +110,7 @@ func (g *Graph) Remarks() (remarks []string) {
 		paths []string
 	}{
 		{"kept, though edited since jobfan wrote it: %s\nto make that anew, remove it", g.edited},
+		{"edited since jobfan wrote it, and written again as its task had to run: %s", g.rewritten},
 		{"changed while a task read it, so that task is not up to date: %s\nrun the command again", g.overtaken},
 		{"left in place, though no task writes it any more: %s", g.orphans()},
 	} {
@@ -133,7 +137,7 @@ func (g *Graph) orphans() (paths []string) {
 	}
 	for path, last := range g.past.last {
 		if f := g.files[path]; last.file >= 0 && !f.written() && (f == nil || f.writer != nil || !f.read) {
-			if g.holds(g.onDisk(path), last.entry.wrote[last.file].Stamp) {
+			if g.isAsLeft(g.onDisk(path), &last.entry.wrote[last.file]) {
 				paths = append(paths, path)
 			}
 		}

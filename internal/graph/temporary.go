@@ -138,7 +138,7 @@ func (g *Graph) delete(t *Task, wrote record.File) (err error) {
 	} else if f.now, err = record.AwaitFile(g.ctx, wrote); err != nil {
 		return err
 	}
-	if !g.holds(f, wrote.Stamp) {
+	if !g.isAsLeft(f, &wrote) {
 		return nil
 	}
 	t.more.gone = true

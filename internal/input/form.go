@@ -121,6 +121,11 @@ func (f *Form) parse() (err error) {
 	if f.plan, err = newPlan(s, sc); err != nil {
 		return err
 	}
+	for _, p := range sc.holes {
+		if p.hole.list && p.hole.from == p.hole.to {
+			return usage.Errorf("%s stands for the files of the stage in from, which declares none: give that stage writes, or use its columns or {1}", p.text)
+		}
+	}
 	f.blank = make([]string, sc.size)
 	for _, p := range sc.holes {
 		if value, ok := s.Params[p.hole.param]; ok {
@@ -158,6 +163,9 @@ func (f *Form) parseGrouping() error {
 		if err != nil {
 			return err
 		} else if h == nil {
+			if slices.ContainsFunc(sc.product, func(l *list) bool { return l.table != nil && l.width == 0 }) {
+				continue // an empty file makes no tasks
+			}
 			return usage.Errorf("group-by %s names no column: %s", name, cmp.Or(sc.columnsText(), "there is no table"))
 		}
 		for cell := h.from; cell < h.to; cell++ {

@@ -180,7 +180,9 @@ func (s Spec) defaultSources() ([]Source, error) {
 		if len(s.Command) == 0 {
 			return nil, usage.Errorf("there is no command and no input to read commands from")
 		}
-		if slices.ContainsFunc(s.templates(), holdsAllValues) {
+		if slices.ContainsFunc(s.templates(), holdsAllValues) && s.Dialect == Strict {
+			return nil, usage.Errorf("{} stands for an input, and there is none: add glob, inputs or from, or write the path; for the text itself write {{}}")
+		} else if slices.ContainsFunc(s.templates(), holdsAllValues) {
 			s.Warn("there is no input source, so placeholders such as {} stay as written")
 		}
 		return nil, nil

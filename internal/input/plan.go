@@ -45,7 +45,7 @@ func newPlan(s Spec, sources *scope) (*plan, error) {
 		return nil, usage.Errorf("a task has one directory and one set of resources, so with -n they cannot depend on its inputs")
 	}
 	// Shell text that follows another stage mostly names its files itself.
-	hasInput := (s.From == nil && len(sources.product) > 0) || (s.From != nil && !s.Shell)
+	hasInput := (s.From == nil && len(sources.product) > 0) || (s.From != nil && !s.Shell && len(s.From.spec.Writes) > 0)
 	appended := !s.Warm && hasInput && !p.placesInput() && !slices.ContainsFunc(p.command, template.namesFiles)
 	inputs := oneInput
 	if sources.grouped {

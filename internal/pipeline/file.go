@@ -73,6 +73,12 @@ var (
 	plainName = lazyregexp.New(`^[\pL_][\pL\pM\pN_-]*$`)
 )
 
+// foreignKeys are those of Snakemake and Nextflow that people bring along.
+var foreignKeys = map[string]string{
+	"output": "writes", "outputs": "writes", "temp": "temporary: true", "script": "shell", "threads": "job-resources: {cpus-per-task: N}",
+	"resources": "job-resources", "conda": "setup, or container", "singularity": "container",
+}
+
 const needsVersion = "%s needs version 2 of the format: add the line version: 2 above stages"
 
 // parse returns what a file's text says, once set has changed its parameters. flags are the other keys that a stage may have.
@@ -199,7 +205,9 @@ func (s *Stage) read(f *File, item *yamlfile.Node, keys []string) (err error) {
 		case "allow-failures", "gather", "scatter", "temporary":
 			*switches[key], err = filled(p.Value, input.Spec{Params: f.params}.Fill).AsSwitch(file, p.Key)
 		default:
-			if s.keys = append(s.keys, p); !slices.Contains(keys, key) {
+			if ours := foreignKeys[key]; ours != "" && !slices.Contains(keys, key) {
+				err = yamlfile.Errorf(file, p.Line, "there is no key %q; use %s", p.Key, ours)
+			} else if s.keys = append(s.keys, p); !slices.Contains(keys, key) {
 				err = unknown(file, p.Line, "key", p.Key, keys)
 			}
 		}

@@ -61,7 +61,7 @@ func loadKnown(past *History) *knownTasks {
 	}
 	for _, b := range past.tasks.blocks {
 		for id := b.first; id < b.first+b.count; id++ {
-			if t, err := tasks.Task(id); err == nil { // one that is damaged is stored anew
+			if t, err := tasks.Task(id); err == nil && t.Files == nil { // one that is damaged is stored anew, and its files decide of the others
 				k.tasks = append(k.tasks, k.key(&t))
 				k.haveResources = k.haveResources || len(t.Resources) > 0
 			}

@@ -30,6 +30,7 @@ type Files struct {
 type Target struct {
 	Path    Text `json:"path"`
 	Pattern bool `json:"pattern,omitempty"`
+	Dir     bool `json:"dir,omitempty"`
 }
 
 // A File is a path as somebody found it.
@@ -38,6 +39,8 @@ type File struct {
 	stamp.Stamp
 	// Origin is that of the attempt which wrote it, if one did.
 	Origin uint64 `json:"origin,omitempty"`
+	// Link is a hash of the text of a symbolic link. The Stamp is then of what that leads to.
+	Link uint64 `json:"link,omitempty"`
 	// Kept says that it is not jobfan's to remove.
 	Kept bool `json:"kept,omitempty"`
 }
@@ -69,7 +72,9 @@ type Briefing struct {
 
 // Found holds what lay at a task's targets before its first attempt, and was not jobfan's.
 type Found struct {
-	Files []File `json:"files,omitempty"`
+	// Files has those within its directories too, unless they were so many that it is Crowded.
+	Files   []File `json:"files,omitempty"`
+	Crowded bool   `json:"crowded,omitempty"`
 }
 
 // Seen is what an attempt began with.

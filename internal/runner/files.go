@@ -45,11 +45,7 @@ func (r *Runner) watchFiles(ctx context.Context, t record.Task, start *record.At
 		return w, err
 	}
 	if w.found == nil {
-		own := map[record.Text]bool{}
-		for _, path := range w.briefing.Own {
-			own[path] = true
-		}
-		w.found = &record.Found{Files: slices.DeleteFunc(slices.Clone(w.present), func(f record.File) bool { return own[f.Path] })}
+		w.found = outputs.Foreign(w.present, w.briefing.Own)
 	}
 	start.Found = w.found
 	expected := outputs.ByPath(w.briefing.Expect)
@@ -106,10 +102,17 @@ func (w *fileWatch) prepare() error {
 }
 
 // changeTime moves even if a file is written with its old time, as by cp -p. It
-// is 0 for a missing file, and where whole seconds could hide the next change.
+// is 0 for a missing file, and where the clock is too coarse to show the next change.
 func changeTime(path string) int64 {
 	var stat unix.Stat_t
-	if unix.Lstat(path, &stat) != nil || (stat.Ctim.Nsec == 0 && time.Since(time.Unix(stat.Ctim.Unix())).Abs() < 3*time.Second) {
+	if unix.Lstat(path, &stat) != nil {
+		return 0
+	}
+	tick := 12 * time.Millisecond // the kernel's, at its longest
+	if stat.Ctim.Nsec == 0 {
+		tick = 3 * time.Second
+	}
+	if time.Since(time.Unix(stat.Ctim.Unix())).Abs() < tick {
 		return 0
 	}
 	return stat.Ctim.Nano()
@@ -145,17 +148,19 @@ func (r *Runner) written(ctx context.Context, w *fileWatch) (wrote []record.File
 		}
 		before, lack := len(wrote), fmt.Errorf("it exited with 0, and did not write %s", target.Path)
 		for _, path := range paths {
-			file := record.File{Path: record.Text(path)}
+			file, err := outputs.Describe(path)
+			if err != nil {
+				return nil, err
+			}
 			was, foreign := found[file.Path]
 			file.Kept = was.Kept || slices.Contains(w.Reads, file.Path)
 			if at := w.changed[file.Path]; foreign && (target.Pattern || !file.Kept) && at != 0 && at == changeTime(path) {
 				lack = fmt.Errorf("it exited with 0, and left %s as it was before: remove that, or take it as up to date with --adopt", path)
 				continue
 			}
-			if file.Stamp, err = stamp.Take(path); err != nil {
-				return nil, err
-			} else if !file.Exists() {
-				continue // a link that leads nowhere
+			if !file.Exists() || (target.Dir && !file.Dir) { // the first is a link that leads nowhere
+				lack = fmt.Errorf("it exited with 0, and what it wrote at %s is no %s", path, map[bool]string{true: "directory", false: "file"}[target.Dir])
+				continue
 			}
 			if file.Size <= w.briefing.HashLimit {
 				file.Stamp = file.Hashed(ctx, path)

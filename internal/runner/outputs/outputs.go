@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/stamp"
@@ -49,12 +50,54 @@ func Present(files *record.Files) (present []record.File, err error) {
 		}
 		for _, path := range paths {
 			if info, err := os.Lstat(path); err == nil {
-				now := stamp.Stamp{Size: info.Size(), Time: info.ModTime().UnixNano()}
+				now := stamp.Stamp{Size: info.Size(), Time: info.ModTime().UnixNano(), Dir: info.IsDir()}
 				present = append(present, record.File{Path: record.Text(path), Stamp: now, Kept: !info.Mode().IsRegular()})
 			}
 		}
 	}
 	return present, nil
+}
+
+// Foreign returns what is present and not among a task's own paths, as it begins its first attempt.
+func Foreign(present []record.File, own []record.Text) *record.Found {
+	const mostWithin = 10_000 // each attempt records them
+	found, isOwn := &record.Found{}, map[record.Text]bool{}
+	for _, path := range own {
+		isOwn[path] = true
+	}
+	for _, f := range present {
+		if isOwn[f.Path] {
+			continue
+		}
+		if found.Files = append(found.Files, f); !f.Dir {
+			continue
+		}
+		within, err := stamp.Files(string(f.Path))
+		if err != nil || len(within) > mostWithin {
+			found.Crowded, within = true, nil
+		}
+		for _, path := range within {
+			if !isOwn[record.Text(path)] {
+				found.Files = append(found.Files, record.File{Path: record.Text(path), Kept: true})
+			}
+		}
+	}
+	return found
+}
+
+// Describe returns the file at a path as it is now, with no hash of its content.
+func Describe(path string) (f record.File, err error) {
+	f.Path, f.Link = record.Text(path), LinkAt(path)
+	f.Stamp, err = stamp.Take(path)
+	return f, err
+}
+
+// LinkAt returns record.File.Link for a path, or 0 if that is no link.
+func LinkAt(path string) uint64 {
+	if text, err := os.Readlink(path); err == nil {
+		return xxhash.Sum64String(text) | 1
+	}
+	return 0
 }
 
 // ByPath indexes files, of which a pattern may match thousands.
@@ -78,12 +121,15 @@ func Ours(files *record.Files, found *record.Found, present []record.File) (ours
 		if i == 0 {
 			reads = resolved(files.Reads)
 		}
-		if was, existed := before[f.Path]; existed && (was.Kept || was.Untouched(f.Stamp)) {
+		paths := []string{string(f.Path)}
+		switch was, existed := before[f.Path]; {
+		case was.Dir && f.Dir && !found.Crowded: // the directory is the user's, but not what is new in it
+			paths, _ = stamp.Files(paths[0])
+			paths = slices.DeleteFunc(paths, func(path string) bool { return before[record.Text(path)].Kept })
+		case existed && (was.Kept || was.Untouched(f.Stamp)):
 			continue
 		}
-		if path := string(f.Path); !holdsAny(path, reads) {
-			ours = append(ours, path)
-		}
+		ours = append(ours, slices.DeleteFunc(paths, func(path string) bool { return holdsAny(path, reads) })...)
 	}
 	return ours
 }
@@ -120,8 +166,8 @@ func holdsAny(path string, resolved []string) bool {
 func Left(files *record.Files, found *record.Found) (left []record.File, err error) {
 	present, err := Present(files)
 	for _, path := range Ours(files, found, present) {
-		now, _ := stamp.Take(path) // one that cannot be seen is not known again, and so stays
-		left = append(left, record.File{Path: record.Text(path), Stamp: now})
+		f, _ := Describe(path) // one that cannot be seen is not known again, and so stays
+		left = append(left, f)
 	}
 	return left, err
 }
