@@ -128,17 +128,18 @@ func (p *project) addStage() {
 
 // save writes the sheet, the pipeline file and the named sources.
 func (p *project) save(dir string, sources ...string) {
-	text := "version: 2\nparams: {level: 0}\nstages:\n"
+	var text strings.Builder
+	text.WriteString("version: 2\nparams: {level: 0}\nstages:\n")
 	for i, s := range p.stages {
 		target, recipe := s.name+"/"+s.unit+".out", strconv.Itoa(s.recipe)
 		if i%2 == 1 {
 			recipe += ".{level}"
 		}
 		writes := target + map[string]string{"dir": "/", "split": ".*"}[s.kind]
-		text += fmt.Sprintf("- {name: %s, %s, writes: %q, temporary: %t, command: [sh, step.sh, %s, %q, %q, %s]}\n",
+		fmt.Fprintf(&text, "- {name: %s, %s, writes: %q, temporary: %t, command: [sh, step.sh, %s, %q, %q, %s]}\n",
 			s.name, s.keys, writes, s.temporary, s.kind, recipe, target, s.args)
 	}
-	p.sources["p.yaml"], p.sources["samples.csv"] = text, "sample,group\n"+strings.Join(p.samples, "\n")+"\n"
+	p.sources["p.yaml"], p.sources["samples.csv"] = text.String(), "sample,group\n"+strings.Join(p.samples, "\n")+"\n"
 	for _, name := range append(sources, "p.yaml", "samples.csv") {
 		must(p.T, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		must(p.T, os.WriteFile(filepath.Join(dir, name), []byte(p.sources[name]), 0o644))

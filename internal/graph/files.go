@@ -4,21 +4,16 @@ import (
 	"fmt"
 	"iter"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/runner/outputs"
 	"github.com/jobfan/jobfan/internal/sys/stamp"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-// This file keeps the table of paths: who writes each, and what it is like.
+// This file keeps the table of paths: who reads and writes each.
 
 // clean returns the one spelling of a path.
 func (g *Graph) clean(path string) string {
@@ -179,86 +174,6 @@ func (g *Graph) findWriter(f *file) {
 	}
 }
 
-func (s *stage) isVague() bool { return len(s.shapes) > 0 && (s.vague || !s.planned) }
-
-func (s *stage) writesDirs() bool {
-	return slices.ContainsFunc(s.Spec.Writes, func(w input.Output) bool { return strings.HasSuffix(w.Path, "/") })
-}
-
-// mayWrite reports whether a path has the shape of one that the stage writes, or lies in or around such a one.
-func (s *stage) mayWrite(f *file) bool {
-	flat := strings.NewReplacer("/", "\x01")
-	return slices.ContainsFunc(s.shapes, func(shape string) bool {
-		if strings.HasPrefix(shape, f.path+"/") {
-			return true
-		}
-		shape, path := flat.Replace(shape), flat.Replace(f.path)
-		return doublestar.MatchUnvalidated(shape, path) || doublestar.MatchUnvalidated(shape+"\x01*", path)
-	})
-}
-
-// mayMeet reports whether the stage may write what one of the globs matches, by how they begin.
-func (s *stage) mayMeet(globs map[int][]string) bool {
-	stem := func(pattern string) string {
-		pattern = filepath.Clean(pattern) + "*"
-		return pattern[:strings.IndexAny(pattern, `*?[{\`)]
-	}
-	for _, patterns := range globs {
-		for _, pattern := range patterns {
-			for _, shape := range s.shapes {
-				if a, b := stem(pattern), stem(shape); strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// glob returns what the patterns match among the user's files, and among those that earlier stages write.
-func (g *Graph) glob(s *stage, patterns []string) ([]string, error) {
-	paths, err := input.Glob(patterns)
-	if err != nil {
-		return nil, err
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return g.isLeftOver(s, g.clean(path)) })
-	listed := map[string]bool{}
-	for _, path := range paths {
-		listed[g.clean(path)] = true
-	}
-	for _, pattern := range patterns {
-		cleaned := g.clean(pattern)
-		stem := strings.TrimSuffix(pattern, cleaned) // so that a path is spelt alike before and after it is made
-		for _, f := range g.files {
-			if f.written() && !f.pattern && !listed[f.path] && doublestar.MatchUnvalidated(cleaned, f.path) && (filepath.Base(f.path)[0] != '.' || filepath.Base(cleaned)[0] == '.') {
-				if listed[f.path] = true; g.clean(stem+f.path) == f.path {
-					paths = append(paths, stem+f.path)
-				} else {
-					paths = append(paths, f.path)
-				}
-			}
-		}
-	}
-	slices.Sort(paths)
-	return paths, input.CheckMatched(patterns, paths)
-}
-
-// isLeftOver reports whether jobfan made a path, for a task that does not come before the stage.
-func (g *Graph) isLeftOver(s *stage, path string) bool {
-	for _, path := range slices.AppendSeq([]string{path}, parents(path)) {
-		if f := g.files[path]; f.written() {
-			return false
-		} else if f != nil && f.writer != nil { // its task is left out
-			return true
-		}
-		if e, wrote := g.past.writer(path); wrote != nil && !slices.ContainsFunc(e.reads, func(r record.File) bool { return r.Path == wrote.Path }) {
-			later := slices.ContainsFunc(g.stages[s.index:], func(other *stage) bool { return other.Name == e.stage })
-			return later || g.isAsLeft(g.file(path), wrote)
-		}
-	}
-	return false
-}
-
 // scattered returns the files of a task, with those in its directories in place of them.
 func (g *Graph) scattered(t *Task) (files []*file, err error) {
 	for _, f := range t.writes {
@@ -282,65 +197,6 @@ func (g *Graph) scattered(t *Task) (files []*file, err error) {
 		}
 	}
 	return files, nil
-}
-
-func (f *file) record() record.File {
-	return record.File{Path: record.Text(f.path), Stamp: f.now, Origin: f.origin}
-}
-
-// look brings what is known of a file up to date. One that cannot be seen counts as missing.
-func (g *Graph) look(f *file) {
-	if f.vouched || f.looked == g.epoch {
-		return
-	}
-	if now, _ := stamp.Take(f.path); f.looked == 0 || !now.Untouched(f.now) {
-		f.now = now
-	}
-	f.looked = g.epoch
-}
-
-// lookAtAll looks at the files of many tasks at once, which is most of the time of a run with nothing to do.
-func (g *Graph) lookAtAll(tasks []*Task) {
-	const worthSharing = 256
-	var files []*file
-	for _, t := range tasks {
-		for _, list := range [...][]*file{t.reads, t.writes} {
-			for _, f := range list {
-				if f.looked == 0 && !f.vouched && !f.pattern {
-					files, f.looked = append(files, f), g.epoch
-				}
-			}
-		}
-	}
-	var lookers sync.WaitGroup
-	// A shared file system answers many questions in the time of one.
-	for part := range slices.Chunk(files, max(worthSharing, len(files)/max(8, runtime.GOMAXPROCS(0))+1)) {
-		lookers.Go(func() {
-			for _, f := range part {
-				f.now, _ = stamp.Take(f.path)
-			}
-		})
-	}
-	lookers.Wait()
-}
-
-// holds reports whether a file has the content that it had with a stamp.
-func (g *Graph) holds(f *file, was stamp.Stamp) bool {
-	if g.look(f); f.now.Size != was.Size || !was.Exists() {
-		return false
-	}
-	if !f.now.Untouched(was) && was.Hash != 0 && f.now.Hash == 0 && !f.vouched {
-		f.now = f.now.Hashed(g.ctx, f.path)
-	}
-	return f.now.Same(was)
-}
-
-// isAsLeft reports whether a path is still what an attempt left there. A link is, wherever it has come to lead.
-func (g *Graph) isAsLeft(f *file, left *record.File) bool {
-	if left.Link != 0 {
-		return outputs.LinkAt(f.path) == left.Link
-	}
-	return g.holds(f, left.Stamp)
 }
 
 // Targets returns the paths that the tasks may write, each followed by a NUL.

@@ -1,11 +1,14 @@
 package graph
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
+
+// This file applies Options.Redo and Options.Until.
 
 // cutRedo splits STAGE:column=value. A stage may have a colon in its name.
 func (g *Graph) cutRedo(text string) (s *stage, selector string, err error) {
@@ -69,4 +72,32 @@ func (t *Task) isRedone() bool {
 	return slices.ContainsFunc(t.stage.redo, func(selects func([]string) bool) bool {
 		return slices.ContainsFunc(t.rows, func(r row) bool { return selects(r.cells) })
 	})
+}
+
+// omitAfter leaves out the stages that the last one does not depend on.
+func (g *Graph) omitAfter(last string) error {
+	if last == "" {
+		return nil
+	}
+	until, err := g.stageNamed("--until", last)
+	if err != nil {
+		return err
+	}
+	for _, s := range g.stages {
+		s.omitted = true
+	}
+	for next := []*stage{until}; len(next) > 0; next = next[1:] {
+		if s := next[0]; s.omitted {
+			s.omitted, next = false, slices.AppendSeq(next, maps.Keys(s.upstream))
+			if !s.planned && (len(s.Spec.Reads) > 0 || len(s.Globs) > 0) { // what it reads is not known yet
+				next = append(next, g.stages[:s.index]...)
+			}
+		}
+	}
+	for _, text := range g.opts.Redo {
+		if s, _, _ := g.cutRedo(text); s.omitted {
+			return usage.Errorf("--redo %s: --until %s leaves that stage out, so drop one of the two", text, last)
+		}
+	}
+	return nil
 }
