@@ -100,6 +100,7 @@ func TestSlurmScripts(t *testing.T) {
 //	fault PATH OP,... ERRNO  make it fail, as in: fault /output/ open,read ESTALE
 //	fault struck             wait until that has struck a call
 //	fault none               mend it
+//	image DIR                make a tiny image for --container; skip the script if Apptainer cannot run
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testdata, err := filepath.Abs("testdata")
 	if err != nil {
@@ -118,6 +119,7 @@ func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 			"exits": scriptCommand(2, exits), "await": scriptCommand(1, await),
 			"signal": scriptCommand(1, sendSignal), "ended": scriptCommand(1, ended),
 			"faultfs": scriptCommand(1, mountFaults), "fault": scriptCommand(1, setFault),
+			"image": scriptCommand(1, useImage),
 		},
 		Condition: func(name string) (bool, error) {
 			if name != "tmpfs" {

@@ -29,6 +29,26 @@ install_missing() {
 	scripts/slurm-cluster.sh install 2>/dev/null || as_root scripts/slurm-cluster.sh install
 }
 
+# find_apptainer sets JOBFAN_TEST_APPTAINER, and installs it from conda-forge if need be.
+find_apptainer() {
+	local -r version=1.4.5
+	local own=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/jobfan-ci/apptainer-$version
+	local shared=/opt/jobfan-ci/apptainer-$version dir
+	export JOBFAN_TEST_APPTAINER
+	for JOBFAN_TEST_APPTAINER in "${JOBFAN_TEST_APPTAINER-}" {"$shared","$own"}/bin/apptainer apptainer; do
+		if "$JOBFAN_TEST_APPTAINER" --version >/dev/null 2>&1; then return; fi
+	done
+	if ! command -v micromamba >/dev/null; then
+		echo "test.sh: the tests of containers need apptainer, or micromamba to install it, and neither is on the PATH" >&2
+		return 1
+	fi
+	dir=$own
+	((EUID != 0)) || dir=$shared # root's tests run it as nobody, who cannot enter root's home
+	JOBFAN_TEST_APPTAINER=$dir/bin/apptainer
+	rm -rf "$dir"
+	(umask 022 && micromamba create -y -q -p "$dir" --override-channels -c conda-forge "apptainer=$version")
+}
+
 finish() {
 	local status=$?
 	trap '' HUP INT TERM # a second Ctrl-C must not leave daemons behind
@@ -46,7 +66,11 @@ if ! command -v go >/dev/null; then
 	exit 1
 fi
 install_missing
-[[ ${1-} != --install ]] || exit 0
+if [[ ${1-} == --install ]]; then
+	find_apptainer
+	exit
+fi
+find_apptainer || true # the tests that need it will fail, and the others can run
 
 cluster=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it will hold sockets
 trap finish EXIT

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/runner/container"
+	"github.com/jobfan/jobfan/internal/sys/machine"
 )
 
 // dryRun prints a bash script that does the tasks one by one. The calls of
@@ -31,7 +36,7 @@ func (f *runFlags) dryRun(tasks coordinator.Tasks) error {
 				return err
 			}
 			number++
-			if _, err := fmt.Fprintln(out, scriptLine(task, number)); err != nil {
+			if _, err := fmt.Fprintln(out, scriptLine(f.foresee(task, number), number)); err != nil {
 				return err
 			}
 			if f.onCluster() {
@@ -74,10 +79,32 @@ func (f *runFlags) submitCall(a array) (string, error) {
 	return input.CommandLine(call), nil
 }
 
-// scriptLine writes a task as bash would run it, in the first slot.
-func scriptLine(task executor.Task, number int) string {
-	t := record.Task{ID: number, Args: task.Args, Env: task.Env, Dir: task.Dir}.Filled(1)
-	data, warm := task.Input.(json.RawMessage)
+// foresee returns a task as it would start in the first slot, or of a gang one member.
+func (f *runFlags) foresee(task executor.Task, number int) executor.Task {
+	t := record.Task{ID: number, Args: roster.Command(task.Args), Env: task.Env, Dir: task.Dir, Container: task.Container}
+	if t.NeedsSize() {
+		t = t.Sized(runner.Foresee(f.cfg, task, f.onCluster()))
+	}
+	t = t.Filled(1)
+	task.Args, task.Env, task.Dir = t.Args, t.Env, t.Dir
+	if t.Container == "" {
+		return task
+	}
+	image := container.Spec{Program: container.Find(os.Getenv("PATH")), Image: t.Container, Dir: t.Dir, Reads: task.Reads, Writes: task.Writes}
+	if resource.Merge(f.cfg.Resources, task.Resources).Share().GPUs > 0 {
+		if gpus := machine.GPUs(); len(gpus) > 0 {
+			image.GPU = gpus[0]
+		} else if f.onCluster() { // only the node knows the make
+			image.GPU = machine.GPU{"CUDA_VISIBLE_DEVICES": "0"}
+		}
+	}
+	task.Args, task.Env = image.Wrap(t.Args), image.Program.Pass(t.Env...)
+	return task
+}
+
+// scriptLine writes a task as bash would run it.
+func scriptLine(t executor.Task, number int) string {
+	data, warm := t.Input.(json.RawMessage)
 	if len(t.Env) == 0 && t.Dir == "" && !warm {
 		return input.CommandLine(t.Args)
 	}

@@ -73,10 +73,11 @@ the total for a node, so that is what resume --job-resources changes.`,
 			if err := errors.Join(how.fitGang(gang, flags), naming.check(&how)); err != nil {
 				return err
 			}
+			tasks := only(supervisor.Task(gang, member))
 			if what.dryRun {
-				return how.dryRun(only(member))
+				return how.dryRun(tasks)
 			}
-			return how.leadNew(ctx, naming, words, only(supervisor.Task(gang, member)), false)
+			return how.leadNew(ctx, naming, words, tasks, false)
 		},
 	}
 }

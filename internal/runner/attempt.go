@@ -14,6 +14,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/runner/container"
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/text/units"
@@ -79,6 +80,9 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 		err := r.call(ctx, s, t, &end)
 		return end, err
 	}
+	if err := r.checkContainer(t, s); err != nil {
+		return r.notStarted(s, end, err), nil
+	}
 	capture := r.place.Segment.Capture(func(p record.Printed) {
 		// A failure shows again when the end is recorded.
 		_ = r.place.Record(record.Entry{Output: &record.Progress{Task: t.ID, Attempt: t.Try.Attempt, Printed: p}})
@@ -111,6 +115,9 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	if !exit.Stopped && exit.Code != 0 && gangRanOutOfMemory(t.Args, end.Detail) {
 		end.State, end.Cause = record.Failed, executor.CauseOutOfMemory
 	}
+	if t.Container != "" && end.Cause == executor.CauseExit && container.Refused(exit.Code, end.Detail) {
+		end.Cause, end.ExitCode = executor.CauseNotStarted, 0
+	}
 	if end.State == record.Succeeded || end.State == record.Cancelled {
 		end.Detail = ""
 	}
@@ -127,10 +134,7 @@ func (s *Slot) withTimeout() (context.Context, context.CancelFunc) {
 
 // command returns the process for a task, or for a warm worker if t has no id.
 func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr io.Writer) process.Command {
-	if t.NeedsSize() {
-		t = t.Sized(r.granted(s, t))
-	}
-	t = t.Filled(s.number)
+	t = r.filled(t, s)
 	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(s.number)}, r.variables(s)...)
 	if t.ID != 0 {
 		vars = append(vars, "JOBFAN_TASK="+strconv.Itoa(t.ID), "JOBFAN_ATTEMPT="+strconv.Itoa(t.Try.Attempt))
@@ -144,23 +148,38 @@ func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr i
 	if timers != "" {
 		vars = append(vars, timerfile.Variable+"="+timers)
 	}
-	dir := t.Dir
-	if r.base.dir != "" && !filepath.IsAbs(dir) {
-		dir = filepath.Join(r.base.dir, dir)
-	}
+	dir := r.dirOf(t)
 	if dir != "" {
 		if abs, err := filepath.Abs(dir); err == nil {
 			vars = append(vars, "PWD="+abs)
 		}
 	}
+	var image container.Spec
 	if t.Container != "" {
-		t.Args = r.inContainer(t, s, dir)
+		image = r.containerOf(t, s)
+		t.Args = inContainer(image, t.Args)
 	}
-	args, vars, grace := r.forGang(s, t.Args, vars)
-	return process.Command{
-		Args: args, Env: process.Environ(r.base.vars, append(vars, t.Env...)...), Dir: dir,
-		Stdout: stdout, Stderr: stderr, Grace: grace,
+	args, vars, grace := r.forGang(s, t, vars)
+	if vars = append(vars, t.Env...); t.Container != "" {
+		vars = image.Program.Pass(vars...)
 	}
+	return process.Command{Args: args, Env: process.Environ(r.base.vars, vars...), Dir: dir, Stdout: stdout, Stderr: stderr, Grace: grace}
+}
+
+// filled returns the task with the placeholders filled in that depend on its slot.
+func (r *Runner) filled(t record.Task, s *Slot) record.Task {
+	if t.NeedsSize() {
+		t = t.Sized(r.granted(s, t))
+	}
+	return t.Filled(s.number)
+}
+
+// dirOf returns a task's directory, or "" for our own.
+func (r *Runner) dirOf(t record.Task) string {
+	if r.base.dir != "" && !filepath.IsAbs(t.Dir) {
+		return filepath.Join(r.base.dir, t.Dir)
+	}
+	return t.Dir
 }
 
 // judge says how a process ended. stopped is why we signalled it, if we did.

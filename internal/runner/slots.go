@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strconv"
 
+	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -184,21 +186,33 @@ func (r *Runner) Idle() bool {
 }
 
 // granted returns the CPUs and the memory of the task in a slot, or of each member of a gang.
-// One that has asked for no memory may have its share of what there is.
 func (r *Runner) granted(s *Slot, t record.Task) (cpus int, memory int64) {
-	room := RoomHere()
-	cpus, memory = min(max(1, s.lease.share.CPUs), room.CPUs), s.lease.share.Memory
-	if r.place.Job != "" {
-		cpus = max(1, s.lease.share.CPUs) // Slurm has granted them
+	return RoomHere().divide(s.lease.share, s.width, r.place.Job != "", membersPerNode(t.Args, r.cfg.Resources))
+}
+
+// Foresee returns what {%cpus} and {%mem} would be for a task, as far as this machine can tell.
+func Foresee(cfg executor.Config, t executor.Task, inJob bool) (cpus int, memory int64) {
+	room, share := RoomHere(), resource.Merge(cfg.Resources, t.Resources).Share()
+	slots, _ := room.Fit(share, cfg.Jobs)
+	return room.divide(share, slots, inJob, membersPerNode(t.Args, cfg.Resources))
+}
+
+// membersPerNode is 1 for a task that is no gang.
+func membersPerNode(args []string, resources resource.Set) int {
+	if gang, _, ok := roster.Unwrap(args); ok {
+		return gang.PerNode(resource.Merge(nil, resources).Nodes())
 	}
-	if memory == 0 {
-		memory = room.Memory / int64(max(1, s.width))
+	return 1
+}
+
+// divide returns what each member of a task may use. A task that has asked for no
+// memory has one slot's part of the room. Outside a job, none has more than there is.
+func (room Room) divide(share resource.Share, slots int, inJob bool, members int) (cpus int, memory int64) {
+	cpus, memory = share.CPUs, cmp.Or(share.Memory, room.Memory/int64(max(1, slots)))
+	if !inJob {
+		cpus, memory = min(cpus, room.CPUs), min(memory, cmp.Or(room.Memory, memory))
 	}
-	if gang, _, ok := roster.Unwrap(t.Args); ok {
-		members := gang.PerNode(resource.Merge(nil, r.cfg.Resources).Nodes())
-		cpus, memory = max(1, cpus/members), memory/int64(members)
-	}
-	return cpus, max(memory, 1<<20)
+	return max(1, cpus/members), max(1<<20, memory/int64(members))
 }
 
 // variables returns those that give a slot's task its own GPUs, and its number of threads.

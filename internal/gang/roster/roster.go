@@ -196,6 +196,8 @@ type Terms struct {
 	CPUs, GPUs, Nodes int
 	// OwnJob says that the gang has a Slurm job to itself, with all of its nodes.
 	OwnJob bool
+	// Container says that the members' command is Apptainer, which must be told to pass their variables on.
+	Container bool `json:",omitempty"`
 }
 
 // Variable returns the terms as KEY=VALUE, with a value of JSON.

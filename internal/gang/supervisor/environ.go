@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/runner/container"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
@@ -63,9 +64,12 @@ func (s scene) environ(m roster.Member) []string {
 	if _, own := s.gpusOf(m); len(own) > 0 && s.Framework != roster.Torch && s.Framework != roster.JAX {
 		v = append(v, machine.Only(own)...)
 	}
+	if s.Container {
+		ours := slices.DeleteFunc(slices.Clone(s.inherited), func(pair string) bool { return !strings.HasPrefix(pair, "JOBFAN_") })
+		v = container.Program(s.command[0]).Pass(append(ours, v...)...)
+	}
 	return slices.DeleteFunc(process.Environ(s.inherited, v...), func(pair string) bool {
-		key, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(unwanted, key)
+		return slices.Contains(unwanted, container.Key(pair))
 	})
 }
 
