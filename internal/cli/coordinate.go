@@ -29,7 +29,7 @@ func coordinateCommand(con *console.Console) *command {
 
 // coordinate goes on with a run where its last coordinator left off.
 func (c *common) coordinate(ctx context.Context, run *record.Run, jobName string) error {
-	l, _, err := c.leaderOf(run, nil)
+	l, _, err := c.leaderOf(run, "", nil)
 	if err != nil {
 		return errors.Join(err, coordinator.Fail(ctx, run, err))
 	}

@@ -45,6 +45,9 @@ func (c *reporter) describe(g *group, fatal error) string {
 		text += "\n" + escape.Brief(limit, 2*briefLength)
 	}
 	if advice := g.advice(); advice != "" {
+		if c.print.Stage != "" { // the flag alone would change all stages
+			advice = strings.ReplaceAll(advice, "--job-resources", input.CommandLine([]string{"jobfan", "resume", "--stage", c.print.Stage, "--job-resources"}))
+		}
 		text += "\n" + advice
 	}
 	return text

@@ -51,7 +51,7 @@ func pipelineCommand(con *console.Console) *command {
 			if err := errors.Join(f.checkOutput(), naming.check(f)); err != nil {
 				return err
 			}
-			if file.Version > 1 {
+			if l.warnOfLostFlags(file); file.Version > 1 {
 				l.spec.DefaultName = pipeline.DefaultName(operands[0])
 			} else if *dryRun && !files.explain {
 				return l.dryRunStages()
@@ -68,6 +68,10 @@ func (l *leader) addPipeline(text []byte, command record.Command) (*pipeline.Fil
 		name = string(command.Words[0])
 	}
 	opts := pipeline.Options{Defaults: settingsOf(command.Flags), Overrides: settingsOf(command.Overrides), Wishes: l.spec.Wishes, Warn: l.con.Warn}
+	opts.StageOverrides = map[string][]options.Setting{}
+	for stage, flags := range command.StageOverrides {
+		opts.StageOverrides[stage] = settingsOf(flags)
+	}
 	file, err := pipeline.Load(name, text, opts)
 	if err != nil {
 		return nil, err
@@ -76,7 +80,7 @@ func (l *leader) addPipeline(text []byte, command record.Command) (*pipeline.Fil
 	_, table := newRunFlags(l.con)
 	for _, s := range file.Stages {
 		own := slices.DeleteFunc(slices.Clone(s.Settings), func(setting options.Setting) bool { return !table.Has(setting.Name) })
-		how, err := l.flagsFrom(slices.Concat(opts.Defaults, own, opts.Overrides))
+		how, err := l.flagsFrom(slices.Concat(opts.Defaults, own, opts.Overrides, opts.StageOverrides[s.Name]))
 		if how.cfg, how.print.Stage = s.Config, s.Name; err == nil {
 			err = how.checkOutput()
 		}
@@ -85,6 +89,7 @@ func (l *leader) addPipeline(text []byte, command record.Command) (*pipeline.Fil
 		}
 		stage := s.ForCoordinator()
 		stage.Command = how.saved(s.Command)
+		stage.Pooled = stage.Pooled && !slices.ContainsFunc(opts.StageOverrides[s.Name], func(given options.Setting) bool { return given.Name == "jobs" })
 		l.addStage(stage, how)
 	}
 	return file, nil

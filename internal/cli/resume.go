@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -13,7 +14,16 @@ import (
 )
 
 func resumeCommand(con *console.Console) *command {
-	typed, flags := newRunFlags(con)
+	typed := &runFlags{common: common{con: con}}
+	fs := typed.flagSet()
+	var stage string
+	fs.Var(options.Func(func(text string) error {
+		if stage = text; text == "" {
+			return errors.New("want the name of a stage")
+		}
+		return nil
+	}), "stage", "limit the other flags to a pipeline's stage `NAME`; all stages go on")
+	flags := options.New(fs, append([]options.Group{{Title: "In a pipeline", Names: "stage"}}, runGroups...)...)
 	return &command{
 		name: "resume", summary: "run the tasks of a run that have not succeeded", synopsis: "[flags] [RUN]",
 		about: "Runs what is left of a run, in its own directory, and takes over its Slurm jobs.\n" +
@@ -29,20 +39,26 @@ func resumeCommand(con *console.Console) *command {
 			if len(operands) == 0 {
 				con.Sayf("resuming %s, the latest run from this directory", typed.refOf(run))
 			}
-			return typed.resume(ctx, run, nil)
+			return typed.resumeWith(ctx, run, stage, nil)
 		},
 	}
 }
 
 // resume goes on with a run: with all that is left of it, or else with the tasks of a retry.
 func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Request) error {
+	return c.resumeWith(ctx, run, "", retry)
+}
+
+// resumeWith is resume in which the typed flags are for one stage, unless that is "".
+func (c *common) resumeWith(ctx context.Context, run *record.Run, stage string, retry *record.Request) error {
+	from, _ := record.WorkDir() // without it, a hint only says where to go
 	_, resumeFlags := newRunFlags(c.con)
 	typed := slices.DeleteFunc(slices.Clone(c.typed), func(s options.Setting) bool { return !resumeFlags.Has(s.Name) })
-	l, command, err := c.leaderOf(run, typed)
+	l, command, err := c.leaderOf(run, stage, typed)
 	if err != nil {
 		return run.OrDeleted(err)
 	}
-	l.spec.Mode, l.spec.Command, l.spec.Retry = coordinator.Resume, &command, retry
+	l.spec.Mode, l.spec.Command, l.spec.Retry, l.spec.GivenFor = coordinator.Resume, &command, retry, stage
 	l.spec.Wishes.Adopt = false // files may have changed since the user vouched for them
 	if l.spec.Given, err = typedSettings(typed, l.cfg); err != nil {
 		return err
@@ -50,12 +66,20 @@ func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Requ
 	if l.moved {
 		l.spec.Given.Jobs = &l.cfg.Jobs
 	}
-	return l.lead(ctx)
+	changed := l.changedFile(from)
+	if changed != "" {
+		c.con.Sayf("%s", changed)
+	}
+	err = l.lead(ctx)
+	if changed != "" && errors.Is(err, errTasksFailed) { // the summary has just suggested another resume
+		c.con.Sayf("%s", changed)
+	}
+	return err
 }
 
 // leaderOf goes to a stored run's directory, and returns the leader that its
-// saved flags make, changed by the typed ones. The command has the changes too.
-func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, record.Command, error) {
+// saved flags make, changed by the typed ones in one stage or in all. The command has the changes too.
+func (c *common) leaderOf(run *record.Run, stage string, typed []options.Setting) (*leader, record.Command, error) {
 	f, command, err := c.flagsOf(run, typed)
 	if err != nil {
 		return nil, command, err
@@ -74,7 +98,9 @@ func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, re
 	if err != nil {
 		return nil, command, err
 	}
-	if text == nil {
+	if text == nil && stage != "" {
+		return nil, command, usage.Errorf("the run %s is no pipeline, so it has no stages: leave out --stage", c.refOf(run))
+	} else if text == nil {
 		command.Flags, command.Overrides = f.savedFlags(), nil
 		l.addStage(coordinator.Stage{}, f)
 		return l, command, f.check()
@@ -87,9 +113,12 @@ func (c *common) leaderOf(run *record.Run, typed []options.Setting) (*leader, re
 		if slices.Contains(strings.Fields(coordinatorNames), string(flag[0])) { // they are no stage's
 			command.Flags = append(command.Flags, flag)
 		} else {
-			command.Overrides = append(command.Overrides, flag)
+			command.Override(stage, flag)
 		}
 	}
-	_, err = l.addPipeline(text, command)
+	file, err := l.addPipeline(text, command)
+	if err == nil && stage != "" {
+		err = file.CheckStage("--stage", stage)
+	}
 	return l, command, err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/jobfan/jobfan/executor"
@@ -25,7 +26,7 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 	if fatal != nil && len(failed) == 0 && c.tally.succeeded == 0 {
 		return // the error says it all
 	}
-	paragraphs := c.tally.remarks()
+	paragraphs := c.tally.remarks(c.print.Stage != "")
 	for _, groups := range [][]*group{failed, cancelled} {
 		others := 0
 		for i, g := range groups {
@@ -67,7 +68,7 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 }
 
 // remarks returns what is worth saying of the tasks that do not count against the run.
-func (t *tally) remarks() (paragraphs []string) {
+func (t *tally) remarks(inStage bool) (paragraphs []string) {
 	if t.skipped > 0 && !t.ofFiles {
 		paragraphs = append(paragraphs, fmt.Sprintf("skipped %d of %s, which had succeeded before", t.skipped, units.Count(t.total(), "task")))
 	}
@@ -75,24 +76,28 @@ func (t *tally) remarks() (paragraphs []string) {
 		paragraphs = append(paragraphs, fmt.Sprintf("left out %d of %s, as dropped (%s)", g.count, units.Count(t.total(), "task"), g.members()))
 	}
 	if g := t.grown; g.count > 0 {
-		paragraphs = append(paragraphs, fmt.Sprintf("%s needed more than was asked for (%s); next time: --job-resources %s",
-			units.Count(g.count, "task"), g.members(), t.needed))
+		next := "next time: --job-resources"
+		if inStage { // the flag would be for all stages, and lose to this one's key
+			next = "next time, in this stage's job-resources:"
+		}
+		paragraphs = append(paragraphs, fmt.Sprintf("%s needed more than was asked for (%s); %s %s", units.Count(g.count, "task"), g.members(), next, t.needed))
 	}
 	return paragraphs
 }
 
 // nextSteps returns the commands to type after a run that did not succeed, each on a new line.
 func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
-	run, resume, logs := c.run, []string{"resume"}, []string{"logs"}
+	run, resume := c.run, []string{"resume"}
+	var stage []string
 	if c.print.Stage != "" {
-		logs = append(logs, "--stage", c.print.Stage)
+		stage = []string{"--stage", c.print.Stage}
 	}
 	if len(failed) > 0 {
 		task := strconv.Itoa(failed[0].examples[0].Number)
-		text = "\nsee the output:     " + c.commandFor(run, append(logs, "--task", task)...) +
+		text = "\nsee the output:     " + c.commandFor(run, slices.Concat([]string{"logs"}, stage, []string{"--task", task})...) +
 			"\nlist the failures:  " + c.commandFor(run, "status", "--failed")
 		if more := c.moreFor(failed); len(more) > 0 {
-			resume = append(resume, "--job-resources", more.String())
+			resume = slices.Concat(resume, stage, []string{"--job-resources", more.String()}) // other stages may need more
 		}
 	}
 	if cure := programCure(run); cure != "" {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
@@ -18,13 +17,18 @@ import (
 // beginPipeline records the stages as pending, each with the run that it last had.
 // retried holds the stages in which a retry at rest has queued tasks.
 func (c *Coordinator) beginPipeline(retried map[string]record.TaskSet) error {
+	if err := c.beginExecutions(); err != nil {
+		return err
+	}
 	if c.spec.Run == nil {
 		if err := c.lead.SavePipeline(c.spec.Pipeline); err != nil {
 			return err
 		}
 	}
 	if c.flow == nil {
-		c.orderStages()
+		if c.orderStages(); c.spec.Mode != TakeOver {
+			c.warnOfSetups()
+		}
 	}
 	asked := map[*stage]bool{}
 	for name := range retried {
@@ -104,20 +108,24 @@ func (c *Coordinator) noteFault(err error) {
 	}
 }
 
-// leadStage takes the lead of the stage's run, which is a new one if a task of
-// a stage that it needs has run since its last.
+// leadStage takes the lead of the stage's run, which is a new one if its latest no longer counts.
 func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	c.mu.Lock()
-	var basis []string
-	for _, need := range s.needs {
-		basis = append(basis, need.version)
-	}
-	name, before := s.Name, s.saved.Dir
+	before := s.saved.Dir
 	c.mu.Unlock()
+	var (
+		execution record.Execution
+		run       *record.Run
+		dir       string
+		err       error
+	)
 	if s.lane != nil {
-		name, basis = s.lane.name, []string{graphBasis}
+		run, dir, err = c.lead.StageRun(s.lane.name, graphBasis)
+	} else {
+		execution = c.nextExecution(s)
+		dir = execution.Dir
+		run, err = c.lead.StageRunIn(s.Name, dir)
 	}
-	run, dir, err := c.lead.StageRun(name, strings.Join(basis, "\n"))
 	if err != nil {
 		return err
 	}
@@ -144,16 +152,27 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	}
 	c.saveStages()
 	c.mu.Unlock()
-	if err = lead.SaveCommand(*s.Command); err == nil && s.lane == nil {
-		err = c.inheritDrops(lead)
-	}
-	if err == nil {
-		err = s.prepare(ctx)
-	}
-	if err != nil {
+	if err = c.prepareStage(ctx, s, execution); err != nil {
 		_ = lead.Leave() // the first error says more
 	}
 	return err
+}
+
+// prepareStage readies the run of a stage whose lead has been taken.
+func (c *Coordinator) prepareStage(ctx context.Context, s *stage, execution record.Execution) error {
+	if s.lane == nil {
+		if err := errors.Join(c.saveExecution(s, execution, s.lead), c.inheritDrops(s.lead)); err != nil {
+			return err
+		}
+	}
+	if err := s.lead.SaveCommand(*s.Command); err != nil {
+		return err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	s.lead.Forget(execution.Retired)
+	return nil
 }
 
 // inheritDrops keeps tasks dropped when their stage starts afresh in a new run.
@@ -179,8 +198,8 @@ func (c *Coordinator) inheritDrops(lead *record.Lead) error {
 
 // saveEnd records how a stage ended. It needs c.mu.
 func (c *Coordinator) saveEnd(s *stage, err error) {
-	if s.lead != nil {
-		s.version = fmt.Sprint(s.saved.Dir, " ", s.lead.Attempts())
+	if s.lead != nil && s.lane == nil {
+		c.endExecution(s)
 	} else if s.saved.State != record.Cancelled && !s.left() && s.lane == nil {
 		s.saved.Dir = "" // what it did before is no longer the pipeline's result
 	}

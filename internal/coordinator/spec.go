@@ -30,7 +30,9 @@ type Spec struct {
 	Target Target
 	Mode   Mode
 	// Given holds the settings that a Resume changes. They win over those of earlier requests.
-	Given record.Settings
+	// GivenFor names the stage that they are for, unless they are for all.
+	Given    record.Settings
+	GivenFor string
 	// Retry limits a Resume to the tasks of this request.
 	Retry *record.Request
 	// InJob makes Detach give the lead to a job of the cluster, with JobResources over the default ones.
@@ -43,7 +45,7 @@ type Spec struct {
 	// Pipeline is the text of the pipeline file. Without it, the run is one stage with no name.
 	Pipeline []byte
 	Stages   []Stage
-	// Wishes are for stages with a Plan. Those find their past by the DefaultName, if the Target has none.
+	// Wishes are for stages with a Plan, but for Redo. Those find their past by the DefaultName, if the Target has none.
 	Wishes      record.Wishes
 	DefaultName string
 	// KeepOutput, unless it is 0, is how many bytes of output a run on this
@@ -90,6 +92,11 @@ type Stage struct {
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
 	List func() (Tasks, error)
+	// Definition changes with the keys from which a pipeline's List is made, and Globs says that one of them is a glob.
+	Definition string
+	Globs      bool
+	// Warn, unless it is nil, is told before the run starts of results that may not be what the user expects.
+	Warn func(string)
 	// Plan takes the place of List, Needs and AllowFailures for tasks that declare files.
 	// Either all stages have one, or none. Their tasks then wait for each other one by one.
 	Plan *graph.Stage

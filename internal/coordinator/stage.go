@@ -44,8 +44,12 @@ type stage struct {
 	engine *engine.Engine
 	// watched is that engine too, and stays while it closes.
 	watched *engine.Engine
-	// version is text that changes whenever one of its tasks runs.
+	// version is text that changes whenever one of its tasks runs, or leaves its list.
 	version string
+	// execution is its latest, if it has no Plan and has ever run.
+	execution *record.Execution
+	// inputsGone says that it had finished, and that the stored list stands in for its own.
+	inputsGone bool
 	// keepFailures lets the failures in its run stand.
 	keepFailures bool
 	// steered says that a request has been about its tasks.
@@ -160,7 +164,7 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 		ctx = zerolog.Ctx(ctx).With().Str("stage", s.Name).Logger().WithContext(ctx)
 		defer timing.Begin(ctx, s.Name).Stop()
 	}
-	tasks, err := s.list(ctx)
+	tasks, err := c.listStage(ctx, s)
 	if errors.Is(err, executor.ErrCancelled) {
 		return record.Cancelled, nil
 	}

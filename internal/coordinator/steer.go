@@ -52,7 +52,7 @@ func (c *Coordinator) beginSteering() error {
 	case Anew:
 		c.steering.Revision = past.Revision
 	case Resume:
-		c.steering = past.Yield(c.spec.Given)
+		c.steering = past.Yield(c.spec.GivenFor, c.spec.Given)
 		c.steering.Paused = false
 	case TakeOver:
 		c.steering = past

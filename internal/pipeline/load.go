@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,7 +23,9 @@ import (
 type Options struct {
 	// Defaults apply before a stage's own keys, and Overrides after them. Those that are no key of a stage are passed over.
 	Defaults, Overrides []options.Setting
-	Wishes              record.Wishes
+	// StageOverrides apply last, each in the stage of that name.
+	StageOverrides map[string][]options.Setting
+	Wishes         record.Wishes
 	// Warn, unless it is nil, is told of guesses.
 	Warn func(string)
 }
@@ -63,10 +66,10 @@ func Load(name string, text []byte, opts Options) (*File, error) {
 		}
 	})
 	file, err := parse(name, text, keys, opts.Wishes.Set)
-	if err != nil {
-		return nil, err
+	if trimmed, changed := yamlfile.TrimSpaces(text); err == nil && changed && file.Version == 1 {
+		file, err = parse(name, trimmed, keys, opts.Wishes.Set) // or its commands would not be those that stored runs know
 	}
-	if err := file.checkWishes(opts.Wishes); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range file.Stages {
@@ -78,19 +81,25 @@ func Load(name string, text []byte, opts Options) (*File, error) {
 			return nil, yamlfile.Errorf(name, s.Line, "in the stage %s: %v", s.Name, err)
 		}
 	}
+	if file.Version == 1 {
+		return file, file.grantWishes(opts.Wishes)
+	}
 	return file, nil
 }
 
-// checkWishes refuses what a file of version 1 would pass over.
-func (f *File) checkWishes(w record.Wishes) error {
-	for flag, given := range map[string]bool{
-		"--adopt": w.Adopt, "--keep-partial": w.KeepPartial, "--hash-limit": w.HashLimit != 0, "--redo": len(w.Redo) > 0, "--until": w.Until != "",
-	} {
-		if given && f.Version == 1 {
-			return usage.Errorf("%s is for stages that declare their files: add version: 2 to %s, and reads and writes to its stages", flag, f.Name)
-		}
+// CheckStage returns a usage error unless the value of a flag names a stage.
+func (f *File) CheckStage(flag, name string) error {
+	if f.stage(name) != nil {
+		return nil
 	}
-	return nil
+	var names []string
+	for _, s := range f.Stages {
+		names = append(names, s.Name)
+	}
+	if near := usage.Nearest(name, names); near != "" {
+		return usage.Errorf("%s: there is no stage %q; did you mean %s?", flag, name, near)
+	}
+	return usage.Errorf("%s: there is no stage %q; the stages are %.300s", flag, name, strings.Join(names, ", "))
 }
 
 func (f *File) setParams(pairs []record.Text) error {
@@ -146,7 +155,7 @@ func (s *Stage) apply(file *File, opts Options) error {
 		}
 		s.Settings = append(s.Settings, settings...)
 	}
-	return table.Apply(own(opts.Overrides))
+	return table.Apply(own(slices.Concat(opts.Overrides, opts.StageOverrides[s.Name])))
 }
 
 // templateKeys take parameters as they take inputs: where they can be quoted, and named as the reason for a change.
@@ -208,6 +217,7 @@ func (s *Stage) ForCoordinator() coordinator.Stage {
 	stage := coordinator.Stage{Name: s.Name, Config: s.Config, Warm: s.what.Spec.Warm, Plan: s.plan, Pooled: !s.Sets("jobs")}
 	if s.plan == nil {
 		stage.Needs, stage.AllowFailures, stage.List = s.Needs, s.AllowFailures, s.tasks
+		stage.Definition, stage.Globs, stage.Warn = s.definition(), len(s.globs) > 0, s.what.Spec.Warn
 	}
 	return stage
 }
@@ -240,13 +250,20 @@ func (s *Stage) tasks() (coordinator.Tasks, error) {
 	spec := s.spec()
 	for i, patterns := range s.globs {
 		paths, err := input.Glob(patterns)
-		if err == nil {
-			err = input.CheckMatched(patterns, paths)
-		}
 		if err != nil {
 			return nil, err
 		}
+		if err := input.CheckMatched(patterns, paths); err != nil {
+			return nil, coordinator.GoneError{Err: err}
+		}
 		spec.Sources[i] = input.Words(paths...)
 	}
-	return spec.Open()
+	tasks, err := spec.Open()
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return nil, coordinator.GoneError{Err: err}
+	case err != nil || spec.Warn == nil:
+		return tasks, err
+	}
+	return s.warnOfTwins(tasks, spec.Warn), nil
 }

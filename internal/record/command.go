@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"io/fs"
+	"slices"
 )
 
 // A Command is the jobfan command that last led a run.
@@ -14,13 +15,15 @@ type Command struct {
 	Flags [][2]Text `json:"flags,omitempty"`
 	// Overrides are flags that win over the keys of a pipeline's stages.
 	Overrides [][2]Text `json:"overrides,omitempty"`
+	// StageOverrides win over those, each in the stage of that name.
+	StageOverrides map[string][][2]Text `json:"stage_overrides,omitempty"`
 
 	Wishes Wishes `json:"wishes,omitzero"`
 
 	saved bool
 }
 
-// Wishes are what was asked of tasks that declare files.
+// Wishes are what was asked of a pipeline, or of tasks that declare files.
 type Wishes struct {
 	// Set holds NAME=VALUE for each parameter that was changed, and Container is the stages' default.
 	Set       []Text `json:"set,omitempty"`
@@ -46,6 +49,27 @@ func (r *Run) Command() (Command, error) {
 		return c, err
 	}
 	return c, nil
+}
+
+// Override adds a flag that wins over all earlier ones: in one stage, or in all if that is "".
+func (c *Command) Override(stage string, flag [2]Text) {
+	if stage != "" {
+		if c.StageOverrides == nil {
+			c.StageOverrides = map[string][][2]Text{}
+		}
+		c.StageOverrides[stage] = append(c.StageOverrides[stage], flag)
+		return
+	}
+	c.Overrides = append(c.Overrides, flag)
+	for name, own := range c.StageOverrides {
+		switch flag[0] {
+		case "setup": // its lines add up
+		case "job-resources": // it wins key by key
+			c.StageOverrides[name] = append(own, flag)
+		default:
+			c.StageOverrides[name] = slices.DeleteFunc(own, func(old [2]Text) bool { return old[0] == flag[0] })
+		}
+	}
 }
 
 // Saved reports whether a jobfan command has led the run.

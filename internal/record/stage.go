@@ -70,14 +70,29 @@ func (l *Lead) SaveStages(stages []Stage) error {
 // StageRun returns the run of a stage in its StageDir, making it if need be.
 func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
 	dir = StageDir(name, basis)
+	run, err = l.StageRunIn(name, dir)
+	return run, dir, err
+}
+
+// StageRunIn is StageRun for a directory that has been chosen.
+func (l *Lead) StageRunIn(name, dir string) (run *Run, err error) {
 	err = retry(l.Path, func() error {
 		if err = l.Check(); err == nil {
 			run, err = Create(l.path(stagesDir, dir), name)
 		}
 		return err
 	})
-	return run, dir, err
+	return run, err
 }
+
+// HasStageDir reports whether a StageDir has been used.
+func (r *Run) HasStageDir(dir string) bool {
+	files, _ := names(r.path(stagesDir, dir)) // what cannot be read fails when it is used
+	return len(files) > 0
+}
+
+// Dir returns the StageDir of a stage's run.
+func (r *Run) Dir() string { return filepath.Base(r.Path) }
 
 // OpenStage opens the run of a stage that has one.
 // Its Status and History list the stage's tasks alone.
@@ -95,7 +110,7 @@ func SegmentOfStage(dir, segment string) string {
 }
 
 // StageDir returns the name of the directory of a stage's run. The basis is text
-// that changes whenever the stage must start afresh, so nothing has to remember the name.
+// that changes whenever the stage must start afresh.
 func StageDir(name, basis string) string {
 	sum := sha256.Sum256([]byte(name + "\x00" + basis))
 	return fmt.Sprintf("%s-%x", Slug(name), sum[:6])

@@ -111,8 +111,12 @@ func (s Steering) Set(stage string, changes Settings) Steering {
 	return s
 }
 
-// Yield returns s without the settings that have been given anew, as to resume.
-func (s Steering) Yield(given Settings) Steering {
+// Yield returns s without the settings that have been given anew, as to resume:
+// for one stage, or for all if that is "".
+func (s Steering) Yield(stage string, given Settings) Steering {
+	if stage != "" {
+		return s.yieldIn(stage, given)
+	}
 	yield := func(own Settings) Settings {
 		if given.Jobs != nil {
 			own.Jobs = nil
@@ -133,6 +137,27 @@ func (s Steering) Yield(given Settings) Steering {
 		s.Stages[name] = yield(own)
 	}
 	return s
+}
+
+// yieldIn cannot take away what other stages still need, so it sets what was given where that is in the way.
+func (s Steering) yieldIn(stage string, given Settings) Steering {
+	set := s.Of(stage)
+	if set.Jobs == nil {
+		given.Jobs = nil
+	}
+	if set.Retries == nil {
+		given.Retries = nil
+	}
+	if set.Timeout == nil {
+		given.Timeout = nil
+	}
+	if len(set.Resources) == 0 {
+		given.Resources = nil
+	}
+	if given.Empty() {
+		return s
+	}
+	return s.Set(stage, given)
 }
 
 // Marks are the tasks that requests have stopped. A success outranks a mark.

@@ -18,6 +18,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -43,13 +44,31 @@ func Errorf(file string, line int, format string, args ...any) error {
 	return usage.Errorf("%s:%d: %w", file, line, fmt.Errorf(format, args...))
 }
 
-// Read is Parse for the file at path. For a missing one, its error is fs.ErrNotExist.
+// Read is Parse for the file at path, after TrimSpaces. For a missing one, its error is fs.ErrNotExist.
 func Read(path string) (*Node, error) {
 	data, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
+	data, _ = TrimSpaces(data)
 	return Parse(path, data)
+}
+
+// TrimSpaces returns a file without the spaces that end its lines, which only
+// blocks would keep, and whether it had any. Tabs stay.
+func TrimSpaces(data []byte) (_ []byte, changed bool) {
+	var trimmed []byte
+	for line := range strings.Lines(charset.Whole(data)) {
+		text, ended := strings.CutSuffix(line, "\n")
+		kept := strings.TrimRightFunc(text, func(r rune) bool { return r != '\t' && unicode.IsSpace(r) })
+		if trimmed, changed = append(trimmed, kept...), changed || kept != text; ended {
+			trimmed = append(trimmed, '\n')
+		}
+	}
+	if !changed || len(data) > maxSize { // Parse must see that it is too large
+		return data, false
+	}
+	return trimmed, true
 }
 
 // ReadText returns a file's bytes for Parse, or enough of them for it to refuse the file.
