@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/jobfan/jobfan/executor"
 	_ "github.com/jobfan/jobfan/local"
@@ -92,4 +93,70 @@ func ExampleConfig_RegisterFlags() {
 	}
 	fmt.Println(cfg.Strategy, cfg.Resources, cfg.Retries)
 	// Output: slurm map[mem:4G] 1
+}
+
+// Each start of a program runs only what its changes call for.
+func ExampleTask_files() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	words, sorted := filepath.Join(dir, "words"), filepath.Join(dir, "sorted")
+
+	start := func(script string) {
+		ctx := context.Background()
+		ex, err := executor.New(ctx, executor.Config{RunDir: filepath.Join(dir, "run")})
+		if err != nil {
+			panic(err)
+		}
+		defer ex.Close()
+
+		first := executor.Command("sh", "-c", script+` > "$0"`, words)
+		first.Writes = []string{words}
+		second := executor.Command("sort", "-o", sorted, words)
+		second.Reads, second.Writes = []string{words}, []string{sorted}
+		futures, err := ex.Submit(ctx, first, second)
+		if err != nil {
+			panic(err)
+		}
+		result, err := futures[1].Wait(ctx)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Printf("%s: sorted anew: %t\n", script, !result.Skipped)
+	}
+	start("echo pear")
+	start("echo pear")
+	start("echo plum")
+	start("echo 'plum'")
+	// Output:
+	// echo pear: sorted anew: true
+	// echo pear: sorted anew: false
+	// echo plum: sorted anew: true
+	// echo 'plum': sorted anew: false
+}
+
+func ExampleTask_after() {
+	ctx := context.Background()
+	ex, err := executor.New(ctx, executor.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer ex.Close()
+
+	checks, err := ex.Submit(ctx, executor.Command("true"), executor.Command("false"))
+	if err != nil {
+		panic(err)
+	}
+	publish := executor.Command("echo", "published")
+	publish.After = checks
+	futures, err := ex.Submit(ctx, publish)
+	if err != nil {
+		panic(err)
+	}
+	_, err = futures[0].Wait(ctx)
+	fmt.Println(err)
+	// Output:
+	// cancelled: it depends on task 2, which did not succeed: false: exit status 1
 }

@@ -30,7 +30,8 @@ import (
 // a method.
 type Executor interface {
 	// Submit queues the tasks in order, all or none, and returns a future for
-	// each without waiting for room. The end of ctx cancels those tasks.
+	// each without waiting for room, or for the tasks that they depend on. The
+	// end of ctx cancels those tasks.
 	Submit(ctx context.Context, tasks ...Task) ([]*Future, error)
 
 	// Stream runs the tasks as the sequence yields them, and yields one

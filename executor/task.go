@@ -37,12 +37,18 @@ type Task struct {
 	// Container is an image, in which Apptainer runs the command.
 	Container string
 
-	// Reads and Writes are the task's files, relative to the submitter's working
-	// directory. The task waits for those submitted before it that write what it
-	// reads. In a recorded run it is skipped only while it is up to date.
+	// Reads and Writes are the task's files or directories, relative to the
+	// submitter's working directory, not to Dir. Tasks of one executor that use one
+	// path take turns in the order given, unless both only read it. A reader is
+	// cancelled if the writer before it does not succeed.
+	//
+	// What a task that does not succeed has half written is removed. With
+	// Config.RunDir a task is skipped only while it is up to date: it was the last
+	// to write its files, they exist, and what it reads has the same content.
 	Reads, Writes []string
-	// After holds the tasks that must succeed first. If one does not, this one is
-	// cancelled. In a recorded run it runs again whenever one of them has.
+	// After holds futures, of any executor, that must succeed first. If one does
+	// not, the task is cancelled. With Config.RunDir it runs again whenever one of
+	// them has. A Result does not repeat them.
 	After []*Future
 }
 
@@ -72,7 +78,8 @@ type Result struct {
 	// Skipped reports that the task succeeded earlier in Config.RunDir. The
 	// rest of the result is then the recorded one.
 	Skipped bool
-	// Why says why a task that declares files, or waits for others, had to run.
+	// Why tells a reader why a task with Reads, Writes or After had to run, if its
+	// run has a record. Its words may change.
 	Why string
 	// Grown holds the resources that retries had raised, if any.
 	Grown        map[string]string

@@ -25,27 +25,31 @@ import (
 	"github.com/jobfan/jobfan/internal/text/yamlfile"
 )
 
-// Options are the flags of the command. Zero is the default in every field.
+// Options stand for the flags of the command. Zero is the default in every field.
 type Options struct {
-	// Name finds an earlier run. For a file of version 2 the default is its path.
+	// Name finds an earlier run to go on with. A file of version 2 is named by its
+	// path by default, and any other then gets a new run.
 	Name string
 	// Dir is where runs are kept. The default is the command's.
 	Dir string
 	// Defaults are the settings of the stages, where their keys give none. It can have no RunDir and no Warm.
 	Defaults executor.Config
-	// Params changes parameters of the file.
-	Params map[string]string
-	// Redo holds STAGE or STAGE:column=value for tasks to run in any case, and Force runs all.
-	Redo  []string
+	// Force runs all tasks, whatever has succeeded before.
 	Force bool
+	// OnResult, unless it is nil, gets each task's result, also that of one which is
+	// skipped. Its calls come one at a time, and the output is valid during the call.
+	OnResult func(stage string, result executor.Result)
+
+	// The remaining fields need a file of version 2.
+
+	// Params changes parameters of the file, as --set does.
+	Params map[string]string
+	// Redo holds STAGE or STAGE:column=value for tasks to run in any case.
+	Redo []string
 	// Until runs only this stage, and what it depends on.
 	Until string
 	// Adopt takes the files that exist as up to date, and KeepPartial leaves those of failed tasks.
 	Adopt, KeepPartial bool
-
-	// OnResult, unless it is nil, gets each task's result, also that of one which is
-	// skipped. Its calls come one at a time, and the output is valid during the call.
-	OnResult func(stage string, result executor.Result)
 }
 
 // ErrIncomplete is wrapped by the error of a run in which not every stage has succeeded.
@@ -55,7 +59,8 @@ var ErrIncomplete = errors.New("not every stage has succeeded")
 // logs to zerolog.Ctx(ctx), and the end of ctx cancels the run.
 //
 // A mistake in the file or the options wraps executor.ErrInvalid, and then nothing
-// has run. ErrIncomplete comes with the first *executor.TaskError, if a task has failed.
+// has run. ErrIncomplete comes with the first *executor.TaskError of each stage that
+// has failed. After the end of ctx the error wraps executor.ErrCancelled and the cause.
 func Run(ctx context.Context, file string, opts Options) error {
 	results := &results{on: opts.OnResult}
 	spec, err := opts.spec(ctx, file, results)
@@ -66,7 +71,7 @@ func Run(ctx context.Context, file string, opts Options) error {
 	if err != nil {
 		return err
 	}
-	defer c.Close() //nolint:errcheck // it only frees space
+	defer c.Close()
 	switch err := c.Run(ctx); {
 	case err != nil && ctx.Err() != nil:
 		return record.Cancellation(context.Cause(ctx))
@@ -89,10 +94,12 @@ type Stale struct {
 	Stage string
 	// Task has no Args if it stands for tasks whose inputs are not known yet.
 	Task executor.Task
-	Why  string
+	// Why is for a reader, and its words may change.
+	Why string
 }
 
-// Explain returns no less than what Run would run of a file of version 2. It changes nothing.
+// Explain returns the tasks of a file of version 2 that Run would run, and changes nothing.
+// Run skips some of them after all if the tasks before them write the same bytes again.
 func Explain(ctx context.Context, file string, opts Options) (stale []Stale, err error) {
 	spec, err := opts.spec(ctx, file, nil)
 	if err != nil {

@@ -29,7 +29,6 @@ type Executor struct {
 	*engine.Engine
 	c     *Coordinator
 	close func() error
-	dependents
 }
 
 // NewExecutor leads the run in cfg.RunDir. Without one, a strategy with a cluster
@@ -114,6 +113,5 @@ func (x *Executor) Apply(ctx context.Context, request record.Request) (Reply, er
 // Close implements executor.Executor.
 func (x *Executor) Close() error {
 	defer x.c.stopWatchdog()
-	defer x.closeDependents()
 	return x.close()
 }

@@ -29,13 +29,16 @@ type call struct {
 	waiting       backlog // not yet given to the backend
 	standing      backlog // of a Stream: their recorded results stand
 	results       queue[executor.Result]
-	open          int // tasks that were taken in, and whose results are not handed over
-	scheduled     bool
-	napping       bool
-	over          bool // a Stream has given its last result
-	inputOver     bool
-	inputErr      error // why the intake ended early
-	inputDone     chan struct{}
+	// dependents holds, by index, those that have no result yet, and released those of them that need wait no more.
+	dependents map[int]*dependent
+	released   queue[*dependent]
+	open       int // tasks that were taken in, and whose results are not handed over
+	scheduled  bool
+	napping    bool
+	over       bool // a Stream has given its last result
+	inputOver  bool
+	inputErr   error // why the intake ended early
+	inputDone  chan struct{}
 }
 
 // insideKey marks the contexts of an engine's tasks, to know a call that one of them makes.
@@ -104,7 +107,7 @@ func (c *call) stopReason() error {
 func (c *call) cancelWaiting() {
 	reason := c.stopReason()
 	var patience <-chan time.Time
-	if _, halted := errors.AsType[*halt](reason); halted {
+	if _, halted := errors.AsType[*halt](reason); halted && c.streams() {
 		// A list of ordinary length is read whole, so that the run can be resumed.
 		patience = time.After(250 * time.Millisecond)
 	}
@@ -116,7 +119,9 @@ func (c *call) cancelWaiting() {
 	}
 	c.mu.Lock()
 	c.endInput(record.Cancellation(reason))
+	held := c.extractHeld(func(int) bool { return true })
 	c.mu.Unlock()
+	defer c.cancelAll(held)
 	for tasks := c.e.reader(); ; {
 		ticket, t, ok := c.take(tasks)
 		if !ok {
@@ -170,9 +175,12 @@ func (c *call) wantTurn() {
 // take returns the next waiting task. It reports false if there is none.
 func (c *call) take(tasks *record.TaskReader) (Ticket, record.Task, bool) {
 	c.mu.Lock()
-	next, ok := c.waiting.take()
+	next, ok := c.takeReleased()
+	if !ok {
+		next, ok = c.waiting.take()
+	}
 	c.scheduled = c.scheduled && ok
-	last := c.streams() && c.inputOver && c.inputErr == nil
+	last := c.streams() && c.inputOver && c.inputErr == nil && len(c.dependents) == 0
 	if c.waiting.len() == unrecordedLead/2 {
 		c.room.Signal()
 	}

@@ -1,7 +1,7 @@
 // Package engine is the Executor that every strategy shares. It checks,
-// numbers and records tasks, skips those that succeeded before, enforces the
-// limits on failures, and routes each result to its caller. A strategy supplies
-// only a [Backend]. The coordinator calls [New].
+// numbers and records tasks, skips those that succeeded before, holds those that
+// wait for others, enforces the limits on failures, and routes each result to
+// its caller. A strategy supplies only a [Backend]. The coordinator calls [New].
 package engine
 
 import (
@@ -63,6 +63,11 @@ type Engine struct {
 	close   func() error
 
 	table table
+	// order and files are for the tasks that wait for others. files is nil in a run that keeps no record.
+	order order
+	files *fileRecord
+	// held counts those of them that the backend is not to have yet.
+	held atomic.Int64
 	// list is the Stream of a run that is one list.
 	list    atomic.Pointer[call]
 	lastID  atomic.Int64 // of a run that keeps no record
@@ -70,7 +75,10 @@ type Engine struct {
 	broken  atomic.Pointer[error]
 	closing atomic.Bool
 
-	// The order of locks is failing, a call's mu, mu.
+	// admitting lets them in one at a time, so that their numbers follow their order.
+	admitting sync.Mutex
+
+	// The order of locks is admitting or failing, a call's mu, that of the order, and then any other.
 	failing  sync.Mutex
 	failures int
 
@@ -110,6 +118,9 @@ func New(ctx context.Context, controls runner.Controls, lead *record.Lead, shari
 		e.unwatch = context.AfterFunc(lead.Context(), e.leadEnded)
 	}
 	e.startCommitter()
+	if e.order.ctx = e.Context; lead != nil {
+		e.files = newFileRecord(lead)
+	}
 	var err error
 	if e.backend, err = open(e.Host); err != nil {
 		e.cancel(err)
@@ -200,8 +211,10 @@ func (e *Engine) shutDown() error {
 	e.wake.Signal()
 	e.mu.Unlock()
 	e.stopping.Wait()
+	e.order.wait()
 	err := e.backend.Close()
 	e.commits.Close()
+	e.files.save()
 	if e.unwatch(); e.Lead == nil {
 		err = errors.Join(err, e.Place.Segment.Close())
 	} else if e.Lead.Context().Err() != nil {

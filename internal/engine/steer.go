@@ -58,10 +58,11 @@ func (e *Engine) Stop(tasks record.TaskSet, drop bool) Applied {
 	e.eachCall(func(c *call) {
 		e.stopping.Go(func() {
 			c.mu.Lock()
-			stopped := c.waiting.extract(tasks)
+			stopped, held := c.waiting.extract(tasks), c.extractHeld(tasks.Has)
 			c.room.Signal()
 			c.mu.Unlock()
 			c.cancelAll(stopped)
+			c.cancelAll(held)
 		})
 	})
 	return e.steer(nil)
@@ -76,6 +77,9 @@ func (c *call) cancelFuture(index int) {
 		return
 	}
 	stopped := c.waiting.extractIndex(index)
+	if d := c.dependents[index]; d != nil && d.claim() {
+		stopped.add(d.stretch())
+	}
 	c.mu.Unlock()
 	if stopped.empty() {
 		c.e.steer(nil)
@@ -130,15 +134,13 @@ func (e *Engine) Retry(tasks record.TaskSet, failures int, commit func() error) 
 		return nil, err
 	}
 	e.failures = max(0, e.failures-failures)
-	index := 0
-	for id := range tasks.All() {
-		if c.streams() {
-			c.open++
-			c.enqueue(stretch{id: id, index: e.Lead.Index(id), count: 1})
-		} else {
-			c.enqueue(stretch{id: id, index: index, count: 1})
-			index++
-		}
+	if !c.streams() {
+		c.retry(tasks, futures)
+		return futures, nil
 	}
-	return futures, nil
+	for id := range tasks.All() {
+		c.open++
+		c.enqueue(stretch{id: id, index: e.Lead.Index(id), count: 1})
+	}
+	return nil, nil
 }

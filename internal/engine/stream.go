@@ -17,13 +17,15 @@ const (
 	recordedLeadBytes = 512 << 20
 	unrecordedLead    = 256
 	resultsLead       = 256
+	// Tasks that wait for others are held in memory.
+	dependentsLead = 10_000
 )
 
 var errLoopLeft = errors.New("the loop over the results was left")
 
 // Stream implements executor.Executor.
 func (e *Engine) Stream(ctx context.Context, tasks iter.Seq2[executor.Task, error]) iter.Seq2[executor.Result, error] {
-	return e.StreamWith(ctx, tasks, nil)
+	return e.stream(ctx, nil, func(c *call) error { return c.admitAll(tasks) })
 }
 
 // Resume is Stream for the stored list of tasks of a recorded run. It starts on a
@@ -112,6 +114,29 @@ func (c *call) endsRun(err error) bool {
 	return unwritable || (c.e.Lead != nil && c.e.Lead.OneList && len(c.e.Lead.Submissions()) > 0)
 }
 
+func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
+	index, bytes := 0, 0
+	for task, err := range tasks {
+		if err != nil {
+			return err
+		}
+		t, err := checkWithFiles(c.e.Config, index, task)
+		if err != nil {
+			return err
+		}
+		if bytes += t.Size(); t.Files == nil {
+			err = c.admitNext(index, t, bytes/(index+1))
+		} else {
+			c.awaitRoomForDependent(bytes / (index + 1))
+			err = c.admitDependent(index, t, task.After)
+		}
+		if index++; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *call) admitStored() error {
 	index := 0
 	for t := range c.e.Lead.Past.Stored() {
@@ -143,6 +168,17 @@ func (c *call) admitNext(index int, t record.Task, meanSize int) error {
 	return nil
 }
 
+func (c *call) awaitRoomForDependent(meanSize int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for !c.inputOver {
+		if held := len(c.dependents) + c.results.len(); held < dependentsLead && (held < unrecordedLead || held*meanSize < recordedLeadBytes) {
+			return
+		}
+		c.room.Wait()
+	}
+}
+
 func (c *call) tooFarAhead(meanSize int) bool {
 	if c.e.Lead == nil {
 		return c.waiting.len() >= unrecordedLead
@@ -165,7 +201,7 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 	if c.open--; c.results.len() >= resultsLead {
 		c.changed.Broadcast()
 	}
-	if c.e.Lead != nil {
+	if c.e.Lead != nil || c.dependents != nil {
 		c.room.Signal()
 	}
 	if old, ok := c.standing.take(); ok {

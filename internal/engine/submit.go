@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/graph"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner/warm"
@@ -24,7 +25,7 @@ func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	checked := make([]record.Task, len(tasks))
 	for i, t := range tasks {
 		var err error
-		if checked[i], err = Check(e.Config, i, t); err != nil {
+		if checked[i], err = checkWithFiles(e.Config, i, t); err != nil {
 			return nil, err
 		}
 	}
@@ -37,7 +38,16 @@ func (e *Engine) Submit(ctx context.Context, tasks ...executor.Task) ([]*executo
 	stored := e.reader()
 	c.mu.Lock()
 	for i, t := range checked {
-		if id, stands, err := c.admit(i, t); err != nil {
+		var id int
+		var stands bool
+		if t.Files == nil {
+			id, stands, err = c.admit(i, t)
+		} else {
+			c.mu.Unlock() // it looks at files
+			err = c.admitDependent(i, t, tasks[i].After)
+			c.mu.Lock()
+		}
+		if err != nil {
 			e.broke(err)
 			settled = append(settled, executor.Result{Index: i, Task: tasks[i], Err: record.Cancellation(err)})
 		} else if stands {
@@ -90,6 +100,26 @@ func Check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 	}
 	if err == nil && len(t.Resources) > 0 {
 		err = CheckResources(cfg, t.Resources)
+	}
+	if err != nil {
+		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)
+	}
+	return checked, nil
+}
+
+// checkWithFiles is Check, and gives Files to a task that declares any, or waits for futures.
+func checkWithFiles(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
+	checked, err := Check(cfg, index, t)
+	if err != nil || len(t.Reads)+len(t.Writes)+len(t.After) == 0 {
+		return checked, err
+	}
+	switch paths := slices.Concat(t.Reads, t.Writes); {
+	case slices.Contains(t.After, nil):
+		err = usage.Errorf("its After holds a nil future")
+	case slices.ContainsFunc(paths, func(path string) bool { return path == "" || strings.Contains(path, "\x00") }):
+		err = usage.Errorf("its Reads or Writes hold a path that is empty, or has a NUL byte")
+	default:
+		checked.Files, err = graph.Declare(checked, t.Reads, t.Writes, cfg.Setup)
 	}
 	if err != nil {
 		return record.Task{}, fmt.Errorf("task %d: %w", index+1, err)

@@ -86,6 +86,16 @@ func (t *table) moves() int {
 	return t.moved
 }
 
+// count returns how many tasks are open.
+func (t *table) count() (n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.pages {
+		n += p.open
+	}
+	return n
+}
+
 func (t *table) get(id int) handle {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -20,6 +20,12 @@ func (tk Ticket) Context() context.Context { return tk.call.ctx }
 // End gives the task its result. It waits while the caller is behind with results.
 func (tk Ticket) End(t record.Task, end record.End) {
 	c := tk.call
+	if t.Files != nil && c.ended == nil {
+		var final bool
+		if end, final = tk.endDependent(t, end); !final {
+			return
+		}
+	}
 	if c.e.needsSync(&end) {
 		tk.endWhenSafe(t, end)
 	} else if r := tk.result(t, end); end.State == record.Failed {
@@ -55,14 +61,25 @@ func (tk Ticket) result(t record.Task, end record.End) executor.Result {
 }
 
 // Cancel ends a task whose next attempt never started.
-func (tk Ticket) Cancel(t record.Task) {
-	tk.End(t, record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: max(0, t.Try.Attempt-1)}}, State: record.Cancelled})
+func (tk Ticket) Cancel(t record.Task) { tk.End(t, unstarted(t)) }
+
+func unstarted(t record.Task) record.End {
+	return record.End{Attempt: record.Attempt{Task: t.ID, Try: record.Try{Attempt: max(0, t.Try.Attempt-1)}}, State: record.Cancelled}
 }
 
 // deliver hands a result to its future, or to the loop over a Stream.
 func (c *call) deliver(r executor.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if d := c.dependents[r.Index]; d != nil {
+		c.deliverDependent(d, r)
+	} else {
+		c.handOver(r)
+	}
+}
+
+// handOver needs c.mu.
+func (c *call) handOver(r executor.Result) {
 	if c.streams() {
 		c.results.push(r)
 		c.wakeReader()

@@ -49,7 +49,7 @@ func (e *Engine) standstill() (s standstill) {
 		if s.untaken += c.results.len(); !c.standing.empty() {
 			s.untaken, s.nextStanding = s.untaken+1, s.nextStanding+c.standing.first().id
 		}
-		s.starved = s.starved || (c.streams() && c.ended == nil && !c.inputOver && c.waiting.empty())
+		s.starved = s.starved || (c.streams() && c.ended == nil && !c.inputOver && c.waiting.empty() && len(c.dependents) == 0)
 		c.mu.Unlock()
 	}
 	s.calls = len(calls)
@@ -72,6 +72,9 @@ func (e *Engine) Waiting() (reasons []string) {
 	}
 	if s.starved {
 		reasons = append(reasons, "more input, or its end")
+	}
+	if len(reasons) == 0 && e.order.awaitsFutures() && int(e.held.Load()) == e.table.count() {
+		reasons = append(reasons, "the futures in the After of its tasks")
 	}
 	if len(reasons) == 0 && e.closing.Load() {
 		reasons = append(reasons, "its workers to end")
