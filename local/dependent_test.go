@@ -202,6 +202,18 @@ func TestAfterFollowsAPlainTaskOfAnotherExecutor(t *testing.T) {
 	start(1, "sss")
 }
 
+func TestPlainTaskIsNotTakenForOneThatReads(t *testing.T) {
+	inNewDir(t)
+	put(t, "in", "x")
+	for _, letters := range []string{"rr", "ss"} {
+		p := startProgram(t, recorded)
+		if results := p.want(letters, p.submit(step("true", "in", ""), step("true", "", ""))...); results[0].Number != 1 || results[1].Number != 2 {
+			t.Errorf("the numbers are %d and %d", results[0].Number, results[1].Number)
+		}
+		p.close()
+	}
+}
+
 func TestUsersOfOnePathTakeTurns(t *testing.T) {
 	for name, cfg := range map[string]executor.Config{"recorded": {RunDir: "run", Jobs: 4}, "unrecorded": {Jobs: 4}} {
 		t.Run(name, func(t *testing.T) {

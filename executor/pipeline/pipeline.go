@@ -1,7 +1,8 @@
 // Package pipeline runs a pipeline file from Go, as `jobfan pipeline` does, and in
 // the same record: the command can show, steer and resume such a run.
 //
-// Import the strategies that the file names, and call [executor.Main] first in main.
+// Import the strategies that the file and [Options.Defaults] use, and call
+// [executor.Main] first in main.
 package pipeline
 
 import (
@@ -118,6 +119,9 @@ func Explain(ctx context.Context, file string, opts Options) (stale []Stale, err
 func (o Options) spec(ctx context.Context, path string, results *results) (spec coordinator.Spec, err error) {
 	if o.Defaults.RunDir != "" || len(o.Defaults.Warm) > 0 {
 		return spec, usage.Errorf("Options.Defaults can have no RunDir and no Warm: use Options.Dir and Name, and the key warm")
+	}
+	if err := o.Defaults.Validate(); err != nil {
+		return spec, err
 	}
 	if spec.Pipeline, err = yamlfile.ReadText(path); err != nil {
 		return spec, err

@@ -144,7 +144,7 @@ func TestMistakesAreInvalidAndRunNothing(t *testing.T) {
 		{withFiles, pipeline.Options{Params: map[string]string{"other": "1"}}, "other"},
 		{withFiles, pipeline.Options{Until: "last"}, "last"},
 		{withFiles, pipeline.Options{Defaults: executor.Config{RunDir: "run"}}, "RunDir"},
-		{withFiles, pipeline.Options{Defaults: executor.Config{Retries: -1}}, "retries"},
+		{withFiles, pipeline.Options{Defaults: executor.Config{Retries: -1}}, "Config.Retries"},
 		{withFiles, pipeline.Options{Defaults: executor.Config{Strategy: "slurm"}}, "not linked in"},
 		{withFiles + "  - {name: far, distribution-strategy: slurm, shell: 'true'}", pipeline.Options{}, "not linked in"},
 		{withoutFiles, pipeline.Options{Until: "copy"}, "version: 2"},
