@@ -17,6 +17,8 @@ const (
 	batchGap = 5 * time.Second
 	// feedGap is both of those for tasks that live workers will take up, which costs Slurm nothing.
 	feedGap = 500 * time.Millisecond
+	// longestGap bounds the time between arrays for tasks that become ready one by one.
+	longestGap = time.Minute
 )
 
 // gathered reports whether the class's queue should give a batch that is not full.
@@ -29,7 +31,16 @@ func (d *dispatcher) gathered(cl *class) bool {
 	}
 	idle := time.Since(cl.newest) >= batchIdle || time.Since(cl.oldest) >= batchGap
 	leftOver := cl.cut.After(cl.newest) // they were due, and the last batch had no room for them
+	if d.lead.Holding.Load() && !cl.shape.Packed {
+		return leftOver || (idle && time.Since(cl.cut) >= d.arrayGap())
+	}
 	return leftOver || (idle && (time.Since(cl.cut) >= batchGap || len(d.jobs) == 0))
+}
+
+// arrayGap returns the least time between two arrays of a class while more tasks are to come.
+// It is a tenth of the time so far, so hours of a trickle cost few calls, and little of the run's time.
+func (d *dispatcher) arrayGap() time.Duration {
+	return min(max(batchGap, time.Since(d.began)/10), longestGap)
 }
 
 // largestBatch returns the most tasks in a packed batch. Each worker reads all their briefings.
@@ -58,11 +69,14 @@ func (d *dispatcher) stopGathering() {
 func (d *dispatcher) cut(cl *class, n int) *batch {
 	wanted := d.withoutLingering(d.stillGiven(cl.queue.take(n))) // a success may have come in late
 	cl.cut = time.Now()
-	b := record.Batch{ID: cl.next, Worker: d.workerFor(cl)}
+	b, ofGraph := record.Batch{ID: cl.next, Worker: d.workerFor(cl)}, d.lead.Briefs()
 	for left := wanted.count(); left > 0; {
 		size := 1
 		if cl.shape.Packed {
 			size = partSize(left, d.cfg.Pack*cl.shape.Nodes)
+		}
+		if ofGraph { // a slow task holds up the rest of its part, and all that waits for those
+			size = min(size, (left+mostSingles-1)/mostSingles)
 		}
 		b.Parts = append(b.Parts, wanted.take(size))
 		left -= size
@@ -77,6 +91,9 @@ func (d *dispatcher) cut(cl *class, n int) *batch {
 	}
 	return made
 }
+
+// mostSingles is how many tasks of a graph's batch are claimed one by one.
+const mostSingles = 500
 
 // partSize shrinks as a batch drains, so that the workers end together, while
 // claims number only the logarithm of the tasks.

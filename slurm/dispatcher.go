@@ -70,6 +70,7 @@ type dispatcher struct {
 	shortJobs int
 	// eager is when something last began that a user waits for. Passes grow rarer from then on.
 	eager time.Time
+	began time.Time
 }
 
 // An arrival is a task from the engine, or with no ticket the word that no more follow.
@@ -88,7 +89,7 @@ func newDispatcher(host engine.Host, slurm scheduler) (*dispatcher, error) {
 		tag: fmt.Sprintf("%08x", rand.Uint32()), workDir: workDir,
 		arrivals: make(chan arrival, 1024), answers: make(chan func(), 16), poke: make(chan struct{}, 1),
 		closing: make(chan struct{}), ledger: newLedger(host.Lead), said: map[string]bool{}, eager: time.Now(),
-		leftovers: newLeftovers(), boots: map[string]*boot{},
+		leftovers: newLeftovers(), boots: map[string]*boot{}, began: time.Now(),
 	}
 	d.setControls(host.Controls)
 	if err := d.adopt(); err != nil {

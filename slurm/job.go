@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -89,7 +90,7 @@ func (l *ledger) newArray(s record.Submission, b *batch) *array {
 func (j *job) own(p *part) {
 	if p.job == nil {
 		p.job = j
-		j.parts = append(j.parts, p)
+		j.parts = append(slices.DeleteFunc(j.parts, func(done *part) bool { return done.held == 0 }), p)
 	}
 }
 
@@ -97,6 +98,11 @@ func (j *job) packed() bool { return j.array.class.shape.Packed }
 
 // entered reports whether the journal of any of its workers has been seen.
 func (j *job) entered() bool { return len(j.workers) > 0 }
+
+// idle reports whether a packed job has run out of tasks, and is still there.
+func (j *job) idle() bool {
+	return j.packed() && j.began && !j.closed() && !slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
+}
 
 // unwanted reports whether we have cancelled the job, or are about to.
 func (j *job) unwanted() bool { return !j.cancelAt.IsZero() }

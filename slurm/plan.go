@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -66,7 +67,7 @@ func (d *dispatcher) nextArray() *array {
 		switch largest, room := min(largest, cmp.Or(cl.largest, largest)), min(room, cmp.Or(cl.largest, room)); {
 		case cl.adopted, cl.stale, cl.refusal != nil, !cl.rest.due():
 		case cl.shape.Packed:
-			if jobs := min(room, d.packedJobsWanted(cl)); jobs > 0 {
+			if jobs := min(room, d.packedJobsDue(cl)); jobs > 0 {
 				return d.openArray(cl.batches[0], jobs)
 			}
 		case d.unpackedDue(cl, largest, room):
@@ -107,21 +108,46 @@ func (d *dispatcher) openArray(b *batch, jobs int) *array {
 	return a
 }
 
-// packedJobsWanted returns how many more jobs the class's unclaimed tasks call
-// for, counting those that have yet to begin, and within Config.Pack.
-func (d *dispatcher) packedJobsWanted(cl *class) int {
+// packedJobsDue returns how many jobs to submit for a class now. While tasks come
+// in a trickle and the class has jobs, more are not asked for one by one.
+func (d *dispatcher) packedJobsDue(cl *class) int {
+	if d.lead.Holding.Load() && slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class == cl && time.Since(a.At.Time()) < d.arrayGap() }) {
+		return 0
+	}
+	return min(d.packedJobsWanted(cl))
+}
+
+// noteCrowding tells the workers whether idle ones are in the way of jobs of another kind.
+func (d *dispatcher) noteCrowding() {
+	crowded := d.lead.Briefs() && slices.ContainsFunc(d.classes, func(cl *class) bool {
+		if !cl.shape.Packed || cl.adopted || cl.stale || !slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class != cl }) {
+			return false
+		}
+		wanted, allowed := d.packedJobsWanted(cl)
+		return wanted > max(0, allowed)
+	})
+	if crowded != d.orders.Crowded {
+		d.orders.Crowded, d.ordersChanged = crowded, true
+		d.giveOrders(d.ending(), d.drain.Load())
+	}
+}
+
+// packedJobsWanted returns how many more jobs the class's unclaimed tasks call for, counting
+// those that have yet to begin or that wait for tasks, and how many Config.Pack allows.
+func (d *dispatcher) packedJobsWanted(cl *class) (wanted, allowed int) {
 	_, tasks := cl.unclaimed()
-	wanted, allowed := cl.shape.Count(tasks), d.cfg.Pack-d.outsider.packed
+	wanted, allowed = cl.shape.Count(tasks), d.cfg.Pack-d.outsider.packed
+	workersWait := d.lead.Briefs()
 	for j := range d.liveJobs() {
 		if j.packed() {
 			allowed--
 		}
-		if j.array.class == cl && !j.began {
+		if j.array.class == cl && (!j.began || (workersWait && j.idle())) {
 			wanted--
 		}
 	}
 	if d.cfg.Jobs > 0 { // stale jobs may have more slots than new ones
 		allowed = min(allowed, d.freeSlots()/(max(1, cl.shape.Slots)*cl.shape.Nodes))
 	}
-	return min(wanted, allowed)
+	return wanted, allowed
 }

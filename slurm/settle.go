@@ -196,6 +196,16 @@ type outsideCancels struct {
 	packed int
 	// last says who cancelled the last.
 	last string
+	// standing is why the tasks of a graph that become ready later are cancelled too, or "".
+	standing string
+}
+
+// calledOff reports whether a task that has just come is to be cancelled. A retry shows that the run is wanted after all.
+func (o *outsideCancels) calledOff(id int, lead *record.Lead) bool {
+	if o.standing != "" && lead.Retried(id) {
+		o.standing = ""
+	}
+	return o.standing != ""
 }
 
 // heedCancel keeps jobs that someone cancels from simply coming back. If the
@@ -212,7 +222,10 @@ func (d *dispatcher) heedCancel(j *job, f fate) {
 		o.inRow = 0
 	}
 	if len(d.jobs) == 0 && (o.inRow > 1 || (d.cfg.Pack > 0 && o.packed >= d.cfg.Pack)) {
-		d.cancelWaiting(o.last + ", and no other job of the run was left")
-		*o = outsideCancels{}
+		reason := o.last + ", and no other job of the run was left"
+		d.cancelWaiting(reason)
+		if *o = (outsideCancels{}); d.cfg.Pack > 0 && d.lead.Holding.Load() {
+			o.standing = reason
+		}
 	}
 }

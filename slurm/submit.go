@@ -60,6 +60,7 @@ func (d *dispatcher) submitJobs() {
 			d.cut(cl, d.largestBatch())
 		}
 	}
+	d.noteCrowding()
 	if d.stopCall != nil || d.lookFirst || !d.retry.due() {
 		return
 	}

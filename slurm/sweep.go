@@ -169,15 +169,7 @@ func (d *dispatcher) reclaimStale() {
 // cancelWaiting ends the tasks that no job has taken. A reason is given to
 // each; without one the engine knows it.
 func (d *dispatcher) cancelWaiting(reason string) {
-	end := func(id int) {
-		if own := d.task(id); reason == "" || !own.given() {
-			d.finish(id, nil)
-		} else {
-			d.finish(id, &record.End{
-				Attempt: record.Attempt{Task: id, Try: record.Try{Attempt: int(own.attempt) - 1}}, State: record.Cancelled, Detail: reason,
-			})
-		}
-	}
+	end := func(id int) { d.cancelFor(id, reason) }
 	for _, late := range d.delays {
 		end(late.id)
 	}
@@ -194,6 +186,17 @@ func (d *dispatcher) cancelWaiting(reason string) {
 				end(id)
 			}
 		}
+	}
+}
+
+// cancelFor ends a task before its attempt.
+func (d *dispatcher) cancelFor(id int, reason string) {
+	if own := d.task(id); reason == "" || !own.given() {
+		d.finish(id, nil)
+	} else {
+		d.finish(id, &record.End{
+			Attempt: record.Attempt{Task: id, Try: record.Try{Attempt: int(own.attempt) - 1}}, State: record.Cancelled, Detail: reason,
+		})
 	}
 }
 

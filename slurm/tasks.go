@@ -34,6 +34,9 @@ func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
 			had.stale = true
 			d.requestSweep()
 		}
+	case end == nil && d.outsider.calledOff(t.ID, d.lead):
+		own.attempt = int32(t.Try.Attempt)
+		d.cancelFor(t.ID, d.outsider.standing)
 	case end == nil:
 		d.enqueue(t)
 	case end.Next != nil:
@@ -42,6 +45,9 @@ func (d *dispatcher) arrive(ticket engine.Ticket, t record.Task) {
 	case end.State != record.Succeeded && !d.lead.KeepFailures:
 		// It failed while the run had no coordinator, and is now asked for again.
 		t.Try = record.Try{Attempt: end.Try.Attempt + 1, Grown: end.Grown}
+		if !end.Surveyed { // nobody has looked at what it left
+			t.Try.Found = end.Found
+		}
 		d.must(d.lead.Append(record.Entry{Queue: &record.Attempt{Task: t.ID, Try: t.Try}}))
 		d.enqueue(t)
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -63,7 +64,7 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 		f.whole = func(context.Context) (*record.Status, error) { return run.Status() }
 	}
 	// Stages are printed one after another, and with --follow as they come to have a run.
-	for shown := map[string]bool{}; ; time.Sleep(200 * time.Millisecond) {
+	for shown := map[[2]string]bool{}; ; time.Sleep(200 * time.Millisecond) {
 		status, err := f.whole(ctx)
 		if err != nil {
 			return err
@@ -73,8 +74,9 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 			return err
 		}
 		for _, p := range parts {
-			if !shown[p.Run.Path] && (!f.follow || p.Stage.State != record.Pending || !status.Live()) {
-				if shown[p.Run.Path], err = true, f.showTasks(ctx, p); err != nil {
+			key := [2]string{p.Stage.Name, p.Run.Path} // stages may share a run
+			if !shown[key] && (!f.follow || p.Stage.State != record.Pending || !status.Live()) {
+				if shown[key], err = true, f.showTasks(ctx, run, p); err != nil {
 					return err
 				}
 			}
@@ -85,18 +87,22 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 	}
 }
 
-func (f *logsFlags) showTasks(ctx context.Context, p record.Part) error {
+func (f *logsFlags) showTasks(ctx context.Context, whole *record.Run, p record.Part) error {
 	run := p.Run
 	history, err := run.History()
 	if err != nil {
 		return err
 	}
 	if f.task != 0 && !history.Lists(f.task) {
+		if p.Stage.Shared { // the run's own list would show the other stages too
+			return usage.Errorf("the stage %s has no task %d; %s lists its %s", p.Stage.Name, f.task,
+				f.commandFor(whole, "status", "--tasks", "--stage", p.Stage.Name), units.Count(history.Counts().Total(), "task"))
+		}
 		return usage.Errorf("the run %s has no task %d; %s lists its %s", f.refOf(run), f.task,
 			f.commandFor(run, "status", "--tasks"), units.Count(history.Counts().Total(), "task"))
 	}
 	if f.follow || f.attempt != 0 {
-		return explainGone(f.followRun(ctx, p, history))
+		return explainGone(f.followRun(ctx, p, history, tasksOf(whole, p, history)))
 	}
 	partial, err := partialOutput(run, history.Status)
 	if err != nil {
@@ -132,8 +138,33 @@ func explainGone(err error) error {
 	return err
 }
 
+// tasksOf returns a test for the tasks of a part, also those that it is yet to get.
+// The journals of a graph also hold tasks that newer ones have replaced, and those of other stages.
+func tasksOf(whole *record.Run, p record.Part, history *record.History) func(task int) bool {
+	own, known := history.Listed(), 0
+	if !p.Stage.Shared {
+		return func(task int) bool {
+			return !p.Run.UsesFiles() || own.Has(task) || history.Standing(task).Attempts == 0
+		}
+	}
+	return func(task int) bool {
+		if task <= known {
+			return own.Has(task)
+		}
+		known = task
+		for _, s := range whole.Stages() {
+			if s.Dir == p.Stage.Dir && len(s.Tasks) > 0 {
+				if known = max(known, s.Tasks[len(s.Tasks)-1][1]); s.Name == p.Stage.Name {
+					own = s.Tasks
+				}
+			}
+		}
+		return own.Has(task)
+	}
+}
+
 // followRun prints the chosen attempts from the journals, and with --follow waits for more.
-func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *record.History) error {
+func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *record.History, isOwn func(task int) bool) error {
 	made := history.Standing(f.task).Attempts
 	switch {
 	case f.attempt != 0 && f.task == 0:
@@ -145,7 +176,7 @@ func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *recor
 		if f.attempt != 0 {
 			return task == f.task && attempt == f.attempt
 		}
-		return (f.task == 0 || task == f.task) && attempt >= history.Standing(task).Attempts
+		return (task == f.task || (f.task == 0 && isOwn(task))) && attempt >= history.Standing(task).Attempts
 	})
 	for began := time.Now(); ; time.Sleep(clock.Pause(began, time.Second)) {
 		// In this order, all that was printed before the end is read.
@@ -173,6 +204,10 @@ func (f *logsFlags) statusOf(ctx context.Context, p record.Part) (status *record
 	}
 	if err != nil {
 		return nil, false, err
+	}
+	// The run of a stage in a graph can outlast it: for other stages, or to make temporary files again.
+	if p.Run.UsesFiles() && slices.ContainsFunc(whole.Stages, func(s record.StageStatus) bool { return s.Name == p.Stage.Name && s.State == record.Succeeded }) {
+		return status, false, nil
 	}
 	return status, status.HasJobs() || (whole.Led() && !status.Ended()), nil
 }

@@ -23,6 +23,9 @@ func (f *runFlags) replay(run *record.Run) error {
 			continue
 		}
 		own, _, err := f.flagsOf(p.Run, f.typed)
+		if guest, is := p.Guest(); is && err == nil {
+			own, err = f.flagsFrom(append(settingsOf(guest.Flags), f.typed...))
+		}
 		if err != nil {
 			return err
 		}

@@ -175,7 +175,10 @@ func (f *flow) plan(ctx context.Context) (err error) {
 		f.past, err = graph.ReadPast(c.run)
 		return f.past, err
 	}, opts)
-	return err
+	if err != nil {
+		return err
+	}
+	return f.leaveOutGivenUp()
 }
 
 // dropOmitted takes the stages that are not to run out of the run.
@@ -191,34 +194,6 @@ func (f *flow) dropOmitted() {
 		l.members = slices.DeleteFunc(l.members, func(m *member) bool { return omitted(m.stage) })
 	}
 	f.lanes = slices.DeleteFunc(f.lanes, func(l *lane) bool { return len(l.members) == 0 })
-}
-
-// endHarmfulJobs ends the jobs of earlier coordinators that may write what this
-// one is to write otherwise, and reports whether there were any.
-func (f *flow) endHarmfulJobs(ctx context.Context) (found bool, err error) {
-	c := f.c
-	if c.lead.Number == 1 {
-		return false, nil
-	}
-	harmful := func(run *record.Run) bool {
-		dir := f.past.DirOf(run)
-		at := slices.IndexFunc(f.lanes, func(l *lane) bool { return l.dir == dir })
-		if at >= 0 && !f.lanes[at].hadJobs() {
-			return false
-		} else if status, err := run.Status(); at < 0 && (err != nil || !status.HasJobs()) {
-			return false
-		}
-		harms := at < 0 || !f.lanes[at].host().onCluster() || f.lanes[at].jobsDoHarm(run)
-		found = found || harms
-		return harms
-	}
-	if c.isPipeline() {
-		err := endStageRuns(ctx, c.run, harmful)
-		return found, err
-	} else if harmful(c.run) {
-		return true, cancelJobs(ctx, c.lead)
-	}
-	return false, nil
 }
 
 // claimTargets refuses to write what another live run may be writing.

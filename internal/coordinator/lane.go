@@ -168,12 +168,20 @@ func (l *lane) next(window int) (next engine.Listed, skipped []*graph.Task, more
 		if l.finished() {
 			break
 		}
-		if t := l.pick(window); t != nil {
+		t := l.pick(window)
+		if t != nil {
 			next, err = l.give(t)
+		}
+		if l.lead.Holding.Store(l.holdsBack()); t != nil {
 			return next, nil, true, err
 		}
 	}
 	return next, nil, false, nil
+}
+
+// holdsBack reports whether the engine is yet to be given some of the lane's tasks.
+func (l *lane) holdsBack() bool {
+	return l.given < len(l.open) || slices.ContainsFunc(l.members, func(m *member) bool { return !l.f.graph.AllReady(m.index) })
 }
 
 func (l *lane) pick(window int) *graph.Task {

@@ -34,7 +34,7 @@ func (l *lane) checkRequest(e *engine.Engine, status *record.Status, request rec
 		case l.f.over || l.closed, l.open[t] && !e.IsOpen(id):
 			return errLater
 		case sel.verb == record.Retry && l.hasLeftOut(id) && status.Standing(id).State != record.Succeeded:
-			return usage.Errorf("later tasks have gone on without task %d: retry it once the run has ended", id)
+			return usage.Errorf("the run has gone on without task %d: retry it once the run has ended", id)
 		}
 	}
 	return nil

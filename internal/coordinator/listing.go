@@ -3,7 +3,6 @@ package coordinator
 import (
 	"errors"
 	"path/filepath"
-	"slices"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/graph"
@@ -24,6 +23,8 @@ type listing struct {
 	unfinished map[string]int
 	// standing holds those of them whose recorded result stands.
 	standing map[int]bool
+	// givenUp holds the numbers of the tasks that were left out before the lane began.
+	givenUp map[*graph.Task]int
 	// histories are of the other runs from which successes are carried.
 	histories map[string]*record.History
 	reader    *record.TaskReader
@@ -105,6 +106,9 @@ func (l *lane) begin() (runs bool, err error) {
 func (l *lane) beginListing() (skipped []*graph.Task, err error) {
 	lead := l.lead
 	l.tasks, l.standing, l.reader = map[int]*graph.Task{}, map[int]bool{}, lead.Past.Reader()
+	if err := l.saveGuests(); err != nil {
+		return nil, err
+	}
 	if l.unfinished, err = readUnfinished(l.before, lead.Past); err != nil {
 		return nil, err
 	}
@@ -119,6 +123,18 @@ func (l *lane) beginListing() (skipped []*graph.Task, err error) {
 		err = lead.SaveMarks("", marks, nil)
 	}
 	return skipped, errors.Join(err, lead.Flush())
+}
+
+// saveGuests keeps the flags of the stages that run under the host's name, by which their output is printed later.
+func (l *lane) saveGuests() error {
+	if len(l.members) == 1 {
+		return nil
+	}
+	guests := map[string]record.Command{}
+	for _, m := range l.members[1:] {
+		guests[m.Name] = *m.Command
+	}
+	return l.lead.SaveGuests(guests)
 }
 
 // readUnfinished finds the listed tasks that had not succeeded before, by what they do.
@@ -139,35 +155,7 @@ func readUnfinished(before *record.Status, history *record.History) (map[string]
 	return unfinished, nil
 }
 
-// jobsDoHarm reports whether the run's jobs may have a task that is no longer wanted as it is, and whose files another is to write.
-func (l *lane) jobsDoHarm(run *record.Run) bool {
-	g := l.f.graph
-	history, err := run.History()
-	if err != nil {
-		return true
-	}
-	unwanted, err := readUnfinished(l.before, history)
-	for _, m := range l.members {
-		for t := range g.Tasks(m.index) {
-			if id := unwanted[t.Identity()]; id != 0 && !g.Omitted(m.index) && g.Continues(t, l.dir, id) {
-				delete(unwanted, t.Identity())
-			}
-		}
-	}
-	reader := history.Reader()
-	for identity, id := range unwanted {
-		t, readErr := reader.Task(id)
-		if history.Settled(id) {
-			continue
-		}
-		if identity == "" || readErr != nil || slices.ContainsFunc(t.Files.Writes, func(w record.Target) bool { return g.Uses([]byte(w.Path)) != "" }) {
-			return true
-		}
-	}
-	return err != nil
-}
-
-// list records the news of the lane's stages. It returns the tasks that have proved to be up to date.
+// list records the news of the lane's stages. It returns the tasks that have proved to be up to date, or were given up.
 func (l *lane) list() (skipped []*graph.Task, err error) {
 	added, changed := false, false
 	for _, m := range l.members {
@@ -183,6 +171,8 @@ func (l *lane) list() (skipped []*graph.Task, err error) {
 			if t.State() == graph.UpToDate && !m.told[t.Index] && err == nil {
 				m.told[t.Index], skipped = true, append(skipped, t)
 				err = l.carry(t)
+			} else if l.givenUp[t] != 0 && !m.told[t.Index] {
+				m.told[t.Index], skipped = true, append(skipped, t)
 			}
 		}
 	}
@@ -197,7 +187,7 @@ func (l *lane) list() (skipped []*graph.Task, err error) {
 
 // saveMembers keeps the stages' lines true while the lane goes on.
 func (l *lane) saveMembers(added bool) {
-	c, holding := l.f.c, false
+	c := l.f.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	changed := added && len(l.members) > 1
@@ -209,11 +199,9 @@ func (l *lane) saveMembers(added bool) {
 		if l.f.graph.Done(m.index) {
 			state = record.Succeeded
 		}
-		holding = holding || !l.f.graph.AllReady(m.index)
 		changed, m.saved.State = changed || m.saved.State != state, state
 	}
-	l.lead.Holding.Store(holding || l.given < len(l.open))
-	if changed && !l.finished() {
+	if changed && (added || !l.finished()) {
 		c.saveStages()
 	}
 }
@@ -226,8 +214,8 @@ func (l *lane) add(t *graph.Task) (err error) {
 			return err
 		}
 	}
-	id := 0
-	if len(l.unfinished) > 0 {
+	id := l.givenUp[t]
+	if id == 0 && len(l.unfinished) > 0 {
 		identity, marks := t.Identity(), lead.Marks()
 		if id = l.unfinished[identity]; id != 0 && !marks.Dropped.Has(id) && !g.Continues(t, l.dir, id) {
 			id = 0
@@ -306,6 +294,11 @@ func (l *lane) tellSkipped(tasks []*graph.Task) error {
 func (l *lane) skippedResult(m *member, t *graph.Task) (executor.Result, error) {
 	l.f.mu.Lock()
 	defer l.f.mu.Unlock()
+	if l.givenUp[t] != 0 {
+		r, err := l.lead.Result(l.reader, t.Number)
+		r.Index = int(t.Index)
+		return r, err
+	}
 	r := executor.Result{Number: t.Number, Stdout: record.Output{}, Stderr: record.Output{}}
 	var err error
 	if _, _, printed := t.Record(); printed || m.Detailed {

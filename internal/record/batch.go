@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -149,6 +150,29 @@ func (r *Run) Batch(id BatchID) (b Batch, err error) {
 	return b, err
 }
 
+// HandedOut returns the tasks in the batches that the run's live jobs can reach.
+func (h *History) HandedOut() TaskSet {
+	var tasks [][2]int
+	seen := map[BatchID]bool{}
+	for _, s := range h.Submissions() {
+		for id := s.Batch; !seen[id]; id = id.Next() {
+			b, err := h.run.Batch(id)
+			if errors.Is(err, fs.ErrNotExist) && id != s.Batch {
+				break
+			} else if err != nil { // a worker may have read it
+				return h.Listed()
+			}
+			for _, span := range slices.Concat(b.Parts...) {
+				tasks = append(tasks, [2]int{span.First, span.First + span.Count - 1})
+			}
+			if seen[id] = true; !b.Worker.Packed {
+				break
+			}
+		}
+	}
+	return TaskSet{}.Union(tasks)
+}
+
 type claimant struct {
 	Writer string `json:"writer"`
 }
@@ -170,6 +194,12 @@ func (l *Lead) Claim(c Claim) (won bool, err error) {
 		return false, writeError(l.Path, err)
 	}
 	return true, l.Append(Entry{Claim: &c})
+}
+
+// Taken reports whether a part is known to be taken.
+func (r *Run) Taken(c Claim) bool {
+	_, err := os.Lstat(r.claimPath(c))
+	return err == nil
 }
 
 // Claimed reports whether a part is taken, and by which writer. The writer is

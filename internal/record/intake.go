@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -85,6 +86,11 @@ func (l *Lead) Relist(tasks Ranges) {
 
 // Carry records a success for a task that was added, and need not run.
 func (l *Lead) Carry(id int, end End) error {
+	if strings.Contains(end.Segment, "/") { // the way to another stage's segment leads through this directory
+		if err := l.mkdir(outputDir); err != nil {
+			return err
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	end.Task, end.State, l.changed = id, Succeeded, true

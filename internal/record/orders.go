@@ -16,6 +16,8 @@ type Orders struct {
 	Paused bool `json:"paused,omitempty"`
 	// Pauses counts them, for a worker that must not miss a short one.
 	Pauses int `json:"pauses,omitempty"`
+	// Crowded says that tasks wait for a job of another kind, for which idle workers must make room.
+	Crowded bool `json:"crowded,omitempty"`
 	// Stop ends all tasks.
 	Stop bool `json:"stop,omitempty"`
 	// Skip lists, by batch, the tasks to stop or not to start. One that is retried lies in a later batch.

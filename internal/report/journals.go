@@ -17,6 +17,7 @@ type journals struct {
 	submissions map[string]record.Submission
 	entered     map[string]*record.Enter // by writer
 	workers     map[string]*worker       // by writer
+	firstTask   map[string]int           // by writer
 	batches     map[record.BatchID]record.Worker
 }
 
@@ -45,6 +46,7 @@ func readJournals(run *record.Run) (*journals, error) {
 	j := &journals{
 		run: run, tries: map[int][]try{}, submissions: map[string]record.Submission{},
 		entered: map[string]*record.Enter{}, workers: map[string]*worker{}, batches: map[record.BatchID]record.Worker{},
+		firstTask: map[string]int{},
 	}
 	return j, run.Follow().Poll(j.add)
 }
@@ -53,7 +55,7 @@ func (j *journals) add(e record.Entry) {
 	switch {
 	case e.Start != nil:
 		t := j.try(e.Start.Task, e.Start.Attempt)
-		t.writer = e.Writer
+		t.writer, j.firstTask[e.Writer] = e.Writer, cmp.Or(j.firstTask[e.Writer], e.Start.Task)
 		t.learn(&record.End{Attempt: *e.Start, State: record.Running})
 	case e.End != nil:
 		t := j.try(e.End.Task, e.End.Try.Attempt)

@@ -30,7 +30,7 @@ func Read(run *record.Run) (*Report, error) {
 			s.State = "" // out of date; take the state from the stage's own run
 		}
 		if part.Run != nil {
-			if work[i], err = readStage(s, part.Run, timers); err != nil {
+			if work[i], err = readStage(s, part, timers); err != nil {
 				return nil, err
 			}
 		}

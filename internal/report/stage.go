@@ -21,6 +21,8 @@ type stageReader struct {
 	journals *journals
 	stored   *record.TaskReader
 	timers   timerSums
+	// shared says that other stages have tasks in the same jobs. The wait for a job is then that of the stage which it served first.
+	shared bool
 	// now is 0 unless a coordinator is at work.
 	now time.Duration
 	// flags is what the run's command asks for each task. A Go program has none.
@@ -35,12 +37,13 @@ type stageReader struct {
 }
 
 // readStage fills s, and returns when it was at work.
-func readStage(s *Stage, run *record.Run, timers timerSums) (periods, error) {
+func readStage(s *Stage, part record.Part, timers timerSums) (periods, error) {
+	run := part.Run
 	history, err := run.History()
 	if err != nil {
 		return nil, err
 	}
-	r := stageReader{Stage: s, timers: timers, work: map[int]period{}, waits: map[string]Wait{}}
+	r := stageReader{Stage: s, timers: timers, shared: part.Stage.Shared, work: map[int]period{}, waits: map[string]Wait{}}
 	if r.journals, err = readJournals(run); err != nil {
 		return nil, err
 	}
@@ -62,7 +65,7 @@ func readStage(s *Stage, run *record.Run, timers timerSums) (periods, error) {
 		s.Name = cmp.Or(s.Name, t.Program())
 		r.addTask(t, standing.State)
 	}
-	if r.now != 0 {
+	if r.now != 0 && (!r.shared || (len(s.Needs) == 0 && s.State == record.Running)) {
 		for _, queued := range history.Submissions() {
 			r.noteWork(queued.Batch.Coordinator, period{queued.At.Duration(), max(queued.At.Duration(), r.now)})
 		}
@@ -145,6 +148,8 @@ func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 		coordinator, _ = strconv.Atoi(t.writer[strings.LastIndexByte(t.writer, '.')+1:])
 	} else {
 		coordinator, a.At = w.coordinator, a.At+w.lag
+	}
+	if w != nil && (!r.shared || r.journals.firstTask[t.writer] == e.Task) {
 		r.noteWork(coordinator, period{w.wait.At, w.wait.At + w.wait.Elapsed})
 		if _, ok := r.waits[w.job]; !ok {
 			r.waits[w.job] = w.wait

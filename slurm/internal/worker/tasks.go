@@ -43,15 +43,25 @@ func (w *worker) runClaims() error {
 		if err != nil {
 			return err
 		}
-		if !won { // parts are claimed in order, so the first free one can be searched for
-			next += sort.Search(len(w.batch.Parts)-next-1, func(i int) bool {
-				_, taken := w.run.Claimed(record.Claim{Batch: w.batch.ID, Part: next + 1 + i})
-				return !taken
-			})
+		if !won {
+			next = w.lastTaken(next)
 		} else if more, err := w.runPart(w.batch.Parts[next]); !more {
 			return err
 		}
 	}
+}
+
+// lastTaken returns the last of the batch's parts that is taken, given one that is.
+// Parts are claimed in order, and mostly the first free one is near.
+func (w *worker) lastTaken(part int) int {
+	free := func(i int) bool {
+		return i >= len(w.batch.Parts) || !w.run.Taken(record.Claim{Batch: w.batch.ID, Part: i})
+	}
+	step := 1
+	for ; !free(part + step); step *= 2 {
+		part += step
+	}
+	return part + sort.Search(step-1, func(i int) bool { return free(part + 1 + i) })
 }
 
 // awaitNextLook waits until it is worth looking for a new batch again. It
@@ -60,8 +70,8 @@ func (w *worker) awaitNextLook() bool {
 	w.mu.Lock()
 	idle, since := len(w.taken) == 0, w.lastBusy
 	w.mu.Unlock()
-	gap := batchLookGap
-	if idle && (!w.batch.More || time.Since(since) > mostIdle || w.orders.Load().Paused) {
+	gap, orders := batchLookGap, w.orders.Load()
+	if idle && (!w.batch.More || time.Since(since) > mostIdle || orders.Paused || orders.Crowded) {
 		return false
 	} else if idle {
 		gap = idleLookGap
