@@ -6,6 +6,7 @@
 #
 # LOCAL (792) and SLURM (217) count the rounds, whose seeds go up from SEED (0).
 # With FAULT, only those are made whose fault's name starts with that.
+# Rounds with graphs come on top, one for every 6 and 15. The FAULT "graph" makes only those.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 

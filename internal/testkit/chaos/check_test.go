@@ -86,6 +86,7 @@ type taskStatus struct {
 	State    string   `json:"state"`
 	Cause    string   `json:"cause"`
 	Attempts int      `json:"attempts"`
+	Command  []string `json:"command"`
 }
 
 func (t taskStatus) input() int {
@@ -104,7 +105,9 @@ func (r *round) status(flags ...string) (s status) {
 		r.must(json.Unmarshal([]byte(r.read(c.stdout)), &s))
 	}
 	for i, t := range s.Tasks {
-		s.Tasks[i].Task += r.offset(t.Stage)
+		if s.Tasks[i].Task += r.offset(t.Stage); r.graph != nil {
+			s.Tasks[i].renumber()
+		}
 	}
 	return s
 }
@@ -164,7 +167,9 @@ type entry struct {
 // entries returns those of the run and of its stages, whose tasks it numbers through.
 func (r *round) entries() []entry {
 	all := r.entriesIn(filepath.Join(r.disk, "*"), "")
-	if r.stages == nil {
+	if r.graph != nil { // its stages keep their own numbers
+		return append(all, r.entriesIn(filepath.Join(r.disk, "*", "stages", "*"), "")...)
+	} else if r.stages == nil {
 		return all
 	}
 	var stages []struct{ Name, Dir string }

@@ -113,10 +113,15 @@ func (r *round) cutFile(prefix string) {
 	r.Logf("cutting %s from %d bytes to %d", r.cut, sizes[r.cut], size)
 	r.must(os.Chmod(path, 0o700))
 	r.must(os.Truncate(path, size))
-	if strings.HasPrefix(r.cut, "journals/") || strings.HasPrefix(r.cut, "tasks.") {
+	if r.lostEntries() {
 		clear(r.proven) // only the successes that are still recorded stand
 	}
 	r.snapshot()
+}
+
+// lostEntries reports whether the fault has cut a file that says which tasks have run.
+func (r *round) lostEntries() bool {
+	return strings.Contains(r.cut, "journals/") || strings.HasPrefix(filepath.Base(r.cut), "tasks.")
 }
 
 func fullDisk(r *round) {

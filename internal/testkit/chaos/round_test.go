@@ -43,6 +43,8 @@ type round struct {
 	user *syscall.Credential
 	// args replaces the usual command that makes the run, and stages is set if that is a pipeline.
 	args, stages []string
+	// graph is set if that is a pipeline whose tasks know their files.
+	graph *graph
 
 	held     int // the input whose task waits, or 0
 	commands []*command
@@ -100,7 +102,9 @@ func newRound(t *testing.T, seed int, cluster *slurmtest.Cluster) *round {
 	r.write("witness", "")
 	t.Cleanup(func() {
 		if t.Failed() {
-			r.explain()
+			if r.explain(); r.graph != nil {
+				replay += " " + graphPrefix
+			}
 			t.Logf("seed %d failed; replay it with: %s", seed, replay)
 		}
 		r.sweep()
@@ -290,7 +294,7 @@ func (r *round) recover() *command {
 
 // lostOutput reports whether the fault has cut stored output, and the command has said so.
 func (r *round) lostOutput(c *command) bool {
-	return strings.HasPrefix(r.cut, "output/") && strings.Contains(r.read(c.stderr), "not whole")
+	return strings.Contains(r.cut, "output/") && strings.Contains(r.read(c.stderr), "not whole")
 }
 
 // mark is in the environment of all that the round starts, in jobs too.
