@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rs/zerolog"
-
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -197,11 +195,17 @@ func (c *Coordinator) listStage(ctx context.Context, s *stage) (Tasks, error) {
 	if _, gone := errors.AsType[GoneError](err); !gone || !c.hasFinished(s) {
 		return tasks, err
 	}
-	zerolog.Ctx(ctx).Log().Msgf("the stage %s had finished, so it stands though its inputs are gone: %v", s.Name, err)
+	s.warnf("the stage %s had finished, so it stands though its inputs are gone: %v", s.Name, err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.inputsGone, s.keepFailures = true, true
 	return nil, nil
+}
+
+func (s *stage) warnf(format string, args ...any) {
+	if s.Warn != nil {
+		s.Warn(fmt.Sprintf(format, args...))
+	}
 }
 
 // hasFinished reports whether the stage, as it is written now, has succeeded before, and that still counts.

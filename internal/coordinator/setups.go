@@ -19,10 +19,10 @@ func (c *Coordinator) warnOfSetups() {
 		}
 	}
 	for _, s := range c.stages {
-		if n := c.withOtherSetup(s); n > 0 && !redone[s] && s.Warn != nil {
-			s.Warn(fmt.Sprintf("the stage %s has another setup than when %s of it succeeded, which alone runs nothing again; "+
+		if n := c.withOtherSetup(s); n > 0 && !redone[s] {
+			s.warnf("the stage %s has another setup than when %s of it succeeded, which alone runs nothing again; "+
 				"so that all its results come from this setup, give jobfan pipeline %s",
-				s.Name, units.Count(n, "task"), input.CommandLine([]string{"--redo", s.Name})))
+				s.Name, units.Count(n, "task"), input.CommandLine([]string{"--redo", s.Name}))
 		}
 	}
 }

@@ -95,7 +95,7 @@ type Stage struct {
 	// Definition changes with the keys from which a pipeline's List is made, and Globs says that one of them is a glob.
 	Definition string
 	Globs      bool
-	// Warn, unless it is nil, is told before the run starts of results that may not be what the user expects.
+	// Warn, unless it is nil, is told of earlier results that may not be what the user expects.
 	Warn func(string)
 	// Plan takes the place of List, Needs and AllowFailures for tasks that declare files.
 	// Either all stages have one, or none. Their tasks then wait for each other one by one.
