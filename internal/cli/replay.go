@@ -6,6 +6,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // replay prints and sums up the results of a run that has ended.
@@ -54,16 +55,25 @@ func (c *reporter) replay(run *record.Run) error {
 		return err
 	}
 	out, reader := printer.New(c.con, run, c.print), history.Reader()
+	blocked := run.Blocked(history.Status)
 	for t := range history.Tasks() {
 		r, err := history.Result(reader, t.Task)
 		if err != nil {
 			return err
 		}
-		if c.tally.add(r); t.Attempts > 0 || c.print.JSON {
+		if blocked.Has(t.Task) {
+			c.tally.unreported++
+		} else {
+			c.tally.add(r)
+		}
+		if t.Attempts > 0 || c.print.JSON {
 			if err := out.Print(r); err != nil {
 				return explainGone(err)
 			}
 		}
+	}
+	if n := c.tally.unreported; n > 0 && c.print.Stage != "" {
+		c.con.Sayf("stage %s: %s not run, for lack of an earlier result", c.print.Stage, units.Count(n, "task"))
 	}
 	c.summarise(coordinator.Outcome{Err: fatalIn(history.Status), Cut: !history.Complete(), Timeout: c.cfg.Timeout})
 	return out.Close()

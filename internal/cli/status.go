@@ -59,12 +59,13 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
+	foresee(run, status)
 	o := overviewOf(run, status)
 	return f.con.Text(func(out io.Writer) error {
 		if f.json {
 			return writeStatusJSON(out, o, tasks)
 		}
-		writeOverview(out, o, status)
+		writeOverview(out, o, status, blockedIn(run))
 		if tasks != nil {
 			return writeTasks(out, tasks)
 		}
@@ -73,6 +74,48 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		}
 		return nil
 	})
+}
+
+// foresee counts the tasks of a graph's stages that have not started as they were planned, and not as they last ran.
+func foresee(run *record.Run, status *record.Status) {
+	outlooks := run.Outlooks()
+	for i, s := range status.Stages {
+		if o, planned := outlooks[s.Name]; planned && status.Ended() {
+			status.Stages[i].Counts = record.Counts{Succeeded: o.UpToDate, Cancelled: o.Waiting}
+		} else if planned {
+			status.Stages[i].Counts = record.Counts{Succeeded: o.UpToDate, Pending: o.Waiting}
+		}
+	}
+}
+
+// blockedIn counts, by stage, the cancelled tasks that only lacked an earlier result.
+func blockedIn(run *record.Run) map[string]int {
+	if !run.UsesFiles() {
+		return nil
+	}
+	counts, outlooks := map[string]int{}, run.Outlooks()
+	parts, _ := run.Parts() // the status was read from them a moment ago
+	for _, p := range parts {
+		if _, planned := outlooks[p.Stage.Name]; planned || p.Run == nil || p.Stage.State == record.Succeeded {
+			continue
+		}
+		if status, err := p.Run.Status(); err == nil {
+			counts[p.Stage.Name] = p.Run.Blocked(status).Count()
+		}
+	}
+	return counts
+}
+
+// countsWithBlocked is countsText, with so many of the cancelled tasks called blocked.
+func countsWithBlocked(c record.Counts, blocked int) string {
+	if blocked = min(blocked, c.Cancelled-c.Dropped); blocked == 0 {
+		return countsText(c)
+	}
+	text := fmt.Sprintf("%d %s", blocked, record.Blocked)
+	if c.Cancelled -= blocked; c.Total() == 0 {
+		return text
+	}
+	return countsText(c) + ", " + text
 }
 
 // stepsAfter returns what the user may want to type next.
@@ -127,6 +170,8 @@ type taskStatus struct {
 	executor.Result
 	stage string
 	state record.State
+	// blocked says that it is cancelled only for lack of an earlier result.
+	blocked bool
 }
 
 // read returns the tasks to list only if any were asked for, as that takes the whole record.
@@ -136,6 +181,7 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 		return status, nil, err
 	}
 	parts, err := f.partsOf(run, f.stage)
+	outlooks := run.Outlooks()
 	return status, func(yield func(taskStatus, error) bool) {
 		for _, p := range parts {
 			history, err := p.Run.History()
@@ -143,12 +189,14 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 				yield(taskStatus{}, err)
 				return
 			}
-			reader := history.Reader()
+			reader, blocked := history.Reader(), p.Run.Blocked(history.Status)
+			outlook, planned := outlooks[p.Stage.Name]
 			for t := range history.Tasks() {
-				if f.failed && t.State != record.Failed {
+				// The tasks that a stage is yet to run get their numbers when it starts.
+				if (f.failed && t.State != record.Failed) || (planned && !outlook.Kept.Has(t.Task)) {
 					continue
 				}
-				if r, err := history.Result(reader, t.Task); !yield(taskStatus{r, p.Stage.Name, t.State}, err) {
+				if r, err := history.Result(reader, t.Task); !yield(taskStatus{r, p.Stage.Name, t.State, blocked.Has(t.Task)}, err) {
 					return
 				}
 			}
@@ -179,8 +227,12 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 	return err
 }
 
-func writeOverview(out io.Writer, o overview, status *record.Status) {
-	state, counts, leader := string(o.State), countsText(o.Counts), status.Coordinator
+func writeOverview(out io.Writer, o overview, status *record.Status, blocked map[string]int) {
+	allBlocked := 0
+	for _, n := range blocked {
+		allBlocked += n
+	}
+	state, counts, leader := string(o.State), countsWithBlocked(o.Counts, allBlocked), status.Coordinator
 	if o.Paused {
 		state += " but paused"
 	}
@@ -212,7 +264,7 @@ func writeOverview(out io.Writer, o overview, status *record.Status) {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
 		for _, s := range o.Stages {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", escape.Terminal(s.Name), s.State, escape.Brief(cmp.Or(s.Error, countsText(s.Counts)), briefLength))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", escape.Terminal(s.Name), s.State, escape.Brief(cmp.Or(s.Error, countsWithBlocked(s.Counts, blocked[s.Name])), briefLength))
 		}
 		_ = table.Flush() // out keeps the error
 	}
@@ -245,6 +297,8 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 		}
 		if errors.Is(t.Err, executor.ErrDropped) {
 			t.state = dropped
+		} else if t.blocked {
+			t.state = record.Blocked
 		}
 		elapsed := "-"
 		if t.Elapsed > 0 {

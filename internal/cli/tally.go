@@ -113,9 +113,13 @@ func (t *tally) recount(run *record.Run) error {
 		return err
 	}
 	fresh, reader := tally{skipped: t.skipped, grown: t.grown, needed: t.needed, ofFiles: t.ofFiles}, history.Reader()
+	blocked := run.Blocked(history.Status)
 	for standing := range history.Tasks() {
 		if standing.State == record.Succeeded {
 			fresh.succeeded++
+			continue
+		} else if blocked.Has(standing.Task) {
+			fresh.unreported++
 			continue
 		}
 		r, err := history.Result(reader, standing.Task)

@@ -143,7 +143,37 @@ func (c *Coordinator) beginFlow(ctx context.Context) error {
 		c.before += counts[graph.UpToDate]
 	}
 	c.flow = f
-	return nil
+	return f.saveOutlooks()
+}
+
+// saveOutlooks tells onlookers of the stages whose tasks wait, as their runs show nothing of that until they start.
+func (f *flow) saveOutlooks() error {
+	var outlooks []record.Outlook
+	for _, s := range f.c.stages {
+		counts := f.graph.Count(s.index)
+		if counts[graph.Waiting] == 0 || !f.c.isPipeline() {
+			continue
+		}
+		o := record.Outlook{Stage: s.Name, Turn: f.c.lead.Number, UpToDate: counts[graph.UpToDate], Waiting: counts[graph.Waiting] + counts[graph.Ready]}
+		if s.lane.before != nil {
+			o.Before = s.lane.before.Coordinator.Number
+		}
+		var kept record.Ranges
+		for t := range f.graph.Tasks(s.index) {
+			if t.State() != graph.UpToDate {
+				continue
+			}
+			if dir, id, _ := t.Record(); dir == s.lane.dir {
+				kept.Add(id)
+			}
+		}
+		o.Kept = o.Kept.Union(kept)
+		outlooks = append(outlooks, o)
+	}
+	if len(outlooks) == 0 {
+		return nil
+	}
+	return f.c.lead.SaveOutlooks(outlooks)
 }
 
 // formLanes gives each stage its lane. Packed stages with the same settings share one, and so their jobs.

@@ -326,9 +326,23 @@ func (l *lane) finishListing() error {
 		numbers = l.numbers(m, numbers)
 	}
 	l.lead.Relist(numbers)
+	blocked := l.blocked()
 	l.f.c.mu.Lock()
 	l.noteMembers()
 	l.f.c.mu.Unlock()
 	l.f.mu.Unlock()
-	return errors.Join(err, l.lead.Flush(), l.tellSkipped(skipped))
+	return errors.Join(err, l.lead.Flush(), l.lead.SaveBlocked(blocked), l.tellSkipped(skipped))
+}
+
+// blocked returns the tasks that still wait, unless the whole run was stopped.
+func (l *lane) blocked() record.TaskSet {
+	var waiting record.Ranges
+	for _, m := range l.members {
+		for t := range l.f.graph.Tasks(m.index) {
+			if t.State() == graph.Waiting && t.Number != 0 && !l.f.halted {
+				waiting.Add(t.Number)
+			}
+		}
+	}
+	return record.TaskSet{}.Union(waiting)
 }
