@@ -87,7 +87,7 @@ type noOutput struct{}
 
 func (noOutput) WriteTo(io.Writer) (int64, error) { return 0, nil }
 
-// String says whether the task has ended. It makes a Task safe to print while those in its After run.
+// String says whether the task has ended. With it, go vet accepts %s and %q for a Task.
 func (f *Future) String() string {
 	select {
 	case <-f.done:

@@ -65,7 +65,7 @@ func (c *call) admitDependent(index int, t record.Task, after []*executor.Future
 	case err != nil:
 		e.order.end(d, err, func() {})
 	case stands:
-		c.deliver(c.standingResult(e.reader(), d.id, index))
+		c.deliver(c.standingResult(e.files.reader, d.id, index))
 	case now != nil && now.brief == nil:
 		d.act(now)
 	}

@@ -36,6 +36,7 @@ type fileRecord struct {
 	repeats map[string]int
 	// lastWriter holds the highest number that was given to a writer of each path.
 	lastWriter map[record.Text]int
+	reader     *record.TaskReader
 
 	pastMu sync.Mutex
 	past   *graph.Past
@@ -71,12 +72,13 @@ func (r *fileRecord) read() error {
 		return err
 	}
 	r.inJobs, r.jobWriters, r.lastWriter = map[int]string{}, map[record.Text][]int{}, map[record.Text]int{}
-	unfinished, reader := map[string]int{}, r.lead.Past.Reader()
+	r.reader = r.lead.Past.Reader()
+	unfinished := map[string]int{}
 	for id := range r.lead.Past.Listed().Union(briefed).All() {
 		if r.lead.Past.Standing(id).State == record.Succeeded {
 			continue
 		}
-		t, err := reader.Task(id)
+		t, err := r.reader.Task(id)
 		if err != nil {
 			return err
 		} else if t.Files == nil || (r.lead.Past.Standing(id).Dropped && past.Overtaken(&t)) {
