@@ -37,6 +37,8 @@ type Options struct {
 	Defaults executor.Config
 	// Force runs all tasks, whatever has succeeded before.
 	Force bool
+	// Until runs only this stage, and what it depends on.
+	Until string
 	// OnResult, unless it is nil, gets each task's result, also that of one which is
 	// skipped. Its calls come one at a time, and the output is valid during the call.
 	OnResult func(stage string, result executor.Result)
@@ -47,8 +49,6 @@ type Options struct {
 	Params map[string]string
 	// Redo holds STAGE or STAGE:column=value for tasks to run in any case.
 	Redo []string
-	// Until runs only this stage, and what it depends on.
-	Until string
 	// Adopt takes the files that exist as up to date, and KeepPartial leaves those of failed tasks.
 	Adopt, KeepPartial bool
 }

@@ -89,7 +89,8 @@ func TestRunDoesWhatIsOutOfDate(t *testing.T) {
 
 func TestFileWithNoVersionGoesOnByItsName(t *testing.T) {
 	project(t, withoutFiles)
-	succeed(t, pipeline.Options{Name: "nightly"}, "copy copy join", "1\n2\n")
+	succeed(t, pipeline.Options{Name: "nightly", Until: "copy"}, "copy copy", "")
+	succeed(t, pipeline.Options{Name: "nightly"}, "join", "1\n2\n")
 	succeed(t, pipeline.Options{Name: "nightly"}, "", "1\n2\n")
 	succeed(t, pipeline.Options{Name: "nightly", Force: true}, "copy copy join", "1\n2\n")
 	succeed(t, pipeline.Options{}, "copy copy join", "1\n2\n")
@@ -147,7 +148,7 @@ func TestMistakesAreInvalidAndRunNothing(t *testing.T) {
 		{withFiles, pipeline.Options{Defaults: executor.Config{Retries: -1}}, "Config.Retries"},
 		{withFiles, pipeline.Options{Defaults: executor.Config{Strategy: "slurm"}}, "not linked in"},
 		{withFiles + "  - {name: far, distribution-strategy: slurm, shell: 'true'}", pipeline.Options{}, "not linked in"},
-		{withoutFiles, pipeline.Options{Until: "copy"}, "version: 2"},
+		{withoutFiles, pipeline.Options{Adopt: true}, "version: 2"},
 	} {
 		project(t, c.file)
 		_, explainErr := pipeline.Explain(t.Context(), "p.yaml", c.opts)
