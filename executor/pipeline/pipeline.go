@@ -37,6 +37,8 @@ type Options struct {
 	Defaults executor.Config
 	// Force runs all tasks, whatever has succeeded before.
 	Force bool
+	// Redo holds stages to run in any case. Version 2 also takes STAGE:column=value.
+	Redo []string
 	// Until runs only this stage, and what it depends on.
 	Until string
 	// OnResult, unless it is nil, gets each task's result, also that of one which is
@@ -47,8 +49,6 @@ type Options struct {
 
 	// Params changes parameters of the file, as --set does.
 	Params map[string]string
-	// Redo holds STAGE or STAGE:column=value for tasks to run in any case.
-	Redo []string
 	// Adopt takes the files that exist as up to date, and KeepPartial leaves those of failed tasks.
 	Adopt, KeepPartial bool
 }

@@ -92,6 +92,7 @@ func TestFileWithNoVersionGoesOnByItsName(t *testing.T) {
 	succeed(t, pipeline.Options{Name: "nightly", Until: "copy"}, "copy copy", "")
 	succeed(t, pipeline.Options{Name: "nightly"}, "join", "1\n2\n")
 	succeed(t, pipeline.Options{Name: "nightly"}, "", "1\n2\n")
+	succeed(t, pipeline.Options{Name: "nightly", Redo: []string{"join"}}, "join", "1\n2\n")
 	succeed(t, pipeline.Options{Name: "nightly", Force: true}, "copy copy join", "1\n2\n")
 	succeed(t, pipeline.Options{}, "copy copy join", "1\n2\n")
 }
