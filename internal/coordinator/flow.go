@@ -265,7 +265,11 @@ func (f *flow) start(ctx context.Context) (unwatch func() bool) {
 		f.stir(l)
 	}
 	f.update()
-	return context.AfterFunc(ctx, func() { f.halt(nil) })
+	return context.AfterFunc(ctx, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.halt()
+	})
 }
 
 // update acts on what the graph has decided. It needs f.mu.
@@ -287,14 +291,19 @@ func (f *flow) update() {
 	f.stirred = f.stirred[:0]
 }
 
-// halt starts nothing more, and with a reason stops all tasks.
-func (f *flow) halt(reason error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.halted = f.halted || !f.over || reason != nil
-	f.over = true
+// halt starts nothing more. It needs f.mu.
+func (f *flow) halt() {
+	f.halted, f.over = f.halted || !f.over, true
 	for _, l := range f.lanes {
-		if l.rouse(); l.stop != nil && reason != nil {
+		l.rouse()
+	}
+}
+
+// stopOthers halts the flow for a lane whose engine stops its own tasks, and stops those of the others. It needs f.mu.
+func (f *flow) stopOthers(own *lane, reason error) {
+	f.halt()
+	for _, l := range f.lanes {
+		if l != own && l.stop != nil {
 			l.stop(record.Cancellation(reason))
 		}
 	}

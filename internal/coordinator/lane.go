@@ -236,6 +236,9 @@ func (l *lane) ended(end *record.End, r executor.Result) {
 	}
 	l.lead.Brief(r.Number, nil)
 	l.clearUp(t, end)
+	if m := l.member(t.Stage()); end.State == record.Failed && m.Config.FailFast && m.Name != "" {
+		l.f.stopOthers(l, fmt.Errorf("task %d of the stage %s failed, with --fail-fast", r.Number, m.Name))
+	}
 	l.finish(t, end, errors.Is(r.Err, executor.ErrDropped))
 }
 
@@ -322,11 +325,7 @@ func (l *lane) Result(r executor.Result) error {
 	l.f.mu.Unlock()
 	m := l.member(t.Stage())
 	r.Index = int(t.Index)
-	err := l.tell(m, r)
-	if _, failed := errors.AsType[*executor.TaskError](r.Err); failed && m.Config.FailFast && m.Name != "" {
-		l.f.halt(fmt.Errorf("task %d of the stage %s failed, with --fail-fast", r.Number, m.Name))
-	}
-	return err
+	return l.tell(m, r)
 }
 
 func (l *lane) tell(m *member, r executor.Result) error {
