@@ -217,7 +217,8 @@ func (p *project) foretold() map[string]bool {
 
 // disturb has a run fail or crash, now and then, at a task that has to run.
 func (p *project) disturb() {
-	targets := slices.DeleteFunc(slices.Sorted(maps.Keys(p.foretold())), func(name string) bool { return !strings.Contains(name, "/") })
+	foretold := p.foretold()
+	targets := slices.DeleteFunc(slices.Sorted(maps.Keys(foretold)), func(name string) bool { return !strings.Contains(name, "/") })
 	fault := pick(p.rand, []string{"fail", "crash", ""})
 	if fault == "" || len(targets) == 0 {
 		return
@@ -231,11 +232,9 @@ func (p *project) disturb() {
 	if fault == "crash" {
 		p.box.output("cancel", "--dir", p.home, "p.yaml") // which returns once the tasks are gone
 	}
-	ran := p.readLog(nil)
-	if fault == "crash" { // a task may have ended, and its end not be on record
-		for _, target := range ran {
-			delete(p.made, target)
-		}
+	p.readLog(nil)
+	if fault == "crash" { // a task may have begun before its log says so, or ended before the record does
+		maps.DeleteFunc(p.made, func(target, _ string) bool { return foretold[target] || foretold[filepath.Dir(target)] })
 	}
 	if p.rand.IntN(2) == 0 {
 		p.edit()

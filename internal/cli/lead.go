@@ -107,7 +107,7 @@ func (l *leader) cureForLed(led *record.LedError) string {
 	if flags := l.typedSettingsFlags(); l.spec.Run == nil {
 		cure = "this command has added nothing to it: type it again once the run has ended\n"
 	} else if len(flags) > 0 {
-		change = l.commandFor(led.Run, append([]string{"set"}, flags...)...)
+		change = l.commandFor(led.Run, slices.Concat([]string{"set"}, stageFlag(l.spec.GivenFor), flags)...)
 	}
 	if status, err := led.Run.Status(); err == nil && status.Paused() {
 		cure += "it is paused; go on with it: " + l.commandFor(led.Run, "unpause") + "\n"
@@ -163,7 +163,7 @@ func (c *common) explainStages(run *record.Run) {
 		} else if s.State == record.Blocked {
 			blocked = append(blocked, s.Name)
 		} else if s.Error != "" {
-			c.con.Sayf("the stage %s failed: %s", s.Name, s.Error)
+			c.con.Sayf("the stage %s failed: %s", s.Name, strings.Replace(s.Error, "in the stage "+s.Name+": ", "", 1))
 		}
 	}
 	if len(unasked) > 0 {

@@ -20,6 +20,9 @@ func (f *runFlags) replay(run *record.Run) error {
 		return err
 	}
 	for _, p := range parts {
+		for _, note := range p.Stage.Notes {
+			f.con.Sayf("%s", note)
+		}
 		if p.Run == nil || p.Stage.Error != "" {
 			continue
 		}

@@ -104,6 +104,14 @@ func (c *common) typedSettingsFlags() (words []string) {
 	return words
 }
 
+// stageFlag returns the words that limit a command to a stage, or none for "".
+func stageFlag(stage string) []string {
+	if stage == "" {
+		return nil
+	}
+	return []string{"--stage", stage}
+}
+
 func pauseCommand(con *console.Console) *command {
 	f, fs := newSteerFlags(con, record.Pause)
 	return &command{
@@ -180,15 +188,10 @@ func (f *steerFlags) cureForIdle(run *record.Run, idle *coordinator.IdleError) s
 	switch {
 	case status.Ended() && overviewOf(run, status).State == record.Succeeded:
 		return ", and nothing is left to run\nsee its tasks: " + f.commandFor(run, "status", "--tasks")
-	case verb == record.Set && f.request.Stage == "":
-		return "\ngo on with these settings: " + f.commandFor(run, append([]string{"resume"}, f.typedSettingsFlags()...)...)
 	case verb == record.Set:
-		return "\ngo on with it in the background, then try again: " + f.commandFor(run, "resume", "--detach")
+		return "\ngo on with these settings: " + f.commandFor(run, slices.Concat([]string{"resume"}, stageFlag(f.request.Stage), f.typedSettingsFlags())...)
 	case verb == record.Cancel && !status.HasJobs():
-		words := []string{"cancel", "--drop", "--task", f.request.Tasks.String()}
-		if f.request.Stage != "" {
-			words = append(words, "--stage", f.request.Stage)
-		}
+		words := append([]string{"cancel", "--drop", "--task", f.request.Tasks.String()}, stageFlag(f.request.Stage)...)
 		return ", so no task runs\nkeep resume from running them: " + f.commandFor(run, words...)
 	case status.Ended(), verb == record.Unpause:
 		return "\nrun what is left: " + f.commandFor(run, "resume")

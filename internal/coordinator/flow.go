@@ -115,6 +115,9 @@ func Explain(ctx context.Context, spec Spec) (_ *graph.Graph, err error) {
 		if last, err = run.Coordinator(); err != nil {
 			return nil, err
 		}
+		if status, err := run.Status(); err == nil && status.Live() {
+			zerolog.Ctx(ctx).Warn().Msgf("The run %s is live, so its unfinished tasks are listed too.", run.ID())
+		}
 	}
 	return graph.Explain(ctx, spec.plans(), func() (*graph.Past, error) { return graph.ReadPast(run) }, spec.graphOptions(run, last.Number+1))
 }
@@ -313,13 +316,17 @@ func (f *flow) stopOthers(own *lane, reason error) {
 func (f *flow) conclude() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, s := range f.c.stages {
-		if summary := f.graph.Summary(s.index); summary != "" {
-			f.log.Log().Msg(summary)
+	for i, s := range f.c.stages {
+		notes := []string{f.graph.Summary(s.index)}
+		if i == len(f.c.stages)-1 {
+			notes = append(notes, f.graph.Remarks()...)
 		}
-	}
-	for _, remark := range f.graph.Remarks() {
-		f.log.Log().Msg(remark)
+		for _, note := range slices.DeleteFunc(notes, func(note string) bool { return note == "" }) {
+			f.log.Log().Msg(note)
+			f.c.mu.Lock()
+			s.saved.Notes = append(s.saved.Notes, record.Text(note))
+			f.c.mu.Unlock()
+		}
 	}
 	for _, s := range f.c.stages {
 		if m := s.lane.member(s.index); m.watcher != nil && m.outcome != nil {

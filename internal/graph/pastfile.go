@@ -143,6 +143,7 @@ func (p *Past) decode(data []byte) {
 	if end < len(pastVersion) || string(data[:len(pastVersion)]) != pastVersion || xxhash.Sum64(data[:end]) != binary.LittleEndian.Uint64(data[end:]) {
 		return
 	}
+	// The checksum vouches for the rest, so a change of the layout needs a new pastVersion.
 	c := &codec{reading: true, in: string(data[len(pastVersion):end])}
 	var n int
 	for integer(c, &n); n > 0; n-- {

@@ -37,6 +37,8 @@ type Stage struct {
 	// Shared says that its run holds the tasks of other stages too, besides its own Tasks.
 	Shared bool    `json:"shared,omitempty"`
 	Tasks  TaskSet `json:"tasks,omitempty"`
+	// Notes say what has run and why. Those of the last stage go on about the pipeline's files.
+	Notes []Text `json:"notes,omitempty"`
 }
 
 // Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.
