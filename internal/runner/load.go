@@ -101,6 +101,9 @@ func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
 	if t.Func != "" {
 		t.Args, stdout = []string{reexec.Self(), warm.FuncRole}, os.Stdout
 	}
+	if err := r.checkContainer(serves, s); err != nil {
+		return fmt.Errorf("cannot start the warm worker: %w", err)
+	}
 	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Container: t.Container}, s, r.timersFile(s.number, t), stdout, os.Stderr)
 	slow := time.AfterFunc(slowStart, func() {
 		r.warn(fmt.Sprintf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it; --load-timeout would limit this.%s`,

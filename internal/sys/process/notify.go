@@ -29,14 +29,15 @@ func (p *Process) Notify(sig syscall.Signal) (doubt Relay) {
 		parent := Look(pid).Parent
 		children[parent] = append(children[parent], pid)
 	}
-	handlers, wrappers := handlersOf(sig, children, p.pid)
+	first, _ := p.contained()
+	handlers, wrappers := handlersOf(sig, children, first)
 	for _, pid := range handlers {
 		if below, _ := handlersOf(sig, children, children[pid]...); len(below) > 0 && commandLine(pid) != commandLine(below[0]) { // a fork only inherits its handler
 			doubt = Relay{commandLine(pid), commandLine(below[0])}
 		}
 	}
 	if len(wrappers) == 0 {
-		_ = syscall.Kill(p.pid, sig) // it may have just ended
+		_ = syscall.Kill(first, sig) // it may have just ended
 		return doubt
 	}
 	saving, waiting := idsOf(handlers), idsOf(wrappers)

@@ -115,10 +115,7 @@ func (p *Process) stop() {
 	if p.over || hasExited(p.pid) {
 		return
 	}
-	for _, group := range groupsOf(p.pid) {
-		signalGroup(group, syscall.SIGTERM)
-		signalGroup(group, syscall.SIGCONT) // a suspended process acts on TERM only once it runs
-	}
+	p.terminate()
 	p.killer = clock.AfterFunc(p.grace, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
