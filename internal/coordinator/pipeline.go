@@ -147,8 +147,11 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	}
 	c.mu.Lock()
 	for m := range s.withGuests() {
-		m.lead, m.saved.State, m.saved.Dir = lead, record.Running, dir
-		m.saved.Shared, m.saved.Tasks = s.lane != nil && len(s.lane.members) > 1, nil
+		shared := s.lane != nil && len(s.lane.members) > 1
+		if m.saved.Dir != dir || !m.saved.Shared || !shared { // or they stand until its tasks are listed anew
+			m.saved.Tasks = nil
+		}
+		m.lead, m.saved.State, m.saved.Dir, m.saved.Shared = lead, record.Running, dir, shared
 	}
 	c.saveStages()
 	c.mu.Unlock()

@@ -72,7 +72,7 @@ func (g *Graph) declare(t *Task, task *record.Task, reads []string, targets []in
 		seen = map[*file]bool{}
 	}
 	// Replacing the image changes what the task does as much as naming another.
-	if image := task.Container; image != "" && (isUsersFile(image) || g.files[g.clean(image)].written()) {
+	if image := task.Container; image != "" && (isRegular(image) || g.files[g.clean(image)].written()) {
 		reads = append(slices.Clip(reads), image)
 	}
 	from := t

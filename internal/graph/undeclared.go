@@ -67,9 +67,11 @@ func wordsOf(args []string) (words []string) {
 
 // isUsersFile reports whether a path is a regular file, and no part of the system.
 func isUsersFile(path string) bool {
-	if slices.ContainsFunc([]string{"/usr/", "/bin/", "/sbin/", "/etc/", "/proc/", "/sys/", "/dev/"}, func(dir string) bool { return strings.HasPrefix(path, dir) }) {
-		return false
-	}
+	system := []string{"/usr/", "/bin/", "/sbin/", "/etc/", "/proc/", "/sys/", "/dev/"}
+	return !slices.ContainsFunc(system, func(dir string) bool { return strings.HasPrefix(path, dir) }) && isRegular(path)
+}
+
+func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
