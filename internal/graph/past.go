@@ -178,16 +178,6 @@ func (p *Past) writer(path string) (*entry, *record.File) {
 	return last.entry, &last.entry.wrote[last.file]
 }
 
-// Written returns those of the paths that a task has written in a job, as it left them.
-func (p *Past) Written(paths []record.Text) (files []record.File) {
-	for _, path := range paths {
-		if e, wrote := p.writer(filepath.Clean(string(path))); wrote != nil && e.succeeded && e.fresh {
-			files = append(files, *wrote)
-		}
-	}
-	return files
-}
-
 // ReadPast returns the past of a run, which may be nil for one that is yet to be made.
 func ReadPast(run *record.Run) (*Past, error) {
 	p := &Past{run: run, last: map[string]lastWrite{}, bookmarks: map[string]record.Bookmark{}}
