@@ -21,6 +21,7 @@ func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, s
 	if c.flow != nil {
 		c.flow.mu.Lock()
 		defer c.flow.mu.Unlock()
+		c.flow.update() // it may not have started yet
 		defer c.flow.update()
 	}
 	c.mu.Lock()
@@ -37,10 +38,12 @@ func (c *Coordinator) changeTasks(ctx context.Context, request record.Request, s
 			step, err = c.planRunning(s, request, patient, &reply)
 		case s.phase == ended && s.saved.Dir != "":
 			step, err = c.planEnded(ctx, s, request, &reply)
-		case s.phase == active: // its engine is opening or closing
+		case s.phase == active, s.phase == waiting && s.lane != nil && s.lane.due: // its engine is opening or closing
 			err = errLater
-		case s.phase == waiting && s.saved.Dir != "" && s.keepFailures && patient: // a successor is getting to it
+		case s.phase == waiting && s.lane == nil && s.saved.Dir != "" && s.keepFailures && patient: // a successor is getting to it
 			err = errLater
+		case len(request.Tasks) > 0 && s.lane != nil && c.flow.graph.Done(s.index):
+			err = usage.Errorf("the stage %s has no task to run: try again once the pipeline has ended", s.Name)
 		case len(request.Tasks) > 0:
 			err = usage.Errorf("the stage %s has not started, so it has no tasks yet", s.Name)
 		}
