@@ -86,6 +86,9 @@ func (l *lane) lookBack() (err error) {
 	l.name, l.dir = l.host().Name, record.StageDir(l.host().Name, graphBasis)
 	run, err := c.run.OpenStage(record.Stage{Dir: l.dir})
 	if err == nil {
+		err = c.lead.MendStage(run, l.name) // or its successes would not count
+	}
+	if err == nil {
 		l.before, err = run.Status()
 	}
 	return err

@@ -34,6 +34,15 @@ func (l *Lead) UseFiles() error {
 	return nil
 }
 
+// MendStage marks the run of a graph's stage again, if a crash has cut the file that said what it is.
+func (l *Lead) MendStage(run *Run, name string) error {
+	if run.Format != 0 {
+		return nil
+	}
+	run.Info = Info{Format: filesFormat, Name: Text(name), WorkDir: l.WorkDir, Created: run.Created}
+	return l.replace(run.path(runFile), appendLine(nil, &run.Info))
+}
+
 // UsesFiles reports whether the run's tasks declare files, or have containers.
 func (r *Run) UsesFiles() bool { return r.Format >= filesFormat }
 

@@ -124,7 +124,8 @@ func (r *round) snapshot() status {
 		}
 	}
 	for _, t := range s.Tasks {
-		if t.State != "succeeded" {
+		// A graph's digest may know of a success that a cut journal has lost, though not of its attempt.
+		if t.State != "succeeded" || (r.graph != nil && r.lostEntries() && t.Attempts == 0) {
 			continue
 		}
 		if !w.reachedEnd(attempt{t.Task, t.Attempts}) {
