@@ -37,7 +37,7 @@ tabulate() {
 			return sprintf(format, fault, count[fault, "rounds"] + 0, count[fault, "failed"] + 0, count[fault, "skipped"] + 0)
 		}
 		END {
-			format = "%-28s %7s %9s %8s"
+			format = "%-36s %7s %9s %8s"
 			printf "\n" format "\n", "FAULT", "ROUNDS", "FAILURES", "SKIPPED"
 			fflush()
 			for (fault in faults) print row(fault) | "sort"

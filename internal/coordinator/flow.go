@@ -335,11 +335,12 @@ func (f *flow) conclude() {
 	}
 }
 
-// savePast spares the next coordinator the journals, unless jobs may still add to them.
+// savePast spares the next coordinator the journals, unless jobs may still add to them,
+// or it has to learn from them that files may be slow to show.
 func (f *flow) savePast() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if slices.ContainsFunc(f.lanes, func(l *lane) bool { return l.lead != nil && len(l.lead.Submissions()) > 0 }) {
+	if slices.ContainsFunc(f.lanes, func(l *lane) bool { return len(l.unseen) > 0 || (l.lead != nil && len(l.lead.Submissions()) > 0) }) {
 		return
 	}
 	if err := f.past.Save(f.c.lead); err != nil {

@@ -41,6 +41,7 @@ type lane struct {
 	// closed says that its engine takes no more.
 	closed bool
 	stop   func(error)
+	unseen []unseen
 	listing
 
 	// watching lets the watchers be called one at a time.
@@ -259,7 +260,9 @@ func (l *lane) clearUp(t *graph.Task, end *record.End) {
 
 func (l *lane) finish(t *graph.Task, end *record.End, dropped bool) {
 	f, m := l.f, l.member(t.Stage())
-	l.forget(t)
+	if l.forget(t); end.State == record.Succeeded && end.Job != "" && m.onCluster() && !m.Plan.Temporary && len(end.Wrote) > 0 {
+		l.expect(slices.Clone(end.Wrote)) // the graph may change its own
+	}
 	if f.graph.Finish(t, l.dir, end); dropped {
 		f.graph.LeaveOut(t)
 	} else if end.State == record.Failed {

@@ -186,6 +186,9 @@ func (c *Coordinator) runStage(ctx context.Context, s *stage) (record.State, err
 	}
 	leftJobs, errs := c.runTasks(tasksCtx, s, tasks, watcher, stop)
 	cancelled, err := firstFault(errs...)
+	if s.lane != nil {
+		s.lane.awaitFiles(tasksCtx)
+	}
 	if !c.isPipeline() { // its lead, which the answers need, is about to be given up
 		if c.stopServing(); c.flow != nil && !record.Leaving(ctx) {
 			c.flow.savePast()
