@@ -32,8 +32,7 @@ func (g *Graph) adopt(t *Task) bool {
 			paths, gone = []string{target.path}, true
 		}
 		for _, path := range paths {
-			f := g.file(path)
-			end.Wrote = append(end.Wrote, record.File{Path: record.Text(path), Stamp: g.hashed(f), Kept: true})
+			end.Wrote = append(end.Wrote, g.adopted(t, g.file(path)))
 		}
 	}
 	for _, f := range t.reads {
@@ -44,6 +43,24 @@ func (g *Graph) adopt(t *Task) bool {
 		t.stage.adopted++
 	}
 	return why == upToDate
+}
+
+// adoptedOrigin is the Origin of the files within an adopted directory.
+const adoptedOrigin = 1
+
+// adopted returns a file as if t had written it. So it has all in a directory, but for what is hidden or read.
+func (g *Graph) adopted(t *Task, f *file) record.File {
+	wrote := record.File{Path: record.Text(f.path), Stamp: g.hashed(f), Kept: true}
+	if !wrote.Dir || !f.dir || slices.Contains(t.reads, f) {
+		return wrote
+	}
+	wrote.Within, wrote.Listed = outputs.Within(f.path)
+	for i := range wrote.Within {
+		inner := &wrote.Within[i]
+		inner.Origin, inner.Kept = adoptedOrigin, isHidden(f.path, string(inner.Path)) ||
+			slices.ContainsFunc(t.reads, func(read *file) bool { return stamp.Holds(read.path, string(inner.Path)) })
+	}
+	return wrote
 }
 
 func (g *Graph) hashed(f *file) stamp.Stamp {

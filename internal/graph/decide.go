@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -18,7 +19,7 @@ func (g *Graph) settle() {
 		switch s := t.stage; {
 		case s.omitted, t.state != Waiting:
 		case t == s.end:
-			g.resolve(t, UpToDate)
+			g.endStage(s)
 		case t == s.start:
 			g.startStage(s)
 		default:
@@ -32,6 +33,19 @@ func (g *Graph) startStage(s *stage) {
 		return
 	}
 	g.planFrom([]*stage{s})
+}
+
+// endStage fails a gather that has no inputs, if its old result would pass for that of none.
+func (g *Graph) endStage(s *stage) {
+	if s.Spec.Gather && s.planned && len(s.tasks) == 0 && !g.pretending {
+		for _, path := range slices.Sorted(maps.Keys(g.past.last)) {
+			if e, wrote := g.past.writer(path); wrote != nil && e.stage == s.Name && !g.files[path].written() && exists(path) {
+				g.fail(s, usage.Errorf("no input is left to gather, and %s is still there from earlier ones: give it inputs, or remove that", path))
+				return
+			}
+		}
+	}
+	g.resolve(s.end, UpToDate)
 }
 
 func (g *Graph) decide(t *Task) {
@@ -167,6 +181,10 @@ func (g *Graph) Finish(t *Task, dir string, end *record.End) {
 	if end.Seen != nil {
 		e = t.newEntry(dir, end)
 		g.past.add(e)
+		g.cleared, g.marred = append(g.cleared, textsOf(end.Seen.Removed)...), append(g.marred, textsOf(end.Seen.Marred)...)
+		if !e.succeeded {
+			g.noteMarred(t, e)
+		}
 	}
 	if end.State != record.Succeeded || e == nil {
 		if t.state = Failed; end.State == record.Failed && t.stage.AllowFailures {
@@ -193,6 +211,7 @@ func (g *Graph) Finish(t *Task, dir string, end *record.End) {
 		g.fail(t.stage, err)
 		return
 	}
+	g.noteStrays(t)
 	g.resolve(t, Succeeded)
 }
 

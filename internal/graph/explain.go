@@ -41,6 +41,7 @@ func Explain(ctx context.Context, stages []Stage, past func() (*Past, error), op
 var pretended = &entry{origin: 1}
 
 func (g *Graph) pretendSuccess(t *Task) {
+	g.own(t) // for its remarks
 	if t.more == nil || !t.more.remake {
 		if t.entry = pretended; len(t.writes) == 0 {
 			t.entry = &entry{origin: rand.Uint64()}
@@ -119,7 +120,7 @@ func (g *Graph) pretendStart(s *stage) bool {
 	}
 	listable := !slices.ContainsFunc(g.tables(s), func(f *file) bool { return g.mayChange(s.start, f) || !exists(f.path) })
 	for _, patterns := range s.Globs {
-		if _, err := g.glob(s, patterns); err != nil {
+		if _, err := g.glob(patterns); err != nil {
 			listable = false
 		}
 	}

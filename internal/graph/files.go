@@ -9,7 +9,6 @@ import (
 
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/sys/stamp"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -174,7 +173,7 @@ func (g *Graph) findWriter(f *file) {
 	}
 }
 
-// scattered returns the files of a task, with those in its directories in place of them.
+// scattered returns the files of a task, with those that it wrote in its directories in place of them.
 func (g *Graph) scattered(t *Task) (files []*file, err error) {
 	for _, f := range t.writes {
 		if !f.dir && !f.pattern {
@@ -186,10 +185,15 @@ func (g *Graph) scattered(t *Task) (files []*file, err error) {
 		if _, err := record.AwaitFile(g.ctx, f.record()); err != nil {
 			return nil, err
 		}
-		paths, err := stamp.Files(f.path)
+		wrote := &record.File{}
+		if at := slices.IndexFunc(t.entry.wrote, func(w record.File) bool { return string(w.Path) == f.path }); at >= 0 {
+			wrote = &t.entry.wrote[at]
+		}
+		paths, strays, err := sortWithin(f.path, wrote)
 		if err != nil {
 			return nil, fmt.Errorf("cannot list %s: %w", f.path, err)
 		}
+		g.strays = append(g.strays, strays...)
 		for _, path := range paths {
 			inner := g.file(path)
 			inner.writer, inner.output, inner.inside = t, f.output, true
@@ -216,11 +220,17 @@ func (g *Graph) Targets() (paths []byte) {
 	return paths
 }
 
-// Uses returns one of another graph's Targets that this one writes too, or "".
+// Uses returns one of another graph's Targets that this one writes too, or in or around, or else "".
 func (g *Graph) Uses(targets []byte) string {
+	writes := func(f *file) bool { return f.written() && !f.writer.stage.omitted }
 	for path := range strings.SplitSeq(string(targets), "\x00") {
-		if f := g.files[path]; f.written() && !f.writer.stage.omitted {
+		if writes(g.files[path]) || writes(g.holdsWritten[path]) {
 			return path
+		}
+		for dir := range parents(path) {
+			if writes(g.files[dir]) {
+				return path
+			}
 		}
 		if strings.Contains(path, "*") && slices.ContainsFunc(g.stages, func(s *stage) bool { return !s.omitted && slices.Contains(s.shapes, path) }) {
 			return path

@@ -50,12 +50,12 @@ func (s *stage) mayMeet(globs map[int][]string) bool {
 }
 
 // glob returns what the patterns match among the user's files, and among those that earlier stages write.
-func (g *Graph) glob(s *stage, patterns []string) ([]string, error) {
+func (g *Graph) glob(patterns []string) ([]string, error) {
 	paths, err := input.Glob(patterns)
 	if err != nil {
 		return nil, err
 	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return g.isLeftOver(s, g.clean(path)) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return g.isLeftOver(g.clean(path)) })
 	listed := map[string]bool{}
 	for _, path := range paths {
 		listed[g.clean(path)] = true
@@ -77,18 +77,27 @@ func (g *Graph) glob(s *stage, patterns []string) ([]string, error) {
 	return paths, input.CheckMatched(patterns, paths)
 }
 
-// isLeftOver reports whether jobfan made a path, for a task that does not come before the stage.
-func (g *Graph) isLeftOver(s *stage, path string) bool {
+// isLeftOver reports whether jobfan made a path, for a task that is not planned so far.
+func (g *Graph) isLeftOver(path string) bool {
 	for _, path := range slices.AppendSeq([]string{path}, parents(path)) {
 		if f := g.files[path]; f.written() {
 			return false
 		} else if f != nil && f.writer != nil { // its task is left out
 			return true
 		}
-		if e, wrote := g.past.writer(path); wrote != nil && !slices.ContainsFunc(e.reads, func(r record.File) bool { return r.Path == wrote.Path }) {
-			later := slices.ContainsFunc(g.stages[s.index:], func(other *stage) bool { return other.Name == e.stage })
-			return later || g.isAsLeft(g.file(path), wrote)
+		if e, wrote := g.past.writer(path); wrote != nil && e.made(wrote) {
+			return g.hasStage(e.stage) || g.isAsLeft(g.file(path), wrote)
 		}
 	}
 	return false
+}
+
+// made reports whether one of an attempt's files is of its making: none that it changed in place, or that came after it was killed.
+func (e *entry) made(wrote *record.File) bool {
+	return (e.succeeded || !wrote.Kept) && !slices.ContainsFunc(e.reads, func(r record.File) bool { return r.Path == wrote.Path })
+}
+
+// hasStage reports whether a stage is still there. If not, the user may have put files of their own in place of its.
+func (g *Graph) hasStage(name string) bool {
+	return slices.ContainsFunc(g.stages, func(s *stage) bool { return s.Name == name })
 }

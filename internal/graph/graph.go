@@ -93,8 +93,7 @@ type Graph struct {
 	planned    int32
 	pretending bool
 
-	// These are for Remarks.
-	edited, rewritten, overtaken []string
+	noted
 	// standing counts the files of the past that are known to be up to date. If that is all, none is an orphan.
 	standing int
 }

@@ -155,7 +155,7 @@ func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
 	if slices.ContainsFunc(e.names, func(name string) bool { return len(t.writes) == 0 && g.past.last[name].entry != e }) {
 		return commandChanged, ""
 	}
-	gone, edited := false, []*file(nil)
+	gone, edited, kept := false, []*file(nil), []string(nil)
 	for i := range e.wrote {
 		was := &e.wrote[i]
 		f := g.fileOf(t, i, string(was.Path))
@@ -177,13 +177,16 @@ func (g *Graph) judgeWrites(t *Task, e *entry) (why reason, subject string) {
 				return overwritten, f.path + " was last written by the run " + rival
 			}
 			if edited = append(edited, f); !g.isAsLeft(f, was) {
-				g.edited = append(g.edited, f.path)
+				kept = append(kept, f.path)
 			}
 		case f.now.Time != was.Time && f.now.Time != 0:
 			was.Time, g.past.changed = f.now.Time, true
 		}
 	}
-	return g.accept(t, e, gone, edited)
+	if why, subject = g.accept(t, e, gone, edited); why == upToDate {
+		g.edited = append(g.edited, kept...)
+	}
+	return why, subject
 }
 
 // accept makes e the success of a task that is up to date, but for the files that were edited.

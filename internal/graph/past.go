@@ -40,6 +40,8 @@ type entry struct {
 	at                record.Micros
 	// ended says that it is from an End, and succeeded and printed what that says.
 	ended, succeeded, printed bool
+	// killed says that it died with its coordinator, and its files were surveyed only later, when the user may have added some.
+	killed bool
 	// fresh says that a job has made it, and no coordinator has looked at its files since.
 	fresh bool
 
@@ -245,8 +247,13 @@ func (p *Past) fold(run *record.Run) error {
 			continue // a crash has cut its line, so its files count as the user's
 		}
 		e, end := entryOf(&t), latest[id]
-		if end.State != record.Succeeded && !end.Surveyed && end.Found != nil { // it was killed
-			if end.Wrote, err = outputs.Left(t.Files, end.Found); err != nil {
+		if end.State != record.Succeeded && !end.Surveyed && end.Found != nil {
+			if e.killed = !inJob[id] && end.Job == ""; e.killed {
+				end.Wrote, err = outputs.LeftBy(t.Files, end.Found, p.run.LatestLife(end))
+			} else { // a job has no heartbeat, and may still run
+				end.Wrote, err = outputs.Left(t.Files, end.Found)
+			}
+			if err != nil {
 				return err
 			}
 		}

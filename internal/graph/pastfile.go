@@ -12,7 +12,7 @@ import (
 // damaged, is passed over. It is no JSON because a run with nothing to do would
 // spend most of its time on that.
 
-const pastVersion = "jobfan made 2\n"
+const pastVersion = "jobfan made 3\n"
 
 // A codec writes a Past, or reads one. The same calls do both, so the two cannot differ.
 type codec struct {
@@ -90,6 +90,10 @@ func (c *codec) fileList(list *[]record.File) {
 		c.number(&f.Link)
 		c.flag(&f.Dir)
 		c.flag(&f.Kept)
+		if f.Dir {
+			c.flag(&f.Listed)
+			c.fileList(&f.Within)
+		}
 	}
 }
 
@@ -104,6 +108,7 @@ func (c *codec) entry(e *entry) {
 	c.flag(&e.ended)
 	c.flag(&e.succeeded)
 	c.flag(&e.printed)
+	c.flag(&e.killed)
 	for i := range e.recipe {
 		c.number(&e.recipe[i])
 	}

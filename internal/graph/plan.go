@@ -185,7 +185,7 @@ func (g *Graph) plan(s *stage) (err error) {
 		}
 	}
 	for _, i := range slices.Sorted(maps.Keys(s.Globs)) {
-		paths, err := g.glob(s, s.Globs[i])
+		paths, err := g.glob(s.Globs[i])
 		if err != nil {
 			return err
 		}

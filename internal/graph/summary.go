@@ -3,7 +3,6 @@ package graph
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/input"
@@ -101,46 +100,4 @@ func (g *Graph) Summary(stage int) string {
 		parts = append(parts, "it has no tasks")
 	}
 	return s.prefix() + strings.Join(parts, "; ")
-}
-
-// Remarks returns what the user should know of the files.
-func (g *Graph) Remarks() (remarks []string) {
-	for _, r := range []struct {
-		text  string
-		paths []string
-	}{
-		{"kept, though edited since jobfan wrote it: %s\nto make that anew, remove it", g.edited},
-		{"edited since jobfan wrote it, and written again as its task had to run: %s", g.rewritten},
-		{"changed while a task read it, so that task is not up to date: %s\nrun the command again", g.overtaken},
-		{"left in place, though no task writes it any more: %s", g.orphans()},
-	} {
-		const mostNamed = 10
-		paths := slices.Compact(slices.Sorted(slices.Values(r.paths)))
-		if more := len(paths) - mostNamed; more > 0 {
-			paths = append(paths[:mostNamed], fmt.Sprintf("and %d more", more))
-		}
-		if len(paths) > 0 {
-			remarks = append(remarks, fmt.Sprintf(r.text, strings.Join(paths, ", ")))
-		}
-	}
-	return remarks
-}
-
-// orphans returns the files that jobfan made for tasks which no longer exist.
-func (g *Graph) orphans() (paths []string) {
-	if g.standing == len(g.past.last) && !slices.ContainsFunc(g.stages, func(s *stage) bool { return s.vague }) {
-		return nil
-	}
-	// A plain run may be given other inputs each time.
-	if slices.ContainsFunc(g.stages, func(s *stage) bool { return s.Name == "" || s.unsure || (s.isVague() && !s.end.resolved()) }) {
-		return nil
-	}
-	for path, last := range g.past.last {
-		if f := g.files[path]; last.file >= 0 && !f.written() && (f == nil || f.writer != nil || !f.read) {
-			if g.isAsLeft(g.onDisk(path), &last.entry.wrote[last.file]) {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
 }

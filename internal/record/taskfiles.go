@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"time"
@@ -43,6 +44,9 @@ type File struct {
 	Link uint64 `json:"link,omitempty"`
 	// Kept says that it is not jobfan's to remove.
 	Kept bool `json:"kept,omitempty"`
+	// Listed says of a written directory that Within holds the files that its task wrote there.
+	Listed bool   `json:"listed,omitempty"`
+	Within []File `json:"within,omitempty"`
 }
 
 // Grounds say why a coordinator let a task run.
@@ -62,10 +66,14 @@ type Briefing struct {
 	Grounds
 	// Expect holds the read files that other tasks wrote.
 	Expect []File `json:"expect,omitempty"`
-	// Own holds the paths that earlier attempts left, and Partial says that those did not succeed.
+	// Own holds the paths that earlier attempts left, and Partial says that those did not succeed, and began as this one will.
 	Own         []Text `json:"own,omitempty"`
 	Partial     bool   `json:"partial,omitempty"`
 	KeepPartial bool   `json:"keep_partial,omitempty"`
+	// Afresh is the number of the attempt that follows a killed one. It goes by Own, as what that one Found is out of date.
+	Afresh int `json:"afresh,omitempty"`
+	// Outdated says that the task has a past, so that what it leaves untouched is no result to adopt.
+	Outdated bool `json:"outdated,omitempty"`
 	// HashLimit is the size of the largest file to hash.
 	HashLimit int64 `json:"hash_limit,omitempty"`
 }
@@ -82,6 +90,23 @@ type Seen struct {
 	Grounds
 	// Reads are in the order of the task's. One that changed meanwhile is missing in the End.
 	Reads []File `json:"reads,omitempty"`
+	// Marred holds the files that it changes in place, and that an attempt before it has changed already.
+	Marred []Text `json:"marred,omitempty"`
+	// Removed holds, after a failure, some of the files that were removed from among the user's.
+	Removed []Text `json:"removed,omitempty"`
+}
+
+// LatestLife returns a time after which an attempt that nobody saw end is not known to have run.
+func (r *Run) LatestLife(end *End) time.Time {
+	seen := end.At + end.Elapsed
+	_, _ = eachLine(r.path(coordinatorName(end.Seen.Turn)), 0, func(line []byte, _ int64) bool { // without beats, its start counts
+		var b beat
+		if json.Unmarshal(line, &b) == nil {
+			seen = max(seen, b.At)
+		}
+		return true
+	})
+	return seen.Time().Add(beatEvery + time.Second)
 }
 
 // Brief says what a task's next attempts are to be told. A nil briefing forgets it.

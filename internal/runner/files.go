@@ -24,9 +24,11 @@ type fileWatch struct {
 	briefing    record.Briefing
 	checkpoints string
 	found       *record.Found
-	// present is what lay at the targets as the attempt began, and changed when each was last changed in any way.
+	// present is what lay at the targets as the attempt began, and changed when each found file was last changed in any way.
 	present []record.File
 	changed map[record.Text]int64
+	// dirs holds the stamps, at that time, of the directories that are not jobfan's.
+	dirs map[record.Text]stamp.Stamp
 	// continues says that the attempt may go on from what the last one left.
 	continues bool
 	// reads are the stamps before hashing, which keep their times.
@@ -39,8 +41,12 @@ func (r *Runner) watchFiles(ctx context.Context, t record.Task, start *record.At
 	if t.Briefing != nil {
 		w.briefing = *t.Briefing
 	}
+	if t.Try.Attempt == w.briefing.Afresh {
+		w.found = nil
+	}
+	retried := w.found != nil
 	start.Seen = &record.Seen{Grounds: w.briefing.Grounds}
-	w.continues = (w.found != nil || w.briefing.Partial) && w.keepsPartial()
+	w.continues = (retried || w.briefing.Partial) && w.keepsPartial()
 	if w.present, err = outputs.Present(w.Files); err != nil {
 		return w, err
 	}
@@ -48,6 +54,10 @@ func (r *Runner) watchFiles(ctx context.Context, t record.Task, start *record.At
 		w.found = outputs.Foreign(w.present, w.briefing.Own)
 	}
 	start.Found = w.found
+	var first map[record.Text]record.File
+	if retried {
+		first = outputs.ByPath(w.found.Files)
+	}
 	expected := outputs.ByPath(w.briefing.Expect)
 	for _, path := range w.Reads {
 		file, written := expected[path]
@@ -61,6 +71,9 @@ func (r *Runner) watchFiles(ctx context.Context, t record.Task, start *record.At
 			return w, err
 		} else if !now.Exists() {
 			return w, fmt.Errorf("it reads %s, which is missing on %s", path, r.place.Host)
+		}
+		if was, inPlace := first[path]; inPlace && !was.Kept && !now.Shows(was.Stamp) {
+			start.Seen.Marred = append(start.Seen.Marred, path)
 		}
 		if !written || !now.Shows(file.Stamp) {
 			file = record.File{Path: path, Stamp: r.hashes.of(ctx, string(path), now, w.briefing.HashLimit)}
@@ -90,12 +103,15 @@ func (w *fileWatch) prepare() error {
 			return fmt.Errorf("cannot remove what an earlier attempt wrote: %w", err)
 		}
 	}
-	for _, f := range w.present {
-		if at := changeTime(string(f.Path)); at != 0 {
-			if w.changed == nil {
-				w.changed = map[record.Text]int64{}
-			}
-			w.changed[f.Path] = at
+	if err := outputs.CheckLinks(w.Files, w.present); err != nil {
+		return err
+	}
+	if len(w.found.Files) > 0 {
+		w.changed, w.dirs = map[record.Text]int64{}, map[record.Text]stamp.Stamp{}
+	}
+	for _, f := range w.found.Files {
+		if w.changed[f.Path] = changeTime(string(f.Path)); f.Dir {
+			w.dirs[f.Path], _ = stamp.Take(string(f.Path)) // the end meets the same error
 		}
 	}
 	return outputs.MakeParents(w.Files)
@@ -131,11 +147,55 @@ func (r *Runner) finishFiles(ctx context.Context, w *fileWatch, end *record.End)
 		return
 	}
 	if !w.keepsPartial() {
-		_ = outputs.Clear(w.Files, w.found) // what stays is on record, and goes before the next attempt
+		end.Seen = w.clear(*end.Seen)
 	}
 	var err error
 	end.Wrote, err = outputs.Left(w.Files, w.found)
 	end.Surveyed = err == nil
+}
+
+// clear removes what a failure has left. It notes the files that the user may have made meanwhile, for all that it knows.
+func (w *fileWatch) clear(seen record.Seen) *record.Seen {
+	const mostNoted = 100
+	present, _ := outputs.Present(w.Files) // what stays is on record, and goes before the next attempt
+	for _, path := range outputs.Ours(w.Files, w.found, present) {
+		if outputs.Remove(path) == nil && !outputs.Names(w.Files, path) && len(seen.Removed) < mostNoted {
+			seen.Removed = append(seen.Removed, record.Text(path))
+		}
+	}
+	return &seen
+}
+
+// untouched reports whether no attempt has written to a file that was found before the first.
+func (w *fileWatch) untouched(was, now record.File) bool {
+	at := w.changed[now.Path]
+	return was.Untouched(now.Stamp) && (at == 0 || at == changeTime(string(now.Path)))
+}
+
+// listWithin notes which files of a directory the task has written. It reports false if that was there before, and is as it was.
+func (w *fileWatch) listWithin(dir *record.File, found map[record.Text]record.File) bool {
+	was, foreign := found[dir.Path]
+	if slices.Contains(w.Reads, dir.Path) || was.Link != dir.Link || (foreign && w.found.Crowded) {
+		return true // its files are not the task's, or not known to be
+	}
+	dir.Within, dir.Listed = outputs.Within(string(dir.Path))
+	for i, f := range dir.Within {
+		_, dir.Within[i].Kept = found[f.Path]
+	}
+	dir.Within = slices.DeleteFunc(dir.Within, func(f record.File) bool { return f.Kept && w.untouched(found[f.Path], f) })
+	return !foreign || !dir.Listed || len(dir.Within) > 0 || !w.dirs[dir.Path].Untouched(dir.Stamp)
+}
+
+// leftAlone returns the error of a task that has not touched what lay at a target.
+func (w *fileWatch) leftAlone(f record.File) error {
+	cure := "remove that"
+	if f.Dir {
+		cure = "have it write there, or move that away"
+	}
+	if !w.briefing.Outdated {
+		cure += ", or take it as up to date with --adopt"
+	}
+	return fmt.Errorf("it exited with 0, and left %s as it was before: %s", f.Path, cure)
 }
 
 // written returns the files of an attempt that has exited with 0, or an error if one is lacking.
@@ -154,8 +214,10 @@ func (r *Runner) written(ctx context.Context, w *fileWatch) (wrote []record.File
 			}
 			was, foreign := found[file.Path]
 			file.Kept = was.Kept || slices.Contains(w.Reads, file.Path)
-			if at := w.changed[file.Path]; foreign && (target.Pattern || !file.Kept) && at != 0 && at == changeTime(path) {
-				lack = fmt.Errorf("it exited with 0, and left %s as it was before: remove that, or take it as up to date with --adopt", path)
+			at := w.changed[file.Path]
+			same := foreign && ((at != 0 && at == changeTime(path)) || (target.Pattern && w.untouched(was, file)))
+			if (same && (target.Pattern || !file.Kept)) || (file.Dir && !target.Pattern && !w.listWithin(&file, found)) {
+				lack = w.leftAlone(file)
 				continue
 			}
 			if !file.Exists() || (target.Dir && !file.Dir) { // the first is a link that leads nowhere

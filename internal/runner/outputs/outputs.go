@@ -10,10 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/stamp"
@@ -51,7 +52,12 @@ func Present(files *record.Files) (present []record.File, err error) {
 		for _, path := range paths {
 			if info, err := os.Lstat(path); err == nil {
 				now := stamp.Stamp{Size: info.Size(), Time: info.ModTime().UnixNano(), Dir: info.IsDir()}
-				present = append(present, record.File{Path: record.Text(path), Stamp: now, Kept: !info.Mode().IsRegular()})
+				f := record.File{Path: record.Text(path), Stamp: now, Kept: !info.Mode().IsRegular()}
+				if info.Mode()&fs.ModeSymlink != 0 {
+					behind, err := os.Stat(path)
+					f.Link, f.Dir = LinkAt(path), target.Dir && err == nil && behind.IsDir()
+				}
+				present = append(present, f)
 			}
 		}
 	}
@@ -60,7 +66,6 @@ func Present(files *record.Files) (present []record.File, err error) {
 
 // Foreign returns what is present and not among a task's own paths, as it begins its first attempt.
 func Foreign(present []record.File, own []record.Text) *record.Found {
-	const mostWithin = 10_000 // each attempt records them
 	found, isOwn := &record.Found{}, map[record.Text]bool{}
 	for _, path := range own {
 		isOwn[path] = true
@@ -72,17 +77,29 @@ func Foreign(present []record.File, own []record.Text) *record.Found {
 		if found.Files = append(found.Files, f); !f.Dir {
 			continue
 		}
-		within, err := stamp.Files(string(f.Path))
-		if err != nil || len(within) > mostWithin {
-			found.Crowded, within = true, nil
-		}
-		for _, path := range within {
-			if !isOwn[record.Text(path)] {
-				found.Files = append(found.Files, record.File{Path: record.Text(path), Kept: true})
+		within, listed := Within(string(f.Path))
+		found.Crowded = found.Crowded || !listed
+		for _, inner := range within {
+			if inner.Kept = true; !isOwn[inner.Path] {
+				found.Files = append(found.Files, inner)
 			}
 		}
 	}
 	return found
+}
+
+// Within returns the files below a directory, unless they cannot be seen, or are too many to record with each attempt.
+func Within(dir string) (within []record.File, listed bool) {
+	const mostWithin = 10_000
+	paths, err := stamp.Files(dir)
+	if err != nil || len(paths) > mostWithin {
+		return nil, false
+	}
+	for _, path := range paths {
+		f, _ := Describe(path) // one that cannot be seen is not known again, and so stays
+		within = append(within, f)
+	}
+	return within, true
 }
 
 // Describe returns the file at a path as it is now, with no hash of its content.
@@ -123,7 +140,7 @@ func Ours(files *record.Files, found *record.Found, present []record.File) (ours
 		}
 		paths := []string{string(f.Path)}
 		switch was, existed := before[f.Path]; {
-		case was.Dir && f.Dir && !found.Crowded: // the directory is the user's, but not what is new in it
+		case was.Dir && f.Dir && was.Link == f.Link && !found.Crowded: // the directory is the user's, but not what is new in it
 			paths, _ = stamp.Files(paths[0])
 			paths = slices.DeleteFunc(paths, func(path string) bool { return before[record.Text(path)].Kept })
 		case existed && (was.Kept || was.Untouched(f.Stamp)):
@@ -157,9 +174,29 @@ func located(path string) string {
 // holdsAny reports whether removing path would remove one of the resolved paths.
 func holdsAny(path string, resolved []string) bool {
 	path = located(path)
-	return slices.ContainsFunc(resolved, func(other string) bool {
-		return other == path || strings.HasPrefix(other, strings.TrimSuffix(path, "/")+"/")
-	})
+	return slices.ContainsFunc(resolved, func(other string) bool { return stamp.Holds(path, other) })
+}
+
+// CheckLinks returns an error if a link at a target would have the task write over what it reads.
+func CheckLinks(files *record.Files, present []record.File) error {
+	for _, f := range present {
+		path := string(f.Path)
+		if f.Link == 0 || !Names(files, path) || slices.Contains(files.Reads, f.Path) || LinkAt(path) == 0 {
+			continue
+		}
+		behind := stamp.Real(path)
+		for _, read := range files.Reads {
+			if stamp.Holds(stamp.Real(string(read)), behind) {
+				return fmt.Errorf("it writes %s, which is a link to what it reads as %s: remove the link", path, read)
+			}
+		}
+	}
+	return nil
+}
+
+// Names reports whether a path is itself a target, and so no file in one or match of one.
+func Names(files *record.Files, path string) bool {
+	return slices.ContainsFunc(files.Writes, func(t record.Target) bool { return !t.Pattern && string(t.Path) == path })
 }
 
 // Left returns what the attempts at a task have left, with the stamps that it has now.
@@ -167,6 +204,30 @@ func Left(files *record.Files, found *record.Found) (left []record.File, err err
 	present, err := Present(files)
 	for _, path := range Ours(files, found, present) {
 		f, _ := Describe(path) // one that cannot be seen is not known again, and so stays
+		left = append(left, f)
+	}
+	return left, err
+}
+
+// LeftBy is Left for attempts that nobody has surveyed. What has changed after their
+// last sign of life may be the user's, and is Kept. That is not so for a file which
+// is itself a target.
+func LeftBy(files *record.Files, found *record.Found, alive time.Time) (left []record.File, err error) {
+	isLater := func(f record.File) bool {
+		var stat unix.Stat_t // a file that is moved here keeps its time of modification
+		return unix.Lstat(string(f.Path), &stat) != nil || max(stat.Ctim.Nano(), stat.Mtim.Nano()) > alive.UnixNano()
+	}
+	all, err := Left(files, found)
+	for _, f := range all {
+		if !f.Dir || f.Link != 0 {
+			f.Kept = !Names(files, string(f.Path)) && isLater(f)
+		} else if within, _ := Within(string(f.Path)); slices.ContainsFunc(within, isLater) {
+			for _, inner := range within {
+				inner.Kept = isLater(inner)
+				left = append(left, inner)
+			}
+			continue
+		}
 		left = append(left, f)
 	}
 	return left, err

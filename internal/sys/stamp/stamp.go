@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -56,7 +57,7 @@ func Take(path string) (Stamp, error) {
 
 func takeDir(dir string) (Stamp, error) {
 	s, digest := Stamp{Dir: true}, xxhash.New()
-	err := walk(dir, func(name string, info fs.FileInfo) error {
+	err := walkThrough(dir, func(name string, info fs.FileInfo) error {
 		s.Size++
 		_, _ = digest.WriteString(name + "\x00")
 		if info.Mode().IsRegular() {
@@ -69,8 +70,47 @@ func takeDir(dir string) (Stamp, error) {
 	return s, err
 }
 
-// walk visits all that lies below dir, in order. A link to a file stands for that file.
-func walk(dir string, visit func(name string, info fs.FileInfo) error) error {
+// walkThrough is walk that goes on in linked directories: in each once, and in none that holds the way to it.
+func walkThrough(dir string, visit func(name string, info fs.FileInfo) error) error {
+	followed := map[string]bool{}
+	var below func(string) error
+	below = func(start string) error {
+		return walk(filepath.Join(dir, start), func(name string, info fs.FileInfo, link bool) error {
+			name = filepath.Join(start, name)
+			if err := visit(name, info); err != nil || !link || !info.IsDir() {
+				return err
+			}
+			path := filepath.Join(dir, name)
+			target := Real(path)
+			if followed[target] || Holds(target, Real(dir)) || Holds(target, Real(filepath.Dir(path))) {
+				return nil
+			}
+			followed[target] = true
+			if err := below(name); !errors.Is(err, fs.ErrPermission) { // a link may lead to what is not the user's to see
+				return err
+			}
+			return nil
+		})
+	}
+	return below("")
+}
+
+// Real returns the absolute path of what a path leads to, or of the path itself if that is nothing.
+func Real(path string) string {
+	path, _ = filepath.Abs(path) // the working directory was there a moment ago
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// Holds reports whether a path is dir, or lies below it.
+func Holds(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// walk visits all that lies below dir, in order. A link stands for what it leads to, and is not entered.
+func walk(dir string, visit func(name string, info fs.FileInfo, link bool) error) error {
 	root := os.DirFS(dir)
 	return fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
@@ -85,13 +125,13 @@ func walk(dir string, visit func(name string, info fs.FileInfo) error) error {
 		} else if err != nil {
 			return err
 		}
-		return visit(name, info)
+		return visit(name, info, entry.Type()&fs.ModeSymlink != 0)
 	})
 }
 
-// Files returns the paths of the files below a directory, in order.
+// Files returns the paths of the files below a directory, in order, without those in linked directories.
 func Files(dir string) (paths []string, err error) {
-	err = walk(dir, func(name string, info fs.FileInfo) error {
+	err = walk(dir, func(name string, info fs.FileInfo, _ bool) error {
 		if !info.IsDir() {
 			paths = append(paths, filepath.Join(dir, name))
 		}
@@ -105,7 +145,7 @@ func (s Stamp) Hashed(ctx context.Context, path string) Stamp {
 	digest := xxhash.New()
 	var err error
 	if s.Dir {
-		err = walk(path, func(name string, info fs.FileInfo) error {
+		err = walkThrough(path, func(name string, info fs.FileInfo) error {
 			_, _ = digest.WriteString("\x00" + name + "\x00")
 			if !info.Mode().IsRegular() {
 				return nil
