@@ -2,6 +2,7 @@ package graph
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -67,9 +68,14 @@ func (g *Graph) changedSinceRead() (changed, aliases []string) {
 		return nil, nil
 	}
 	g.epoch++
-	stale := map[*file]bool{}
+	stale, suspects := map[*file]bool{}, map[*file]bool{}
 	for _, s := range g.stages {
 		for t := range standing(s.tasks) {
+			for _, f := range t.reads {
+				if t.state == Failed && f.writer == nil { // it may have met the file half written
+					suspects[f] = true
+				}
+			}
 			if t.entry == nil || (t.state != UpToDate && t.state != Succeeded) {
 				continue
 			}
@@ -82,7 +88,8 @@ func (g *Graph) changedSinceRead() (changed, aliases []string) {
 			}
 		}
 	}
-	for f := range stale {
+	maps.Copy(suspects, stale)
+	for f := range suspects {
 		if other := g.files[g.clean(stamp.Real(f.path))]; other.written() {
 			aliases = append(aliases, f.path+" is "+other.path)
 		}
