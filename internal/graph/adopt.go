@@ -45,10 +45,7 @@ func (g *Graph) adopt(t *Task) bool {
 	return why == upToDate
 }
 
-// adoptedOrigin is the Origin of the files within an adopted directory.
-const adoptedOrigin = 1
-
-// adopted returns a file as if t had written it. So it has all in a directory, but for what is hidden or read.
+// adopted returns a file as if t had written it, but that jobfan never removes it, or what is in it.
 func (g *Graph) adopted(t *Task, f *file) record.File {
 	wrote := record.File{Path: record.Text(f.path), Stamp: g.hashed(f), Kept: true}
 	if !wrote.Dir || !f.dir || slices.Contains(t.reads, f) {
@@ -56,9 +53,7 @@ func (g *Graph) adopted(t *Task, f *file) record.File {
 	}
 	wrote.Within, wrote.Listed = outputs.Within(f.path)
 	for i := range wrote.Within {
-		inner := &wrote.Within[i]
-		inner.Origin, inner.Kept = adoptedOrigin, isHidden(f.path, string(inner.Path)) ||
-			slices.ContainsFunc(t.reads, func(read *file) bool { return stamp.Holds(read.path, string(inner.Path)) })
+		wrote.Within[i].Kept = true
 	}
 	return wrote
 }

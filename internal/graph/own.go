@@ -125,9 +125,7 @@ func (g *Graph) ownWithin(dir *record.File) (paths []record.Text) {
 				g.exposed = append(g.exposed, f.path)
 			}
 		case !left.Kept:
-			if paths = append(paths, left.Path); left.Origin == adoptedOrigin {
-				g.displaced = append(g.displaced, f.path)
-			}
+			paths = append(paths, left.Path)
 		}
 	}
 	return paths

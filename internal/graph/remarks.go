@@ -11,7 +11,7 @@ import (
 
 // noted holds the paths that Remarks will name. Its texts say what each list means.
 type noted struct {
-	edited, rewritten, exposed, displaced []string
+	edited, rewritten, exposed []string
 	cleared, spared, marred               []string
 	strays, crowded, overtaken            []string
 }
@@ -37,7 +37,6 @@ func (g *Graph) Remarks() (remarks []string) {
 		{"kept, though edited since jobfan wrote it: %s\nto make that anew, remove it", kept},
 		{"edited since jobfan wrote it, and " + tense("written again as its task had to run", "would be written again as its task has to run") + ": %s", g.rewritten},
 		{"edited since jobfan wrote it, and not removed, but its task " + tense("had to run and may have overwritten it", "has to run and may overwrite it") + ": %s", g.exposed},
-		{"adopted with its directory, and " + tense("removed as its task had to run", "would be removed as its task has to run") + ": %s", g.displaced},
 		{tense("removed", "would be removed") + ", as it appeared during an attempt that did not succeed: %s", g.cleared},
 		{"not removed, as it changed after the last sign of a killed attempt: %s\nif that attempt wrote it, remove it", g.spared},
 		{"changed in place since an attempt began that did not succeed, so it may be half done: %s\nif so, restore it and run the command again", g.marred},
