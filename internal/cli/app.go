@@ -59,7 +59,7 @@ func Main(args []string) int {
 func commands(con *console.Console) iter.Seq[*command] {
 	return func(yield func(*command) bool) {
 		for _, newCommand := range []func(*console.Console) *command{
-			runCommand, pipelineCommand, gangCommand, serveCommand, resumeCommand, waitCommand, cancelCommand,
+			runCommand, pipelineCommand, gangCommand, serveCommand, executorCommand, resumeCommand, waitCommand, cancelCommand,
 			setCommand, pauseCommand, unpauseCommand, retryCommand,
 			listCommand, statusCommand, logsCommand, reportCommand, cleanCommand, timeCommand, kvCommand,
 			coordinateCommand, completionCommand, completeCommand, manualCommand,

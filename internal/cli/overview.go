@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -32,7 +33,7 @@ type overview struct {
 	// Size is known only to list, as it takes a walk of the run's files.
 	Size int64 `json:"size_bytes,omitempty"`
 
-	byProgram bool
+	program string
 }
 
 type stageOverview struct {
@@ -59,7 +60,9 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	if status.Coordinator.MayLive() {
 		o.CoordinatorJob = status.Coordinator.Job
 	}
-	o.byProgram = !command.Saved() && o.Counts.Total() > 0
+	if !command.Saved() && o.Counts.Total() > 0 {
+		o.program = cmp.Or(run.ProgramName(), "(a Go program)")
+	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
 	}
@@ -93,8 +96,8 @@ func (o overview) leftAfterDrop() bool {
 
 // commandText returns COMMAND much as it was typed.
 func (o overview) commandText() string {
-	if o.byProgram {
-		return "(a Go program)"
+	if o.program != "" {
+		return o.program
 	}
 	words := make([]string, len(o.Command))
 	for i, word := range o.Command {

@@ -34,30 +34,55 @@ type Executor struct {
 // NewExecutor leads the run in cfg.RunDir. Without one, a strategy with a cluster
 // gets a new run, and any other keeps no record.
 func NewExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config) (executor.Executor, error) {
-	return newExecutor(ctx, strategy, cfg, runner.Sharing{})
+	return orNil(newExecutor(ctx, strategy, cfg, runner.Sharing{}, nil))
+}
+
+// A Client is a program in another process, which gives its tasks through this one.
+type Client struct {
+	// Program is its command line.
+	Program string
+	Target  Target
+}
+
+// NewForClient is NewExecutor for such a program. Its run always has a record.
+func NewForClient(ctx context.Context, cfg executor.Config, client Client) (*Executor, error) {
+	return newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{}, &client)
+}
+
+func orNil(x *Executor, err error) (executor.Executor, error) {
+	if err != nil {
+		return nil, err
+	}
+	return x, nil
 }
 
 // NewWarmPool is NewExecutor for a server: it returns once cfg.Warm is ready in every slot, and keeps it so.
 func NewWarmPool(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
-	return newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true})
+	return orNil(newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true}, nil))
 }
 
-func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config, sharing runner.Sharing) (_ executor.Executor, err error) {
+func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config, sharing runner.Sharing, client *Client) (_ *Executor, err error) {
 	if _, err := strategy.Check(cfg); err != nil {
 		return nil, err
 	}
 	c := newCoordinator(Spec{Stages: []Stage{{Config: cfg}}})
 	c.keepsWarm, c.runDir = sharing.KeepWarm, cfg.RunDir
+	var program string
+	if client != nil {
+		program, c.spec.Target = client.Program, client.Target
+	}
 	c.keepWatch(ctx)
 	defer func() {
-		if err != nil {
+		if err != nil && client != nil {
+			_ = c.Close() // the first error says more
+		} else if err != nil {
 			c.stopWatchdog()
 		}
 	}()
 	if cfg.RunDir != "" {
 		c.run, err = record.Create(cfg.RunDir, "")
 	}
-	if err == nil && (c.run != nil || strategy.Cluster != nil) {
+	if err == nil && (c.run != nil || strategy.Cluster != nil || client != nil) {
 		err = c.takeLead(ctx)
 	}
 	if err != nil {
@@ -66,7 +91,8 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	s := c.stages[0]
 	s.lead, s.strategy, s.phase = c.lead, strategy, active
 	if c.lead != nil {
-		err = errors.Join(c.lead.BeginProgram(), c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
+		c.lead.Discarded, c.lead.Casual = c.spec.Target.Discard, client != nil && c.lead.Name == ""
+		err = errors.Join(c.lead.BeginProgram(program), c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
 	}
 	var e *engine.Engine
 	if err == nil {
@@ -90,8 +116,15 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 			c.lead.EndProgram()
 		}
 		err := e.Close()
-		if closeErr := c.lead.Close(); err == nil {
-			return closeErr
+		giveUp := c.lead.Close
+		if client != nil && record.Leaving(ctx) {
+			giveUp = c.lead.Leave
+		}
+		if closeErr := giveUp(); err == nil {
+			err = closeErr
+		}
+		if client != nil {
+			err = errors.Join(err, c.Close())
 		}
 		return err
 	})}, nil

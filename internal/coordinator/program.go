@@ -28,6 +28,9 @@ func NeedsProgram(run *record.Run, status *record.Status) error {
 	default:
 		return nil
 	}
+	if name := run.ProgramName(); name != "" {
+		return usage.Errorf("the run %s was led by a program, which %s\nstart that again; if it gives its run a name, it skips what has succeeded: %s", run.ID(), why, name)
+	}
 	return usage.Errorf("the run %s was led by a Go program, which %s\nstart that program again; with this run as its RunDir, it skips what has succeeded", run.ID(), why)
 }
 

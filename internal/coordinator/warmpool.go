@@ -11,5 +11,5 @@ import (
 // OpenWarmPool is NewExecutor for a server: it starts cfg.Warm in every slot, and keeps
 // it running. It returns after the set-up, and workers shows how the loading goes.
 func OpenWarmPool(ctx context.Context, cfg executor.Config, workers *runner.Workers) (executor.Executor, error) {
-	return newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true, Workers: workers})
+	return orNil(newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true, Workers: workers}, nil))
 }

@@ -26,6 +26,9 @@ func (e *Engine) record(entry record.Entry) error {
 	switch {
 	case e.Lead == nil:
 		return nil
+	case entry.Start != nil:
+		e.starting.RLock()
+		defer e.starting.RUnlock()
 	case entry.End != nil && e.needsSync(entry.End):
 		e.commits.Add(entry)
 		return nil

@@ -78,6 +78,9 @@ type Engine struct {
 	// admitting lets them in one at a time, so that their numbers follow their order.
 	admitting sync.Mutex
 
+	// starting keeps attempts in this process from beginning while a task is withdrawn.
+	starting sync.RWMutex
+
 	// The order of locks is admitting or failing, a call's mu, that of the order, and then any other.
 	failing  sync.Mutex
 	failures int
@@ -153,7 +156,8 @@ func (e *Engine) abort(err error) {
 	e.cancel(err)
 }
 
-func (e *Engine) brokenBy() error {
+// Broken returns why jobfan cannot go on, or nil.
+func (e *Engine) Broken() error {
 	if err := e.broken.Load(); err != nil {
 		return *err
 	}
@@ -220,7 +224,7 @@ func (e *Engine) shutDown() error {
 	} else if e.Lead.Context().Err() != nil {
 		e.leadEnded() // its own goroutine may come too late
 	}
-	if broken := e.brokenBy(); broken != nil {
+	if broken := e.Broken(); broken != nil {
 		return broken
 	}
 	return err

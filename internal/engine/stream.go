@@ -125,7 +125,7 @@ func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
 			return err
 		}
 		if bytes += t.Size(); t.Files == nil {
-			err = c.admitNext(index, t, bytes/(index+1))
+			_, err = c.admitNext(index, t, bytes/(index+1))
 		} else {
 			c.awaitRoomForDependent(bytes / (index + 1))
 			err = c.admitDependent(index, t, task.After)
@@ -140,7 +140,7 @@ func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
 func (c *call) admitStored() error {
 	index := 0
 	for t := range c.e.Lead.Past.Stored() {
-		if err := c.admitNext(index, t, t.Size()); err != nil {
+		if _, err := c.admitNext(index, t, t.Size()); err != nil {
 			return err
 		}
 		index++
@@ -148,24 +148,24 @@ func (c *call) admitStored() error {
 	return nil
 }
 
-func (c *call) admitNext(index int, t record.Task, meanSize int) error {
+func (c *call) admitNext(index int, t record.Task, meanSize int) (id int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !c.inputOver && c.tooFarAhead(meanSize) {
 		c.room.Wait()
 	}
 	if c.inputOver {
-		return c.inputErr
+		return 0, c.inputErr
 	}
 	id, stands, err := c.admit(index, t)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if c.open++; stands {
 		c.standing.add(stretch{id: id, index: index, count: 1})
 		c.changed.Broadcast()
 	}
-	return nil
+	return id, nil
 }
 
 func (c *call) awaitRoomForDependent(meanSize int) {
@@ -217,7 +217,7 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 func (c *call) outcome(cancelled bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.e.brokenBy(); err != nil {
+	if err := c.e.Broken(); err != nil {
 		return err
 	}
 	if c.inputErr != nil {

@@ -44,6 +44,8 @@ func TaskLine(t executor.Task) string {
 		input = strings.ToValidUTF8(input, "") + "..."
 	}
 	switch {
+	case t.Func != "" && len(t.Args) > 0: // only its worker can read the input
+		return t.Func + "(" + strings.Join(t.Labels, ", ") + ")"
 	case t.Func != "":
 		return t.Func + "(" + input + ")"
 	case raw != nil:

@@ -29,7 +29,10 @@ const (
 type Task struct {
 	ID   int      `json:"task"`
 	Args []string `json:"args,omitempty"`
-	Func string   `json:"func,omitempty"`
+	// Func names a function of this program, or with Args one of that warm worker.
+	Func string `json:"func,omitempty"`
+	// Key, unless it is "", takes the place of Input and Parameters in the task's identity.
+	Key string `json:"key,omitempty"`
 	// Input is set for a function, and for a request to the warm worker that Args starts.
 	Input      json.RawMessage   `json:"input,omitempty"`
 	Parameters json.RawMessage   `json:"parameters,omitempty"`

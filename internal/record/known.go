@@ -33,7 +33,11 @@ var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 // key hashes what makes a task the task that it is.
 func (k *knownTasks) key(t *Task) knownTask {
 	k.buf = k.buf[:0]
-	for _, field := range [...][]string{t.Args, t.Env, {t.Dir, t.Func, string(t.Input), string(t.Parameters), t.Container}} {
+	input, parameters := t.Input, t.Parameters
+	if t.Key != "" {
+		input, parameters = nil, nil
+	}
+	for _, field := range [...][]string{t.Args, t.Env, {t.Dir, t.Func, t.Key, string(input), string(parameters), t.Container}} {
 		k.buf = binary.AppendUvarint(k.buf, uint64(len(field)))
 		for _, s := range field {
 			k.buf = append(binary.AppendUvarint(k.buf, uint64(len(s))), s...)

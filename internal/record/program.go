@@ -4,14 +4,28 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-// A Go program gives its tasks in any number of calls, so the end of one call
+// A program gives its tasks in any number of calls, so the end of one call
 // is not the end of its list.
 
-// BeginProgram says that a Go program leads the run. Until EndProgram, its list
-// is not recorded as complete. Call it before the first Add.
-func (l *Lead) BeginProgram() error {
+const (
+	programFile = "program"
+	valuesDir   = "values"
+)
+
+// BeginProgram says that a program leads the run: the named one through a pipe, or with "" one
+// in Go. Until EndProgram, its list is not recorded as complete. Call it before the first Add.
+func (l *Lead) BeginProgram(name string) error {
+	if name != "" || l.ProgramName() != "" {
+		if err := l.replace(l.path(programFile), []byte(name)); err != nil {
+			return err
+		}
+	}
 	l.mu.Lock()
 	l.openEnded, l.earlier = true, l.Past.Listed()
 	l.mu.Unlock()
@@ -30,7 +44,40 @@ func (l *Lead) EndProgram() {
 	l.openEnded, l.changed = false, true
 }
 
-// LedByProgram reports whether the run's tasks last came from a Go program, and not from the command.
+// ProgramName returns what BeginProgram was given.
+func (r *Run) ProgramName() string {
+	name, _ := readFile(r.path(programFile)) // it is only shown
+	return string(name)
+}
+
+// Values makes and returns the directory in which a program keeps what it passes to its workers.
+// As that can be code, it refuses a run that another user could have written to.
+func (l *Lead) Values() (string, error) {
+	err := filepath.WalkDir(l.Path+"/", func(path string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid(), info.Mode()&0o022 != 0 && entry.Type() != fs.ModeSymlink:
+			return usage.Errorf("another user can write to %s, and loading its stored values would run their code: "+
+				"choose another name or directory for the run, or if you trust it, chmod -R go-w %s", filepath.Clean(path), l.Path)
+		case entry.IsDir() && info.Mode()&0o011 == 0: // nobody else can reach what is in it
+			return fs.SkipDir
+		}
+		return nil
+	})
+	if err == nil {
+		err = l.mkdir(valuesDir)
+	}
+	return l.path(valuesDir), err
+}
+
+// LedByProgram reports whether the run's tasks last came from a program, and not from the command.
 func (r *Run) LedByProgram() bool {
 	command, err := r.Command()
 	return err == nil && !command.Saved()

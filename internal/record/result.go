@@ -90,11 +90,17 @@ func Cancellation(reason error) error {
 	return fmt.Errorf("%w: %w", executor.ErrCancelled, reason)
 }
 
+// IsGoFunc reports whether the task is a function of this program.
+func (t Task) IsGoFunc() bool { return t.Func != "" && len(t.Args) == 0 }
+
 // Title names the task for a reader.
 func (t Task) Title() string {
 	const most = 200
 	title := strings.Join(roster.Command(t.Args), " ")
 	if input := string(t.Input[:min(len(t.Input), most)]); t.Func != "" {
+		if len(t.Args) > 0 { // only its worker can read the input
+			input = strings.Join(t.Labels, ", ")
+		}
 		title = t.Func + "(" + input + ")"
 	} else if input != "" {
 		title += " < " + input
@@ -107,7 +113,7 @@ func (t Task) Title() string {
 
 // Size returns about how many bytes the task takes in the record.
 func (t Task) Size() int {
-	size := 32 + len(t.Dir) + len(t.Func) + len(t.Input) + len(t.Parameters)
+	size := 32 + len(t.Dir) + len(t.Func) + len(t.Key) + len(t.Input) + len(t.Parameters)
 	for _, words := range [...][]string{t.Args, t.Env, t.Labels} {
 		for _, word := range words {
 			size += len(word) + 3
@@ -118,7 +124,7 @@ func (t Task) Size() int {
 
 // Program returns the name of what the task runs. For shell text that is its first word.
 func (t Task) Program() string {
-	if len(t.Args) == 0 {
+	if len(t.Args) == 0 || t.Func != "" {
 		return t.Func
 	}
 	t.Args = roster.Command(t.Args) // a gang is known by what its members run

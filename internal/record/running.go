@@ -36,6 +36,13 @@ func (l *Lead) RunningInJobs() map[int]time.Time {
 	return began
 }
 
+// Standing returns where a task stands that was added.
+func (l *Lead) Standing(id int) Standing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return (&Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: l.state}).Standing(id)
+}
+
 // Added returns how many tasks the lead has been given.
 func (l *Lead) Added() int {
 	l.mu.Lock()

@@ -14,6 +14,9 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
+// maxFailureValue bounds what a function gives beside its error, such as an exception, which stays in the journal.
+const maxFailureValue = 64 << 10
+
 // call makes an attempt at a function or a warm request.
 func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.End) error {
 	var value []byte
@@ -28,6 +31,10 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 		for tries := 1; ; tries++ {
 			if s.failedLoad != nil {
 				failLoad(s.failedLoad, end)
+				return nil
+			}
+			if ctx.Err() != nil { // a request cannot be taken back
+				end.State, end.Cause = r.judge(process.Exit{Stopped: true}, context.Cause(ctx), 0)
 				return nil
 			}
 			killsBefore, began = r.kills.Count(), time.Now()
@@ -61,6 +68,9 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 		return r.keep(t, value, end)
 	case !dead, death.Breach != nil:
 		end.State, end.Cause, end.ExitCode, end.Detail = record.Failed, executor.CauseExit, 1, err.Error()
+		if t.Func != "" && len(value) <= maxFailureValue {
+			end.Value = value
+		}
 	default:
 		// Whatever its status, a worker that leaves a request unanswered has failed it.
 		if exit = death.Exit; exit.Code == 0 {
@@ -81,7 +91,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	return err
 }
 
-func (r *Runner) onGoroutine(t record.Task) bool { return t.Func != "" && r.place.Goroutines }
+func (r *Runner) onGoroutine(t record.Task) bool { return t.IsGoFunc() && r.place.Goroutines }
 
 // keep puts a result into the attempt's end. In a recorded run, that of a warm
 // worker is also its stdout.

@@ -98,7 +98,7 @@ func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
 	s.serves = serves
 
 	stdout := io.Writer(os.Stderr) // a worker's prints are only logs
-	if t.Func != "" {
+	if t.IsGoFunc() {
 		t.Args, stdout = []string{reexec.Self(), warm.FuncRole}, os.Stdout
 	}
 	if err := r.checkContainer(serves, s); err != nil {

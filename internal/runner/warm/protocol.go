@@ -25,7 +25,7 @@ var ErrTooLong = fmt.Errorf("it is larger than %d MiB: pass the name of a file i
 // A Request holds compact JSON.
 type Request struct {
 	ID int `json:"id"`
-	// Func is set only for a worker that serves Go functions.
+	// Func is set only for a worker that serves functions.
 	Func       string          `json:"func"`
 	Data       json.RawMessage `json:"data"`
 	Parameters json.RawMessage `json:"parameters"`

@@ -102,8 +102,8 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 	return w, nil
 }
 
-// Call returns the worker's result for a request. The error is a *Failure or a
-// *Death. The end of ctx stops the worker, as there is no other way to take a request back.
+// Call returns the worker's result for a request. The error is a *Failure, which may come with a
+// result, or a *Death. The end of ctx stops the worker, as there is no other way to take a request back.
 func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error) {
 	w.lastID++
 	r.ID = w.lastID
@@ -132,7 +132,7 @@ func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error)
 	case answer.ID != r.ID:
 		return nil, w.end(fmt.Errorf("the worker answered request %d with the id %d", r.ID, answer.ID))
 	case len(answer.Error) > 0 && string(answer.Error) != "null":
-		return nil, &Failure{string(Text(answer.Error))}
+		return answer.Result, &Failure{string(Text(answer.Error))}
 	case len(answer.Result) == 0:
 		return []byte("null"), nil
 	}

@@ -1,0 +1,41 @@
+"""What a worker takes over from the caller's interpreter."""
+
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+FILE = "context"
+
+
+class Context(NamedTuple):
+    path: list[str]
+    argv: list[str]
+    levels: dict[str, int]
+    disabled: int
+
+    def frozen(self, snapshots: Mapping[str, str]) -> "Context":
+        """Points the entries of sys.path that lie in a snapshot to its copy."""
+
+        def moved(entry: str) -> str:
+            real = os.path.realpath(entry)
+            for path, copy in snapshots.items():
+                if os.path.commonpath([real, path]) == path and os.path.exists(new := copy + real[len(path) :]):
+                    return new
+            return entry
+
+        return self._replace(path=[moved(entry) for entry in self.path]) if snapshots else self
+
+    def apply(self) -> None:
+        sys.path[:], sys.argv[:] = self.path, self.argv
+        for name in current().levels.keys() | self.levels.keys():
+            logging.getLogger(name).setLevel(self.levels.get(name, logging.NOTSET))
+        logging.disable(self.disabled)
+
+
+def current() -> Context:
+    loggers = logging.root.manager.loggerDict.copy()  # another thread may add to it
+    levels = {name: logger.level for name, logger in loggers.items() if isinstance(logger, logging.Logger) and logger.level}
+    levels[""] = logging.root.level
+    return Context(sys.path.copy(), sys.argv.copy(), levels, logging.root.manager.disable)

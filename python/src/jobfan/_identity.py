@@ -1,0 +1,126 @@
+"""Says whether two calls are the same, though they were made by different starts of a script.
+
+A pickle will not do: it holds line numbers, the order of sets and random names.
+So values go through a pickler of their own, whose output is hashed and never read.
+"""
+
+import dis
+import functools
+import hashlib
+import pickle
+import sys
+import types
+from collections.abc import Callable
+
+from ._pickling import PLAIN, CloudPickler, Reduction, name_of, travels_whole
+from ._store import PROTOCOL, random_name
+
+# These come and go in a class without changing what it does.
+_INCIDENTAL = frozenset({"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"})
+_READS_ARGV = frozenset({"argv", "parse_args", "parse_known_args"})
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def fingerprint(value: object, known: Callable[[object], str | None] | None = None) -> str:
+    """Returns a name that only equal values share. known may give that of a class or function within it."""
+    try:
+        return _Fingerprinter(known).of(value)
+    except Exception:  # in doubt it is like no other
+        return random_name()
+
+
+@functools.lru_cache(maxsize=4096)
+def global_names(code: types.CodeType) -> tuple[str, ...]:
+    """Returns the globals that code uses, itself or in the functions inside it."""
+    names = {op.argval for op in dis.get_instructions(code) if op.opname.endswith("_GLOBAL") or op.opname == "LOAD_NAME"}
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            names.update(global_names(constant))
+    return tuple(sorted(names))
+
+
+def surroundings(function: types.FunctionType) -> dict[str, object]:
+    """Returns the globals and the variables of enclosing functions that a function uses, by name."""
+    found = {name: function.__globals__[name] for name in global_names(function.__code__) if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if cell != types.CellType():
+            found[name] = cell.cell_contents
+    return found
+
+
+def _stands_for(*parts: object) -> None:
+    """Takes the place of a constructor in a pickle that is never read."""
+
+
+class _Hash:
+    def __init__(self) -> None:
+        self.sum = hashlib.sha256()
+
+    def write(self, data: bytes, /) -> None:
+        self.sum.update(pickle.PickleBuffer(data).raw())
+
+
+class _Fingerprinter(CloudPickler):
+    def __init__(self, known: Callable[[object], str | None] | None) -> None:
+        self._hash = _Hash()
+        self._known = known
+        super().__init__(self._hash, PROTOCOL)
+
+    def of(self, value: object) -> str:
+        self.dump(value)
+        return self._hash.sum.hexdigest()[:32]
+
+    def persistent_id(self, obj: object) -> object:
+        if type(obj) is str:  # or it would count whether two equal strings are one object
+            return b"str " + obj.encode(errors="surrogatepass")
+        if type(obj) is set or type(obj) is frozenset:
+            return [type(obj).__name__, *sorted(_Fingerprinter(self._known).of(member) for member in obj)]
+        return None
+
+    def reducer_override(self, obj: object) -> Reduction:
+        if obj is _stands_for:
+            return NotImplemented
+        if isinstance(obj, types.CodeType):
+            return _stands_for, _meaning_of(obj)
+        if not isinstance(obj, (type, types.FunctionType)):
+            return NotImplemented
+        if self._known and (name := self._known(obj)):
+            return _stands_for, (name,)
+        reduction = super().reducer_override(obj)
+        if isinstance(obj, types.FunctionType):
+            return _stands_for, (obj.__module__, obj.__qualname__, obj.__code__), _state_of(obj, travels_whole(reduction))
+        if not travels_whole(reduction):
+            return reduction
+        members = {name: member for name, member in vars(obj).items() if name not in _INCIDENTAL}
+        return _stands_for, (name_of(obj), obj.__bases__), members
+
+
+def _meaning_of(code: types.CodeType) -> tuple[object, ...]:
+    """Returns all of code but for where it stands in its file."""
+    return (
+        (code.co_code, getattr(code, "co_exceptiontable", b""), code.co_consts, code.co_flags),
+        (code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars),
+        (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount),
+        sys.argv if _READS_ARGV.intersection(code.co_names) else None,
+    )
+
+
+def _state_of(function: types.FunctionType, whole: bool) -> tuple[object, ...]:
+    used = surroundings(function)
+    if whole:
+        return used, function.__defaults__, function.__kwdefaults__, vars(function)
+    # A worker imports it. Of what it then finds, only its module's code and constants can be known here.
+    used |= {str(i): value for i, value in enumerate(function.__defaults__ or ())} | (function.__kwdefaults__ or {})
+    used["__wrapped__"] = getattr(function, "__wrapped__", None)
+    return tuple((name, value if _is_constant(value) or _is_sibling(value, function) else None) for name, value in used.items())
+
+
+def _is_constant(value: object) -> bool:
+    return all(map(_is_constant, value)) if type(value) is tuple else type(value) in PLAIN
+
+
+def _is_sibling(value: object, function: types.FunctionType) -> bool:
+    return isinstance(value, types.FunctionType) and value.__module__ == function.__module__

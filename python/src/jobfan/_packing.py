@@ -1,0 +1,177 @@
+"""Turns the caller's functions and arguments into what a worker gets."""
+
+import functools
+import operator
+import pickle
+import reprlib
+import sys
+import types
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from . import _shared
+from ._blame import blame
+from ._identity import digest, fingerprint, global_names
+from ._pickling import PLAIN, Reduction, Sender, send, travels_whole
+from ._store import INLINE_LIMIT, PROTOCOL, Store, Writable, inline
+
+_LABEL_LENGTH = 100
+_REPEATED_LIMIT = 512  # of a pickle that every call of a map holds
+
+
+class Packed(NamedTuple):
+    """A value as a worker gets it, and its identity if the run has a name."""
+
+    text: str
+    key: str
+
+
+def name_of(function: object) -> str:
+    while isinstance(function, functools.partial) and not hasattr(function, "__name__"):
+        function = function.func
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or type(function).__qualname__
+    module = getattr(function, "__module__", None)
+    return f"{module}.{name}" if module and module not in ("__main__", "builtins", "functools") else str(name)
+
+
+class Packer:
+    def __init__(self, store: Store, named: bool) -> None:
+        self.store = store
+        self.named = named
+        self._saved: set[str] = set()
+        # For each function that uses only constants: those, and how it was packed.
+        self._constant: dict[object, tuple[list[object], Packed]] = {}
+
+    def share(self, value: object) -> str:
+        """Saves a value that a worker is to load only once, and returns its key."""
+        key = fingerprint(value)
+        if key not in self._saved:
+            self.store.save(value, send, limit=0, name=key)
+            self._saved.add(key)
+        return key
+
+    def function(self, function: Callable[..., object], many: bool) -> Packed:
+        """many says that it is for all the calls of a map."""
+        try:
+            if not (_is_top_level(function) or (many and isinstance(function, types.FunctionType))):
+                return Batch(self, many).pack_callable(function)
+            uses = _constants_of(function)
+            before, packed = self._constant.get(function, ([], None))
+            if packed is None or uses is None or len(uses) != len(before) or not all(map(operator.is_, uses, before)):
+                key = self.share(function)
+                packed = Packed("=" + key, key)
+                if uses is not None and _is_top_level(function):
+                    self._constant[function] = uses, packed
+            return packed
+        except Exception as error:
+            raise blame([(f"the function {name_of(function)}", function)], error)  # noqa: B904 - blame sets the cause
+
+
+class Batch:
+    """Packs values between which the caller's classes and functions do not change."""
+
+    def __init__(self, packer: Packer, many: bool = False) -> None:
+        self._packer = packer
+        self._many = many
+        self._keys: dict[int, tuple[object, str | None]] = {}
+
+    def arguments(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> tuple[Packed, str]:
+        """Returns them packed, and as a reader is to see them."""
+        if not kwargs and PLAIN.issuperset(map(type, args)):
+            data = pickle.dumps(args, PROTOCOL)
+            if len(data) <= _LABEL_LENGTH:  # the usual call of a large map
+                return Packed(inline(data), digest(data) if self._packer.named else ""), ", ".join(map(repr, args))
+        try:
+            packed = self._pack([args, kwargs], INLINE_LIMIT)
+        except Exception as error:
+            named = [(f"argument {i}", arg) for i, arg in enumerate(args, 1)]
+            raise blame(named + [(f"the argument {name}", arg) for name, arg in kwargs.items()], error)  # noqa: B904 - as above
+        shown = [*map(_brief.repr, args[:10]), *(f"{name}={_brief.repr(arg)}" for name, arg in kwargs.items())]
+        return packed, ", ".join(shown)[:_LABEL_LENGTH]
+
+    def pack_callable(self, function: object) -> Packed:
+        """Packs a callable with a state, which each call gets afresh."""
+        packed = self._pack(function, _REPEATED_LIMIT if self._many else INLINE_LIMIT)
+        return Packed(packed.text, packed.key + _code_behind(function)) if self._packer.named else packed
+
+    def key_of(self, definition: object) -> str | None:
+        """Shares a class or a function that cannot be imported, and returns its key."""
+        if id(definition) not in self._keys:
+            shares = self._many or isinstance(definition, type) or _is_top_level(definition)
+            whole = shares and travels_whole(_probe.reducer_override(definition))
+            self._keys[id(definition)] = definition, self._packer.share(definition) if whole else None
+        return self._keys[id(definition)][1]
+
+    def _pack(self, value: object, limit: int) -> Packed:
+        key = fingerprint(value, self.key_of) if self._packer.named else ""
+        return Packed(self._packer.store.save(value, self._dump, limit, key), key)
+
+    def _dump(self, value: object, file: Writable) -> None:
+        _SharingSender(file, self).dump(value)
+
+
+class _SharingSender(Sender):
+    def __init__(self, file: Writable, batch: Batch) -> None:
+        super().__init__(file, PROTOCOL)
+        self._batch = batch
+
+    def reducer_override(self, obj: object) -> Reduction:
+        key = self._batch.key_of(obj) if isinstance(obj, (type, types.FunctionType)) else None
+        return (_shared.load, (key,)) if key else super().reducer_override(obj)
+
+
+_probe = Sender(types.SimpleNamespace(write=len), PROTOCOL)
+
+
+def _code_behind(function: object) -> str:
+    """Returns the identity of the method that makes an object callable, which no pickle of the object holds."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    method = type(function).__call__
+    return fingerprint(method) if isinstance(method, types.FunctionType) else ""
+
+
+def _is_top_level(function: object) -> bool:
+    if isinstance(function, types.FunctionType):
+        return "<" not in function.__qualname__
+    return isinstance(function, types.BuiltinFunctionType) and isinstance(function.__self__, types.ModuleType)
+
+
+def _constants_of(function: object) -> list[object] | None:
+    """Returns all that a function uses, if none of it can change but by being replaced.
+
+    Comparing those takes a fraction of the time that pickling it for each submit would.
+    """
+    uses: list[object] = []
+    functions = [function]
+    for used in functions:  # which grows
+        if not isinstance(used, types.FunctionType) or _is_imported(used):
+            continue
+        if used.__closure__ or used.__kwdefaults__ or vars(used):
+            return None
+        values = (*map(used.__globals__.get, global_names(used.__code__)), *(used.__defaults__ or ()))
+        uses += used.__code__, *values
+        for value in values:
+            if isinstance(value, types.FunctionType):
+                functions += [value] * (value not in functions)
+            elif not (type(value) in PLAIN or isinstance(value, types.ModuleType) or _is_imported(value)):
+                return None
+    return uses
+
+
+def _is_imported(value: object) -> bool:
+    """Tells whether a worker finds a value by its name, in a module that it imports."""
+    if not isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) or value.__module__ == "__main__":
+        return False
+    return getattr(sys.modules.get(value.__module__), value.__qualname__, None) is value
+
+
+class _Brief(reprlib.Repr):
+    def repr_instance(self, x: object, level: int) -> str:
+        if isinstance(shape := getattr(x, "shape", None), tuple) and shape:  # an array prints slowly, and at length
+            return f"{type(x).__name__}{shape}"
+        return super().repr_instance(x[: self.maxother] if isinstance(x, (bytes, bytearray)) else x, level)
+
+
+_brief = _Brief()
+_brief.maxstring = _brief.maxother = _LABEL_LENGTH

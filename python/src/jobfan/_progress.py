@@ -1,0 +1,28 @@
+"""A progress bar on sys.stderr."""
+
+import sys
+import time
+
+_WIDTH = 30
+
+
+class Bar:
+    def __init__(self) -> None:
+        self._redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._pause = 0.1 if self._redraws else 10.0
+        self._began = self._drawn = time.monotonic()
+        self._shown = (0, 0)
+
+    def show(self, done: int, failed: int, total: int) -> None:
+        now = time.monotonic()
+        if self._shown[0] == self._shown[1]:
+            if (done, total) == self._shown:
+                self._began = now  # it is idle
+                return
+        elif done < total and now - self._drawn < self._pause:
+            return
+        self._drawn, self._shown = now, (done, total)
+        line = f"[{'=' * (_WIDTH * done // total):{_WIDTH}}] {done}/{total}"
+        line += f", {failed} failed" * (failed > 0) + f", {now - self._began:.0f}s"
+        sys.stderr.write("\r" * self._redraws + line + "\n" * (done == total or not self._redraws))
+        sys.stderr.flush()

@@ -1,0 +1,312 @@
+"""One run: gives calls to jobfan, and each outcome to whoever waits for it."""
+
+import atexit
+import concurrent.futures
+import contextlib
+import json
+import os
+import pickle
+import queue
+import shutil
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+from . import _context, _logs, _pickling
+from ._connection import Connection, Reply
+from ._errors import RemoteTraceback, TaskError
+from ._identity import digest
+from ._packing import Packed, Packer
+from ._progress import Bar
+from ._store import Store, random_name
+
+Resources = Mapping[str, object] | str
+
+_CANCELLED_STATUSES = (0, 1, 130, 143)
+_START = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_start.py")
+
+
+class Receiver(Protocol):
+    def _settle(self, call: int, outcome: Reply, value: object, error: BaseException | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Settings:
+    flags: Sequence[str]
+    initializer: Callable[..., object] | None
+    initargs: tuple[object, ...]
+    env: Sequence[str]
+    named: bool
+    on_cluster: bool
+    discarded: bool
+    quiet: bool
+    progress: bool
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What jobfan knows a function by, and the directory that it runs in."""
+
+    number: int
+    directory: bytes
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.connection = connection = Connection(settings.flags)
+        self._store = Store(connection.values, durable=settings.named, remote=settings.on_cluster)
+        self.packer = Packer(self._store, settings.named)
+        self._logs = _logs.Collector(connection.values)
+        self._bar = Bar() if settings.progress else None
+        self._pid = os.getpid()
+
+        self._defining = threading.Lock()
+        self._context: _context.Context | None = None
+        self._context_name = ""
+        self._worker: list[str] = []
+        self._definitions: dict[tuple[str, str, str, str], Definition] = {}
+
+        self._calling = threading.Lock()
+        self._receivers: list[Receiver | None] = [None]  # by the number of the call
+        self._files: dict[int, str] = {}  # of arguments that can go when their call has ended
+        self._done = self._failed = 0
+        self._closed = self._end_sent = self._exited = False
+
+        self._ended = threading.Event()
+        self._settler = threading.Thread(target=self._settle_all, name="jobfan_settle", daemon=True)
+        self._settler.start()
+        _live.add(self)
+
+    def prepare_workers(self) -> None:
+        """Saves what a worker starts with. All of it is part of each call's identity."""
+        settings = self._settings
+        setup = self.packer.share((settings.initializer, settings.initargs, (sys.version, self.connection.snapshots)))
+        optimize = ["-O"] * sys.flags.optimize
+        self._worker = [
+            sys.executable,
+            *optimize,
+            _START,
+            self._store.directory,
+            setup,
+            "durable" if settings.named else "casual",
+        ]
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        if self._pid != os.getpid():
+            raise RuntimeError("an executor cannot be used in a fork of the process that made it: make another there")
+
+    def define(self, name: str, resources: Resources | None) -> Definition:
+        context, directory = _context.current(), os.getcwd()
+        with self._defining:
+            if context != self._context:
+                self._store.save(context.frozen(self.connection.snapshots), _pickling.send, limit=0, name=_context.FILE)
+                self._context, self._context_name = context, random_name()[:8]
+            key = name, repr(resources), directory, self._context_name
+            if key not in self._definitions:
+                number = len(self._definitions) + 1
+                question = {
+                    "define": number,
+                    "name": name,
+                    "worker": self._worker,
+                    "env": self._settings.env,
+                    "parameters": {"directory": directory, "context": self._context_name},
+                }
+                if error := self.connection.ask(question | ({"resources": resources} if resources else {})).get("error"):
+                    raise ValueError(error)
+                self._definitions[key] = Definition(number, os.fsencode(directory))
+            return self._definitions[key]
+
+    def call(
+        self, receiver: Receiver, note: Callable[[int], None], where: Definition, function: Packed, arguments: Packed, label: str
+    ) -> None:
+        """note is told the call's number before it can have an outcome."""
+        rest = f',"function":{where.number},"data":"{function.text} {arguments.text}","label":{json.dumps(label)}'
+        if arguments.key:
+            rest += f',"key":"{digest(where.directory + f" {function.key} {arguments.key}".encode())}"'
+        with self._calling:
+            self.check_open()
+            number, exited = len(self._receivers), self._exited
+            note(number)
+            self._receivers.append(None if exited else receiver)
+            if not exited:
+                if not arguments.key and arguments.text[0] == "@":
+                    self._files[number] = arguments.text
+                self.connection.send(f'{{"call":{number}{rest}}}\n')
+        if exited:
+            receiver._settle(number, {}, None, self._why_exited())
+        self.connection.keep_pace()
+
+    def cancel(self, call: int, kill: bool) -> bool:
+        """Tells whether the call was stopped."""
+        return self._pid == os.getpid() and "cancelled" in self.connection.ask({"kill" if kill else "cancel": [[call, call]]})
+
+    def cancel_all(self, calls: Iterable[int], kill: bool = False) -> None:
+        spans: list[list[int]] = []
+        for call in calls:
+            if self._receivers[call] is None:
+                continue
+            if spans and spans[-1][1] == call - 1:
+                spans[-1][1] = call
+            else:
+                spans.append([call, call])
+        if spans:
+            self.connection.tell({"kill" if kill else "cancel": spans})
+
+    def close(self, cancel: bool = False) -> None:
+        """Takes no more calls. The run ends with the last of them."""
+        self._closed = True
+        if cancel:
+            with self._calling:
+                self.cancel_all(range(len(self._receivers)))
+        self.connection.outcomes.put([])  # the collector of garbage may be the caller, so no lock can be taken here
+
+    def abort(self) -> None:
+        self._closed = True
+        self.connection.tell({"abort": True})
+
+    def wait(self) -> None:
+        if threading.current_thread() is self._settler or self._pid != os.getpid():
+            return
+        try:
+            self._ended.wait()
+        except KeyboardInterrupt:
+            self.abort()
+            self._ended.wait()
+            raise
+
+    def _settle_all(self) -> None:
+        pause, looked = 2.0 if self._settings.on_cluster else 0.2, time.monotonic()
+        while True:
+            try:
+                outcomes = self.connection.outcomes.get(timeout=pause)
+            except queue.Empty:
+                outcomes = []
+            if outcomes is None:
+                break
+            for outcome in outcomes:
+                self._settle(outcome)
+            del outcomes
+            with _reporting_errors():
+                if time.monotonic() - looked >= pause:
+                    self._logs.collect_all()
+                    looked = time.monotonic()
+                if self._bar:
+                    self._bar.show(self._done, self._failed, len(self._receivers) - 1)
+            if self._closed and not self._end_sent:
+                self._send_end()
+        try:
+            self._finish()
+        finally:
+            _live.discard(self)
+            self._ended.set()
+
+    def _send_end(self) -> None:
+        with self._calling:
+            # A run that is not kept takes the files of results with it.
+            if not self._settings.discarded or self._done == len(self._receivers) - 1:
+                self._end_sent = True
+                self.connection.tell({"end": True})
+
+    def _settle(self, outcome: Reply) -> None:
+        call, value, error = outcome["call"], None, None
+        try:
+            value, error = self._open(outcome)
+        except BaseException as failure:
+            error = failure
+        receiver, self._receivers[call] = self._receivers[call], None
+        self._done += 1
+        self._failed += outcome["state"] == "failed"
+        if self._files:
+            self._store.discard(self._files.pop(call, ""))
+        try:
+            cast(Receiver, receiver)._settle(call, outcome, value, error)
+        except BaseException:  # such as a callback's SystemExit, which must not end this thread
+            traceback.print_exc()
+
+    def _open(self, outcome: Reply) -> tuple[object, BaseException | None]:
+        """Passes on what a call has logged and printed, and returns its result or its error."""
+        text, _, log = outcome.get("result", "").partition(" ")
+        value, remote = self._load(text, outcome) if text else None, ""
+        error: BaseException | None = None
+        if outcome["state"] == "cancelled":
+            error = concurrent.futures.CancelledError(outcome["error"])
+        elif outcome["state"] == "failed" and text:
+            (error, remote), value = cast("tuple[BaseException, str]", value), None
+            error.__cause__ = RemoteTraceback(remote)
+        elif outcome["state"] == "failed":
+            details = outcome.get("exit_code"), outcome.get("signal"), outcome.get("slurm_job")
+            error = TaskError(outcome["error"], outcome["cause"], outcome["task"], *details)
+        if log or "stdout" in outcome or "stderr" in outcome:
+            with _reporting_errors():
+                if log:
+                    self._logs.collect(log)
+                elif isinstance(error, TaskError):
+                    self._logs.collect_all()
+                if not self._settings.quiet:
+                    sys.stdout.write(outcome.get("stdout", ""))
+                    sys.stderr.write(_logs.without_records(outcome.get("stderr", "").removesuffix(remote)))
+        return value, error
+
+    def _load(self, text: str, outcome: Reply) -> object:
+        try:
+            return self._store.load(text)
+        except Exception as error:
+            cure = "; force=True runs every call again" * outcome.get("skipped", False)
+            what = "result" if outcome["state"] == "succeeded" else f"exception ({outcome['error']})"
+            raise pickle.UnpicklingError(f"cannot unpickle the {what} of task {outcome['task']}: {error!r}{cure}") from error
+        finally:
+            if not self._settings.named:
+                self._store.discard(text)
+
+    def _finish(self) -> None:
+        self.connection.status()
+        with self._calling:
+            self._exited = True
+        with _reporting_errors():
+            self._logs.collect_all()
+        for call, receiver in enumerate(self._receivers):
+            if receiver is not None:
+                self._receivers[call] = None
+                receiver._settle(call, {}, None, self._why_exited())
+        if self._closed and not self._settings.named:  # nothing will ever ask for them
+            shutil.rmtree(self._store.directory, ignore_errors=True)
+
+    def _why_exited(self) -> BaseException:
+        if self.connection.status() in _CANCELLED_STATUSES:
+            return concurrent.futures.CancelledError(f"the run {self.connection.run} was cancelled")
+        from concurrent.futures.process import BrokenProcessPool  # which is slow to import
+
+        return BrokenProcessPool(self.connection.last_words())
+
+
+@contextlib.contextmanager
+def _reporting_errors() -> Iterator[None]:
+    """Keeps a fault in the user's streams or handlers from holding up results."""
+    try:
+        yield
+    except Exception:
+        with contextlib.suppress(Exception):
+            traceback.print_exc()
+
+
+_live: set[Session] = set()
+
+
+@atexit.register
+def _wait_for_all() -> None:
+    interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1")
+    sessions = list(_live)
+    for session in sessions:
+        if interrupted:
+            session.abort()
+        else:
+            session.close()
+    for session in sessions:
+        session.wait()
