@@ -143,5 +143,9 @@ func warmAPI(t *testing.T, src source) []string {
 	s.output("run", "--warm", "--shell", warmWorker, ":::", "any")
 	return slices.Concat(
 		jsonFields{}.lines(t, "a request to a warm worker", s.read("request.json")),
-		jsonFields{}.declared("", src.typeNamed(t, "warm", "reply")).lines(t, "a warm worker's answer", "{}"))
+		jsonFields{}.declared("", src.typeNamed(t, "warm", "reply")).lines(t, "a warm worker's answer", "{}"),
+		jsonFields{}.declared("", src.typeNamed(t, "pipe", "request")).lines(t, "a client's request", "{}"),
+		jsonFields{}.declared("", src.typeNamed(t, "pipe", "Greeting")).lines(t, "the greeting to a client", "{}"),
+		jsonFields{}.declared("", src.typeNamed(t, "pipe", "answer")).lines(t, "an answer to a client", "{}"),
+		jsonFields{}.declared("", src.typeNamed(t, "pipe", "outcome")).lines(t, "the outcome of a client's call", "{}"))
 }

@@ -2,7 +2,7 @@
 # Times jobfan beside its peers in one run, and prints a Markdown table.
 # Each figure is the median of interleaved repeats, with jobfan's record on.
 #
-# Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls resume graph slurm million scale
+# Usage: scripts/bench.sh [ROW...]     rows: spawn single output calls python resume graph slurm million scale
 # REPEATS=N sets the repeats (default 5). All rows take about 20 minutes.
 # It needs GNU time, GNU parallel, make, ninja, Python 3.11 or later, and micromamba for rush and submitit.
 # The slurm row starts a cluster of its own; see slurm-cluster.sh.
@@ -93,6 +93,8 @@ END
 	local bare="sbatch --quiet --mem=200M --array=1-200 --output=$work/%a.out --wrap=/bin/true; while squeue -h | grep . >/dev/null; do sleep 0.2; done"
 	compare "200 short tasks on Slurm, a job each" "$repeats" jobfan "$run -- /bin/true" "sbatch --array" "$bare"
 	compare "the same with --pack 2" "$repeats" jobfan "$run --pack 2 -- /bin/true" submitit "$peers/bin/python $work/submit.py"
+	python_peers
+	compare "200 Python calls, in 2 packed jobs" "$repeats" jobfan "$python few slurm" submitit "$peers/bin/python $work/submit.py"
 	$run --pack 2 -- /bin/true
 	echo "| | jobfan's files: $(find "$JOBFAN_DIR" -type f | wc -l) | | | |"
 }
@@ -146,6 +148,29 @@ END
 		"Go function, local" "$go/local" \
 		"Go function, multiprocessing" "$go/multiprocessing" \
 		"Python worker, --warm" "jobfan run -j 2 --warm --range 1-$calls -- python3 $work/worker.py"
+}
+
+# python_peers makes $python, which has the package and its peers.
+python_peers() {
+	local venv=$peers-python
+	[[ -x $venv/bin/python ]] || { python3 -m venv "$venv" && "$venv/bin/pip" -q install cloudpickle numpy loky cluster-tools hyperqueue >&2; }
+	export JOBFAN_BINARY=$work/bin/jobfan PYTHONPATH=$PWD/python/src
+	python="$venv/bin/python $PWD/scripts/bench.py"
+	"$venv/bin/python" -m compileall -q python/src
+}
+
+row_python() {
+	python_peers
+	# HyperQueue's server listens on a port, so it gets a network of its own.
+	local apart="unshare -rn sh -c 'ip link set lo up; exec \"\$@\"' sh" way
+	for way in map submit; do
+		compare "50,000 empty Python calls through $way, 2 workers" "$repeats" jobfan "$python $way jobfan" \
+			ProcessPoolExecutor "$python $way pool" loky "$python $way loky" cluster_tools "$python $way cluster_tools"
+	done
+	compare "200 such calls" 1 jobfan "$python few jobfan" HyperQueue "$apart $python hyperqueue 2>&1"
+	compare "a 200 MB array there and back" "$repeats" jobfan "$python array jobfan" ProcessPoolExecutor "$python array pool"
+	compare "a script with one call, start to exit" $((repeats * 4)) jobfan "$python first jobfan" ProcessPoolExecutor "$python first pool"
+	$python million jobfan
 }
 
 # project DIR SAMPLES writes three cp steps for each sample, for each tool in a directory of its own.
@@ -208,7 +233,7 @@ row_graph() {
 	compare "500 stages, nothing to do" "$repeats" jobfan "$long"
 }
 
-(($#)) || set -- spawn single output calls resume graph slurm million scale
+(($#)) || set -- spawn single output calls python resume graph slurm million scale
 echo "| Work | Tool | Seconds | Time of the first ÷ this | Peak MiB |"
 echo "|---|---|---|---|---|"
 for row; do "row_$row"; done

@@ -45,7 +45,7 @@ func executorCommand(con *console.Console) *command {
 		name: "executor", summary: "run the calls that a program sends over a pipe", synopsis: "--protocol 1 [flags]",
 		about: "Reads calls of functions from stdin, and writes how they ended to stdout, as lines of JSON.\n" +
 			"The Python package starts it for you. docs/protocol.md is for writers of other clients.",
-		examples: [2]string{"jobfan executor --protocol 1 -j 4", "jobfan executor --protocol 1 -s slurm --job-resources mem=1G --name sweep"},
+		examples: [2]string{"jobfan executor --protocol 1 -j 4", "jobfan executor --protocol 1 --retries 2 --name sweep"},
 		common:   &f.common, flags: options.New(fs, append(groups, commonGroup)...), action: f.serve,
 	}
 }
@@ -76,10 +76,8 @@ func (f *executorFlags) serve(ctx context.Context, operands []string) error {
 	} else if err != nil {
 		return err
 	}
-	hello := pipe.Greeting{Run: x.Lead.ID()}
-	if hello.Values, err = x.Lead.Values(); err == nil {
-		err = pipe.Serve(ctx, x.Engine, stop, hello, os.Stdin, os.Stdout)
-	}
+	hello := pipe.Greeting{Run: x.Lead.ID(), Values: x.Values}
+	err = pipe.Serve(ctx, x.Engine, stop, hello, os.Stdin, os.Stdout)
 	if closeErr := x.Close(); closeErr != nil {
 		return closeErr
 	}

@@ -27,6 +27,9 @@ func Register(s engine.Strategy, otherNames ...string) {
 // An Executor is a coordinator whose one stage takes its tasks from a Go program.
 type Executor struct {
 	*engine.Engine
+	// Values is the directory for a client's own files.
+	Values string
+
 	c     *Coordinator
 	close func() error
 }
@@ -88,6 +91,12 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	if err != nil {
 		return nil, err
 	}
+	var values string
+	if client != nil { // before it adopts a job, or cancels one
+		if values, err = c.lead.Values(); err != nil {
+			return nil, errors.Join(err, c.lead.Restore())
+		}
+	}
 	s := c.stages[0]
 	s.lead, s.strategy, s.phase = c.lead, strategy, active
 	if c.lead != nil {
@@ -110,7 +119,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 		return &Executor{Engine: e, c: c, close: e.Close}, nil
 	}
 	stopServing := c.serve(context.WithoutCancel(ctx))
-	return &Executor{Engine: e, c: c, close: sync.OnceValue(func() error {
+	return &Executor{Engine: e, Values: values, c: c, close: sync.OnceValue(func() error {
 		stopServing()
 		if c.closesInOrder(ctx) {
 			c.lead.EndProgram()
