@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the commit at HEAD in each way that docs/install.md gives, and runs the
-# README's main job with each, outside the checkout. On Debian or Ubuntu; it
-# needs root or sudo for the .deb, which it removes again.
+# README's main job with each, outside the checkout, and a Python function with
+# those that pip makes. On Debian or Ubuntu; it needs root or sudo for the .deb,
+# which it removes again.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 umask 022
@@ -73,6 +74,34 @@ from_release() {
 	[[ ! -e /usr/bin/jobfan ]] || die "removing the package left the program behind"
 }
 
+# with_pip WAY ARGUMENT... installs into a new environment, which is never activated.
+# Its Python is the system's, which another user can run.
+with_pip() {
+	local venv=$work/venv said
+	/usr/bin/python3 -m venv --clear --without-pip "$venv"
+	(cd "$work" && "$tools/bin/pip" --python "$venv/bin/python" install --quiet --disable-pip-version-check "${@:2}")
+	check "$1" "$venv/bin/jobfan" $tag
+	! ldd "$venv/bin/jobfan" &>/dev/null || die "$1: the program is not static"
+	[[ $(head -c 4 "$venv/bin/jobfan") == $'\x7fELF' ]] || die "$1: jobfan is a script, and not the program itself"
+	said=$(as_user "$venv/bin/python" -c '
+import importlib.metadata, importlib.resources, jobfan
+with jobfan.Executor(2) as ex:
+    print(*ex.map(lambda n: n * n, [2, 3]), importlib.metadata.version("jobfan"))
+assert importlib.resources.files(jobfan).joinpath("py.typed").is_file()')
+	[[ $said == "4 9 ${tag#v}" ]] || die "$1: Python says \"$said\", not 4 9 ${tag#v}"
+}
+
+for_python() {
+	local said
+	tools=$(scripts/python-env.sh build)
+	with_pip "pip install in a clone" "$work/clone/python"
+	with_pip "pip install from a git URL" "git+file://$work/jobfan.git@$tag#subdirectory=python"
+	with_pip "the wheel" "$work"/clone/dist/*.whl 'cloudpickle==3.0.0' # the oldest that it allows
+
+	said=$(env -C "$work/clone/python" PATH=/nowhere "$tools/bin/hatchling" build --target wheel 2>&1) || true
+	[[ $said == *"needs Go"* ]] || die "without Go, building the wheel says: $said"
+}
+
 remove_package() {
 	[[ ! $installed ]] || as_root dpkg --purge jobfan >/dev/null
 	installed=''
@@ -103,3 +132,4 @@ xargs sha256sum <"$work/inputs" >"$work/want"
 from_clone
 from_url
 from_release
+for_python

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Builds a release of the work tree into dist/, which it replaces: an archive for
-# each target, a .deb and an .rpm for each of Linux, and SHA256SUMS. Needs Go,
-# git and GNU tar.
+# Builds a release of the work tree into dist/, which it replaces: an archive and
+# a wheel for each target, a .deb and an .rpm for each of Linux, and SHA256SUMS.
+# Needs Go, git, GNU tar, and Python 3.10 or later with venv.
 #
 #   scripts/release.sh v1.2.3
 #   scripts/release.sh                        the version that Go gives this commit
@@ -48,6 +48,8 @@ release() {
 	GOOS=$1 GOARCH=$2 build "$work/$name/jobfan" -ldflags "$ldflags"
 	find "$work/$name" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner -c "$name" | gzip -n >"$work/dist/$name.tar.gz"
+	(cd python && GOOS=$1 GOARCH=$2 JOBFAN_WHEEL_BINARY=$work/$name/jobfan JOBFAN_WHEEL_VERSION=$version \
+		"$venv/bin/hatchling" build --target wheel --directory "$work/dist" >/dev/null)
 	[[ $1 == linux ]] || return 0
 	[[ -x $tools/nfpm ]] || GOBIN=$tools go install -trimpath "github.com/goreleaser/nfpm/v2/cmd/nfpm@v$nfpm_version"
 	for format in deb rpm; do
@@ -77,6 +79,7 @@ ldflags="-s -w -X github.com/jobfan/jobfan/internal/cli.version=$version"
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 export SOURCE_DATE_EPOCH
 
+venv=$(scripts/python-env.sh build)
 mkdir "$work/dist"
 stage_common "$work/common"
 for target in "${targets[@]}"; do

@@ -4,6 +4,7 @@
 #
 #   scripts/test.sh                       every test
 #   scripts/test.sh -run Pack ./slurm     these arguments of "go test"
+#   scripts/test.sh --python -k cancel    Python's tests, with these arguments of pytest, in python/
 #   scripts/test.sh --install             only install what is missing
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -15,11 +16,12 @@ as_root() {
 install_missing() {
 	local pair missing=() PATH=$PATH:/usr/sbin:/sbin
 	# COMMAND:PACKAGE. The race detector needs a C compiler and its library.
-	for pair in tmux:tmux parallel:parallel man:man-db python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium \
+	for pair in tmux:tmux parallel:parallel man:man-db /usr/bin/python3:python3 curl:curl ip:iproute2 bindfs:bindfs fusermount3:fuse3 ps:procps gcc:build-essential chromium:chromium \
 		zsh:zsh fish:fish groff:groff-base sshfs:sshfs /usr/lib/openssh/sftp-server:openssh-sftp-server \
 		bwa:bwa samtools:samtools bcftools:bcftools; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
+	python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
 	if ((${#missing[@]})); then
 		as_root apt-get update -qq
 		as_root env DEBIAN_FRONTEND=noninteractive \
@@ -49,6 +51,18 @@ find_apptainer() {
 	(umask 022 && micromamba create -y -q -p "$dir" --override-channels -c conda-forge "apptainer=$version")
 }
 
+test_go() {
+	# Go's cache of results knows nothing of the cluster, hence -count.
+	go test -race -count 1 -timeout 60m -parallel 8 "$@"
+}
+
+# The tests mostly wait, so there are more processes than cores.
+test_python() {
+	local venv
+	venv=$(scripts/python-env.sh test) || return
+	(cd python && "$venv/bin/python" -m pytest --numprocesses 4 --dist worksteal "$@")
+}
+
 finish() {
 	local status=$?
 	trap '' HUP INT TERM # a second Ctrl-C must not leave daemons behind
@@ -70,7 +84,7 @@ if [[ ${1-} == --install ]]; then
 	find_apptainer
 	exit
 fi
-find_apptainer || true # the tests that need it will fail, and the others can run
+[[ ${1-} == --python ]] || find_apptainer || true # the tests that need it will fail, and the others can run
 
 cluster=$(mktemp -d /tmp/jobfan.XXXXXX) # short, as it will hold sockets
 trap finish EXIT
@@ -79,8 +93,17 @@ trap 'exit 130' INT
 trap 'exit 143' TERM
 scripts/slurm-cluster.sh up "$cluster"
 
-(($#)) || set -- ./...
 export RAPID_SEED=${RAPID_SEED:-1} # the same cases each time; 0 draws new ones
-# Go's cache of results knows nothing of the cluster, hence -count.
-JOBFAN_TEST_CLUSTER=$cluster JOBFAN_TEST_REQUIRE=1 \
-	go test -race -count 1 -timeout 60m -parallel 8 "$@"
+export JOBFAN_TEST_CLUSTER=$cluster JOBFAN_TEST_REQUIRE=1
+if [[ ${1-} == --python ]]; then
+	test_python "${@:2}"
+elif (($#)); then
+	test_go "$@"
+else
+	# One after the other, as each suite alone fills the cluster and the cores.
+	unset JOBFAN_BINARY
+	failed=0
+	test_go ./... || failed=1
+	test_python || failed=1
+	exit $failed
+fi
