@@ -53,9 +53,18 @@ func presentAPI(t *testing.T) []string {
 	src := readSource(t)
 	commands := commandFlags(t)
 	lines := slices.Concat(goAPI(t, src), commandAPI(t, commands), variableAPI(t, src, commands), pipelineAPI(t, src, commands),
-		outputAPI(t, src), warmAPI(t, src), serveAPI(t, src), storeAPI(t, src))
+		outputAPI(t, src), warmAPI(t, src), serveAPI(t, src), storeAPI(t, src), pythonAPI(t))
 	slices.Sort(lines)
 	return slices.Compact(lines)
+}
+
+// pythonAPI takes the listings' word for Python's names, so that this test needs
+// no interpreter. python/tests/test_api.py compares them with the package.
+func pythonAPI(t *testing.T) []string {
+	text, err := os.ReadFile(unreleased)
+	must(t, err)
+	listed := slices.Concat(releasedAPI(t), splitLines(string(text)))
+	return slices.DeleteFunc(listed, func(line string) bool { return !strings.HasPrefix(line, "Python: ") })
 }
 
 func releasedAPI(t *testing.T) (lines []string) {

@@ -12,6 +12,10 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = str(ROOT / "python" / "src")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update", action="store_true", help="rewrite Python's lines of testdata/api/next.txt")
+
+
 def pytest_configure(config):
     # The workers of pytest-xdist start later and inherit all this, so the command is built once.
     scratch = tempfile.TemporaryDirectory(prefix="jobfan-pytest-")
