@@ -25,6 +25,11 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // A stream is our end of a pipe, and the place that its bytes go to.
 type stream struct {
+	// mu is held from a read to the end of its write, and to close fd.
+	mu sync.Mutex
+	// flushed says that Flush may have emptied the pipe since it was polled, so a read could block.
+	flushed bool
+
 	fd     int // -1 once closed, which poll skips
 	to     io.Writer
 	passed int64
@@ -60,7 +65,7 @@ func (o *output) copySome(also int, timeout time.Duration) (alsoReady bool, err 
 	}
 	for i := range o {
 		if fds[i].Revents&unix.POLLIN != 0 {
-			if _, err := o[i].copyOnce(); err != nil {
+			if err := o[i].copyPolled(); err != nil {
 				return false, err
 			}
 		} else if fds[i].Revents != 0 {
@@ -74,16 +79,9 @@ func (o *output) copySome(also int, timeout time.Duration) (alsoReady bool, err 
 // descendant that left the session may write for ever.
 func (o *output) drain() error {
 	for i := range o {
-		s := &o[i]
-		if s.fd < 0 {
-			continue
-		}
-		left, err := unix.IoctlGetInt(s.fd, ioctlUnread)
-		for err == nil && left > 0 && s.fd >= 0 {
-			var n int
-			n, err = s.copyOnce()
-			left -= n
-		}
+		o[i].mu.Lock()
+		err := o[i].drain()
+		o[i].mu.Unlock()
 		if err != nil {
 			return err
 		}
@@ -91,6 +89,60 @@ func (o *output) drain() error {
 	return nil
 }
 
+// Flush returns once all that the task has written so far has reached its
+// writers. It may be called beside Wait, and costs one system call if the pipes are empty.
+func (p *Process) Flush() error {
+	o := &p.output
+	o[0].mu.Lock()
+	o[1].mu.Lock()
+	fds := [...]unix.PollFd{{Fd: int32(o[0].fd), Events: unix.POLLIN}, {Fd: int32(o[1].fd), Events: unix.POLLIN}}
+	ready, err := unix.Poll(fds[:], 0)
+	o[1].mu.Unlock()
+	o[0].mu.Unlock()
+	if ready == 0 && err == nil {
+		return nil
+	}
+	return o.drain()
+}
+
+// drain needs the mutex.
+func (s *stream) drain() error {
+	if s.fd < 0 {
+		return nil
+	}
+	left, err := unix.IoctlGetInt(s.fd, ioctlUnread)
+	for err == nil && left > 0 {
+		var n int
+		if n, err = s.copyOnce(); n == 0 {
+			break
+		}
+		left, s.flushed = left-n, true
+	}
+	return err
+}
+
+// copyPolled reads a pipe that poll has found ready.
+func (s *stream) copyPolled() error {
+	s.mu.Lock()
+	if s.flushed {
+		s.flushed = false
+		s.mu.Unlock()
+		return nil
+	}
+	n, err := s.copyOnce()
+	wide := s.wide
+	s.mu.Unlock()
+	switch {
+	case n == 0 && err == nil:
+		s.close()
+	case wide && n < bufferSize/2:
+		// A task that prints a flood does so in small writes, and waking for each costs more than the copying.
+		time.Sleep(200 * time.Microsecond)
+	}
+	return err
+}
+
+// copyOnce needs the mutex.
 func (s *stream) copyOnce() (int, error) {
 	buf := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
@@ -98,22 +150,18 @@ func (s *stream) copyOnce() (int, error) {
 	switch {
 	case err != nil:
 		return 0, os.NewSyscallError("read", err)
-	case n == 0:
-		s.close()
-	case s.to != nil:
+	case n > 0 && s.to != nil:
 		_, err = s.to.Write(buf[:n])
 	}
 	if s.passed += int64(n); n > 0 && s.passed >= pipes.Size && s.passed-int64(n) < pipes.Size {
 		s.wide = pipes.Widen(s.fd)
 	}
-	// A task that prints a flood does so in small writes, and waking for each costs more than the copying.
-	if s.wide && n > 0 && n < bufferSize/2 {
-		time.Sleep(200 * time.Microsecond)
-	}
 	return n, err
 }
 
 func (s *stream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	closeFDs(s.fd)
 	s.fd = -1
 }

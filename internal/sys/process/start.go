@@ -24,7 +24,7 @@ type Command struct {
 	Args           []string      // Args[0] is looked up on the PATH of Env, unless it has a slash
 	Env            []string      // complete, with no duplicate keys; see [Environ]
 	Dir            string        // "" is our own directory
-	Stdout, Stderr io.Writer     // nil discards; only Wait's goroutine calls them
+	Stdout, Stderr io.Writer     // nil discards; only Wait and Flush call them
 	Files          []*os.File    // descriptors 3 and up
 	Grace          time.Duration // from TERM to KILL
 	Exited         func()        // if set, Wait calls it as the first process exits, before it waits for the rest
