@@ -31,7 +31,7 @@ type logsFlags struct {
 }
 
 func logsCommand(con *console.Console) *command {
-	f := &logsFlags{common: common{con: con}}
+	f := &logsFlags{common: common{con: con}, print: printer.Options{Echoed: true}}
 	fs := f.flagSet()
 	fs.StringVar(&f.stage, "stage", "", "print only a pipeline's stage `NAME`")
 	fs.Var(options.Positive(&f.task), "task", "print only task `N`")
@@ -233,10 +233,11 @@ func partialOutput(run *record.Run, status *record.Status) (map[int]record.Print
 // why there is none.
 func (f *logsFlags) explain(r executor.Result, state record.State) {
 	stderr, _ := r.Stderr.(record.Output)
+	_, own := record.Locate(record.Output{}, stderr).SplitEchoed() // a worker's log does not say how it ended
 	switch {
 	case state == record.Pending || state == record.Running:
 		f.con.Sayf("task %d is %s", r.Number, state)
-	case r.Err != nil && stderr.Len() == 0:
+	case r.Err != nil && own.Size() == 0:
 		f.con.Sayf("task %d: %v", r.Number, r.Err)
 	}
 }

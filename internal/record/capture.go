@@ -17,6 +17,7 @@ type Capture struct {
 
 	mu             sync.Mutex
 	stdout, stderr stream
+	echoed         stream
 	tail           process.Tail
 	began          time.Time
 	timer          *time.Timer // runs while there is output that followers do not know of
@@ -32,6 +33,19 @@ func (s *Segment) Capture(announce func(Printed)) *Capture {
 // Writers returns the attempt's stdout and stderr.
 func (c *Capture) Writers() (stdout, stderr io.Writer) {
 	return captureWriter{c, &c.stdout}, captureWriter{c, &c.stderr}
+}
+
+// Echoed returns a writer for the start of stderr, if that is also shown
+// elsewhere as it comes. [Printed.SplitEchoed] finds it again.
+func (c *Capture) Echoed() io.Writer { return captureWriter{c, &c.echoed} }
+
+// endOfEcho follows the echoed extents of a stderr. It holds no byte, so other readers need not know it.
+var endOfEcho = Extent{0, 0}
+
+// SplitEchoed separates what was shown as it came from the rest.
+func (p Printed) SplitEchoed() (echoed, rest Printed) {
+	n := slices.Index(p.Stderr, endOfEcho) + 1
+	return Printed{Segment: p.Segment, Stderr: p.Stderr[:n]}, Printed{p.Segment, p.Stdout, p.Stderr[n:]}
 }
 
 type captureWriter struct {
@@ -65,10 +79,14 @@ func (c *Capture) tick() {
 }
 
 func (c *Capture) printed() Printed {
-	if c.stdout.size+c.stderr.size == 0 {
+	if c.stdout.size+c.stderr.size+c.echoed.size == 0 {
 		return Printed{}
 	}
-	return Printed{c.segment.name, slices.Clone(c.stdout.extents), slices.Clone(c.stderr.extents)}
+	stderr := slices.Clone(c.echoed.extents)
+	if len(stderr) > 0 {
+		stderr = append(stderr, endOfEcho)
+	}
+	return Printed{c.segment.name, slices.Clone(c.stdout.extents), append(stderr, c.stderr.extents...)}
 }
 
 // Finish returns where the output lies, and the end of stderr.

@@ -138,6 +138,8 @@ func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr i
 	vars := append([]string{"JOBFAN_RUN=" + r.place.RunID, "JOBFAN_SLOT=" + strconv.Itoa(s.number)}, r.variables(s)...)
 	if t.ID != 0 {
 		vars = append(vars, "JOBFAN_TASK="+strconv.Itoa(t.ID), "JOBFAN_ATTEMPT="+strconv.Itoa(t.Try.Attempt))
+	} else if _, set := lookUp(r.base.vars, "PYTHONUNBUFFERED"); !set {
+		vars = append(vars, "PYTHONUNBUFFERED=1") // a print that waits in a buffer would reach the log of a later task
 	}
 	if dir := r.checkpointDir(t); dir != "" && t.ID != 0 {
 		vars = append(vars, "JOBFAN_CHECKPOINT_DIR="+dir)

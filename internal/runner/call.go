@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -22,12 +21,15 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	var value []byte
 	var err error
 	var killsBefore int64
+	var log *taskLog
 	began := time.Now()
 	if r.onGoroutine(t) {
 		if value, err = s.caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
 			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
 		}
 	} else {
+		log = r.logOf(t)
+		defer log.finish(end) // also if no worker gets to answer
 		for tries := 1; ; tries++ {
 			if s.failedLoad != nil {
 				failLoad(s.failedLoad, end)
@@ -38,7 +40,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 				return nil
 			}
 			killsBefore, began = r.kills.Count(), time.Now()
-			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters})
+			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters}, log.forWorker())
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
 				s.worker = nil
@@ -65,7 +67,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 		end.State, end.Cause = r.judge(process.Exit{Stopped: true}, context.Cause(ctx), 0)
 	case err == nil:
 		end.State = record.Succeeded
-		return r.keep(t, value, end)
+		return errors.Join(log.failure(), r.keep(t, value, end))
 	case !dead, death.Breach != nil:
 		end.State, end.Cause, end.ExitCode, end.Detail = record.Failed, executor.CauseExit, 1, err.Error()
 		if t.Func != "" && len(value) <= maxFailureValue {
@@ -77,18 +79,19 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 			exit.Code = 1
 		}
 		end.State, end.Cause = r.judge(exit, nil, killsBefore)
-		end.ExitCode, end.Signal, end.Detail = max(0, exit.Code), int(exit.Signal), death.Stderr+err.Error()
+		end.ExitCode, end.Signal, end.Detail = max(0, exit.Code), int(exit.Signal), asLines(death.Stderr)+err.Error()
 	}
 	if end.Detail == "" || dead || r.place.RunID == "" {
-		return nil
+		return log.failure()
 	}
 	// The record has the whole error as stderr, and only so much of it in the entry.
-	capture := r.place.Segment.Capture(nil)
-	_, stderr := capture.Writers()
-	_, err = io.WriteString(stderr, strings.TrimSuffix(end.Detail, "\n")+"\n")
-	end.Printed, _ = capture.Finish()
+	if log == nil {
+		log = r.logOf(t)
+		defer log.finish(end)
+	}
+	log.addError(end.Detail)
 	end.Detail = end.Detail[:min(len(end.Detail), 16<<10)]
-	return err
+	return log.err
 }
 
 func (r *Runner) onGoroutine(t record.Task) bool { return t.IsGoFunc() && r.place.Goroutines }

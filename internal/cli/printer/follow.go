@@ -13,7 +13,7 @@ type Follower struct {
 	over []int32
 }
 
-// NewFollower returns a follower of the attempts that want chooses. Of the options, Tag applies.
+// NewFollower returns a follower of the attempts that want chooses. Of the options, Tag and Echoed apply.
 func NewFollower(con *console.Console, run *record.Run, tasks *record.TaskReader, opts Options, want func(task, attempt int) bool) *Follower {
 	s := &stream{writer: newWriter(con, run, opts), follower: run.Follow(), tasks: tasks, open: map[int]*attempt{}}
 	s.byLine = opts.Tag

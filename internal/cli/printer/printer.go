@@ -28,6 +28,8 @@ type Options struct {
 	Quiet bool
 	// Dropped prints what dropped tasks printed too. It is no part of a run's product.
 	Dropped bool
+	// Echoed prints what warm workers printed too. A run has shown that as it came.
+	Echoed bool
 	// Stage is named in JSON records, unless it is empty.
 	Stage string
 	// Free gives an output's disk space back once it is printed.
@@ -103,6 +105,11 @@ func (w *writer) page(r executor.Result) page {
 	if p.Printed = record.Locate(stdout, stderr); w.Quiet || (errors.Is(r.Err, executor.ErrDropped) && !w.Dropped && !w.JSON) {
 		w.free(p.Printed)
 		p.Printed = record.Printed{}
+	}
+	if !w.Echoed {
+		var echoed record.Printed
+		echoed, p.Printed = p.SplitEchoed()
+		w.free(echoed)
 	}
 	switch {
 	case w.JSON:

@@ -93,6 +93,9 @@ func (s *stream) poll() {
 
 // grow takes note of all that an attempt has printed so far.
 func (s *stream) grow(task, number int, printed record.Printed) {
+	if !s.Echoed {
+		_, printed = printed.SplitEchoed()
+	}
 	if printed.Segment == "" || task < len(s.ended) && number <= int(s.ended[task]) {
 		return
 	}

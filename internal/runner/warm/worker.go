@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -23,10 +23,22 @@ type Worker struct {
 	line                  []byte
 	lastID                int
 
-	stop   context.CancelFunc
-	exited chan struct{}
-	exit   process.Exit
-	tail   process.Tail
+	// watch is on the context of the last request, and asking is that watch while a request is under way.
+	watch  *watch
+	asking atomic.Pointer[watch]
+
+	process *process.Process
+	prints  prints
+	stop    context.CancelFunc
+	exited  chan struct{}
+	exit    process.Exit
+}
+
+// A watch interrupts a request when a context ends. Requests mostly share
+// their context, and a watch for each would be much of a small one's cost.
+type watch struct {
+	done <-chan struct{}
+	stop func() bool
 }
 
 // A Failure is an answer that says that the request failed. The worker goes on.
@@ -39,7 +51,7 @@ type Death struct {
 	Exit process.Exit
 	// Breach says how it broke the protocol, or that it was not ready in time, if that is why we stopped it.
 	Breach error
-	// Stderr is the end of what it printed there.
+	// Stderr is the end of what it printed there, since the last request that had a Log.
 	Stderr string
 	// Unasked says that it had ended before it could read the request.
 	Unasked bool
@@ -73,8 +85,9 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 	w := &Worker{requests: requests, answersFile: answers, answers: bufio.NewReaderSize(answers, 64<<10), exited: make(chan struct{})}
 	// Fd makes the worker's ends blocking, as any program expects them.
 	_, _ = theirRequests.Fd(), theirAnswers.Fd()
-	c.Files, c.Stderr = []*os.File{theirRequests, theirAnswers}, io.MultiWriter(&w.tail, c.Stderr)
-	p, err := process.Start(c)
+	c.Files = []*os.File{theirRequests, theirAnswers}
+	c.Stdout, c.Stderr = printWriter{&w.prints, c.Stdout, false}, printWriter{&w.prints, c.Stderr, true}
+	w.process, err = process.Start(c)
 	_ = theirAnswers.Close()
 	if err != nil {
 		return nil, errors.Join(err, requests.Close(), answers.Close())
@@ -82,7 +95,7 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 	var life context.Context
 	life, w.stop = context.WithCancel(context.Background())
 	go func() {
-		w.exit, _ = p.Wait(life) // with a failed writer it is killed, which is all that matters
+		w.exit, _ = w.process.Wait(life) // with a failed writer it is killed, which is all that matters
 		// A daemon that it left may hold the pipes. What it wrote itself is in them by now.
 		deadline := time.Now().Add(time.Second)
 		_, _ = requests.SetWriteDeadline(deadline), answers.SetReadDeadline(deadline)
@@ -99,16 +112,51 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 	case err != nil:
 		return nil, w.end(err)
 	}
+	w.flush() // what it printed as it loaded is no request's
 	return w, nil
+}
+
+// flush waits for what the worker has printed. If that cannot be passed on, there is nowhere to say so.
+func (w *Worker) flush() { _ = w.process.Flush() }
+
+// watchDuring has the end of ctx interrupt the worker, until w.asking is cleared.
+func (w *Worker) watchDuring(ctx context.Context) {
+	if w.watch == nil || w.watch.done != ctx.Done() {
+		w.unwatch()
+		fresh := &watch{done: ctx.Done()}
+		w.watch, fresh.stop = fresh, context.AfterFunc(ctx, func() { w.interruptFor(fresh) })
+	}
+	if w.asking.Store(w.watch); ctx.Err() != nil { // the watch may have fired already
+		w.interruptFor(w.watch)
+	}
+}
+
+func (w *Worker) interruptFor(fired *watch) {
+	if w.asking.CompareAndSwap(fired, nil) {
+		w.interrupt()
+	}
+}
+
+func (w *Worker) unwatch() {
+	if w.watch != nil {
+		w.watch.stop()
+	}
 }
 
 // Call returns the worker's result for a request. The error is a *Failure, which may come with a
 // result, or a *Death. The end of ctx stops the worker, as there is no other way to take a request back.
-func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error) {
+//
+// Unless log is nil, it has all that the worker printed before its answer or its death when Call returns.
+func (w *Worker) Call(ctx context.Context, r Request, log Log) (result []byte, err error) {
+	if log != nil {
+		w.prints.beginLog(log)
+		defer w.prints.endLog()
+		defer w.flush()
+	}
 	w.lastID++
 	r.ID = w.lastID
 	w.line = r.appendTo(w.line[:0])
-	unwatch := context.AfterFunc(ctx, w.interrupt)
+	w.watchDuring(ctx)
 	n, err := w.requests.Write(w.line)
 	if len(w.line) > 1<<20 {
 		w.line = nil
@@ -120,7 +168,7 @@ func (w *Worker) Call(ctx context.Context, r Request) (result []byte, err error)
 		err = errGone
 	}
 	switch {
-	case !unwatch():
+	case w.asking.Swap(nil) == nil:
 		death := w.end(nil)
 		death.Exit.Stopped = true // even if it answered first
 		return nil, death
@@ -176,10 +224,11 @@ func (w *Worker) end(why error) *Death {
 	} else {
 		death.Breach = why
 	}
+	w.unwatch()
 	w.interrupt()
 	_ = w.answersFile.Close()
 	<-w.exited
-	death.Exit, death.Stderr = w.exit, w.tail.String()
+	death.Exit, death.Stderr = w.exit, w.prints.tail.String()
 	return death
 }
 
