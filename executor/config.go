@@ -68,6 +68,10 @@ type Config struct {
 
 	// Pack runs all tasks in so many Slurm jobs. The default is a job per task.
 	Pack int
+	// Linger is how long a packed job with nothing to do waits for more tasks, with
+	// its warm workers loaded. The default is 10 s while tasks wait for others, and
+	// otherwise none; negative is none at all.
+	Linger time.Duration
 	// UseAllocation submits nothing, and shares the tasks over the nodes of
 	// the Slurm job that this process runs in.
 	UseAllocation bool

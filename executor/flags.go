@@ -46,6 +46,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.CheckpointDir, "checkpoint-dir", c.CheckpointDir, "make each task's JOBFAN_CHECKPOINT_DIR in `DIR` (default: in the run's directory)")
 
 	define("pack", count(&c.Pack, zeroIsDefault), "run all tasks inside `N` Slurm jobs (default: one job per task)")
+	define("linger", duration(&c.Linger, zeroIsNone), "keep an idle packed job, and its warm workers, for this `TIME` in case more tasks come")
 	fs.BoolVar(&c.UseAllocation, "use-allocation", c.UseAllocation, "share the tasks over the nodes of the Slurm job you are in")
 	define("max-requeues", count(&c.MaxRequeues, zeroIsNone), "restart a task up to `N` times after preemption or node failure (default 3)")
 	define("max-queued", count(&c.MaxQueued, zeroIsDefault), "keep at most `N` jobs in Slurm's queue (default 1000)")

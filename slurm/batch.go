@@ -26,6 +26,9 @@ func (d *dispatcher) gathered(cl *class) bool {
 	if len(cl.queue) == 0 {
 		return false
 	}
+	if cl.shape.Packed && d.lingers() {
+		return gatheredForLingerers(cl)
+	}
 	if cl.shape.Packed && len(d.jobs) > 0 && time.Since(cl.oldest) >= feedGap && d.lead.Briefs() {
 		return true
 	}
@@ -54,6 +57,7 @@ func (d *dispatcher) largestBatch() int {
 // flush acts on the engine's word that no more tasks are on their way.
 func (d *dispatcher) flush() {
 	d.listEnded = d.lead.OneList
+	d.inputOver = d.inputOver || d.listEnded
 	d.stopGathering()
 }
 
@@ -67,7 +71,7 @@ func (d *dispatcher) stopGathering() {
 // cut makes a batch of the first tasks in the class's queue, at most n. It
 // returns nil if none of them is still wanted, or the batch cannot be written.
 func (d *dispatcher) cut(cl *class, n int) *batch {
-	wanted := d.withoutLingering(d.stillGiven(cl.queue.take(n))) // a success may have come in late
+	wanted := d.withoutStragglers(d.stillGiven(cl.queue.take(n))) // a success may have come in late
 	cl.cut = time.Now()
 	b, ofGraph := record.Batch{ID: cl.next, Worker: d.workerFor(cl)}, d.lead.Briefs()
 	for left := wanted.count(); left > 0; {
@@ -83,6 +87,9 @@ func (d *dispatcher) cut(cl *class, n int) *batch {
 	}
 	if len(b.Parts) == 0 {
 		return nil
+	}
+	if linger := d.lingerFor(cl); linger > 0 {
+		b.Linger, b.Workers, d.promised = record.Micros(linger.Microseconds()), d.cfg.Pack*cl.shape.Nodes, true
 	}
 	cl.next = cl.next.Next()
 	made := d.newBatch(cl, b, func(int, record.Try) bool { return true })

@@ -60,6 +60,7 @@ type dispatcher struct {
 	sweeper
 	canceller
 	leftovers
+	lingerer
 	boots    map[string]*boot // by cluster
 	starts   startFailures
 	outsider outsideCancels
@@ -139,12 +140,18 @@ func (d *dispatcher) loop() {
 	defer d.dismissControls()
 	timer := time.NewTimer(0)
 	closing, closed := d.closing, false
+	hurried := false     // the timer has been set for tasks that came since the last pass
+	var rested time.Time // when a slow file system has had its pause
 	for {
 		select {
 		case a := <-d.arrivals:
 			if a.ticket != (engine.Ticket{}) {
 				d.arrive(a.ticket, a.task)
-				if d.open == 1 { // the timer of an idle run may be seconds away
+				switch { // the timer of an idle run may be seconds away
+				case d.lingers() && !hurried:
+					d.eager, hurried = time.Now(), true
+					timer.Reset(max(lingerIdle+time.Millisecond, time.Until(rested)))
+				case d.open == 1 && !d.lingers():
 					d.eager = time.Now()
 					timer.Reset(batchIdle)
 				}
@@ -155,7 +162,7 @@ func (d *dispatcher) loop() {
 		case answer := <-d.answers:
 			answer()
 		case <-closing:
-			closing, closed = nil, true
+			closing, closed, d.inputOver = nil, true, true
 			d.sweepDue.Store(true)
 		case <-d.poke:
 		case <-timer.C:
@@ -170,7 +177,9 @@ func (d *dispatcher) loop() {
 		}
 		// A young run is watched closely. An old one, or a slow file system, is left in peace.
 		pause := min(max(time.Since(d.eager)/50, 20*time.Millisecond), 2*time.Second)
-		timer.Reset(max(pause, min(4*time.Since(began), 30*time.Second)))
+		rest := min(4*time.Since(began), 30*time.Second)
+		rested, hurried = time.Now().Add(rest), false
+		timer.Reset(max(pause, rest))
 	}
 }
 
@@ -198,6 +207,7 @@ func (d *dispatcher) pass() {
 		}
 		d.pollSlurm()
 	}
+	d.dismissLingerers()
 	d.confirmControls()
 }
 

@@ -16,7 +16,7 @@ func (d *dispatcher) apply(e record.Entry) {
 	j := d.jobOf(e.Writer)
 	if j != nil {
 		d.applyToJob(j, e)
-		d.noteLingering(j, e)
+		d.noteStraggler(j, e)
 	}
 	switch {
 	case e.End != nil && e.End.State == record.Succeeded:

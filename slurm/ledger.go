@@ -25,8 +25,8 @@ type ledger struct {
 	// early holds outcomes of adopted tasks that the engine has not asked for yet.
 	early map[int]*record.End
 
-	// lingering holds the attempts that jobs still make at tasks which they no longer have.
-	lingering map[int]lingerer
+	// stragglers holds the attempts that jobs still make at tasks which they no longer have.
+	stragglers map[int]straggler
 
 	delays []delayed
 
@@ -41,7 +41,7 @@ type ledger struct {
 func newLedger(lead *record.Lead) ledger {
 	return ledger{
 		pages: map[int]*[pageSize]task{}, stored: lead.Past.Reader(),
-		latest: map[int]*record.End{}, early: map[int]*record.End{}, lingering: map[int]lingerer{},
+		latest: map[int]*record.End{}, early: map[int]*record.End{}, stragglers: map[int]straggler{},
 		byKey: map[string]*class{}, batches: map[record.BatchID]*batch{}, jobs: map[string]*job{},
 	}
 }

@@ -1,59 +1,66 @@
 package slurm
 
 import (
+	"slices"
 	"time"
-
-	"github.com/jobfan/jobfan/internal/record"
 )
 
-// A cancelled task can be given again while an attempt at it still runs: its
-// worker started it a moment before the orders came, or it was still ending
-// when its job was adopted. This file keeps the new attempt from running beside it.
+// A packed job that has nothing to do may linger: its worker waits for the next
+// batch. That spares the cluster a new job, and the run a wait in the queue and
+// a new load of its warm workers. This file has the coordinator's side of it.
 
-// lingerLook is how often a task that waits for such an attempt is looked at.
-const lingerLook = time.Second
+const (
+	// heldLinger is the default while tasks wait for others, and so are sure to come.
+	heldLinger = 10 * time.Second
+	// lingerIdle stands for batchIdle under Config.Linger. A batch that is cut too soon then costs a file, and no job.
+	lingerIdle = 10 * time.Millisecond
+	// promptArrays is how many live arrays a lingering class may have before further ones are spaced out.
+	promptArrays = 3
+	// dismissTime lets a dismissed worker that has had no task end by itself.
+	dismissTime = time.Second
+)
 
-// A lingerer is an attempt in a job that no longer has the task.
+// lingerer is the part of a dispatcher that knows whether workers wait for more.
 type lingerer struct {
-	job     *job
-	attempt int
+	// promised says that a batch has told its workers to linger.
+	promised bool
+	// inputOver says that no more tasks will be given, but for retries.
+	inputOver bool
 }
 
-// noteLingering takes in an entry of a live job.
-func (d *dispatcher) noteLingering(j *job, e record.Entry) {
+// lingers reports whether the user has asked for idle jobs to be kept.
+func (d *dispatcher) lingers() bool { return d.cfg.Linger > 0 && d.cfg.Pack > 0 }
+
+// lingerFor returns how long workers wait for the batch that follows one which is cut now.
+func (d *dispatcher) lingerFor(cl *class) time.Duration {
 	switch {
-	case e.Start != nil && !d.runs(j, *e.Start):
-		d.lingering[e.Start.Task] = lingerer{j, e.Start.Attempt}
-	case e.End != nil && d.lingering[e.End.Task].job == j:
-		delete(d.lingering, e.End.Task)
+	case !cl.shape.Packed, d.cfg.Linger < 0, d.inputOver && len(cl.queue) == 0:
+		return 0
+	case d.cfg.Linger == 0 && d.lead.Holding.Load():
+		return heldLinger
 	}
+	return d.cfg.Linger
 }
 
-// leaveIfSkipped takes a task out of a part whose worker was told to skip it.
-func (d *dispatcher) leaveIfSkipped(id int) {
-	own := d.task(id)
-	if own.part == nil || !d.orders.Skips(own.part.batch.id, id) {
-		return
-	}
-	if last := d.latest[id]; last != nil && last.Next == nil {
-		d.lingering[id] = lingerer{own.part.job, last.Try.Attempt}
-	}
-	own.moveTo(nil)
-	delete(d.latest, id)
+// mayLinger reports whether a job may be waiting for a batch that is still to come.
+func (d *dispatcher) mayLinger(j *job) bool {
+	return d.promised && j.packed() && j.entered() && !j.array.class.adopted && !j.array.class.stale
 }
 
-// withoutLingering returns the attempts that may start now, and delays the others.
-func (d *dispatcher) withoutLingering(attempts spans) (free spans) {
-	if len(d.lingering) == 0 {
-		return attempts
+// gatheredForLingerers is gathered under Config.Linger. While the workers have
+// parts left to claim there is no hurry, and a flow of tasks makes few batches.
+func gatheredForLingerers(cl *class) bool {
+	if len(cl.batches) > 0 {
+		return time.Since(cl.oldest) >= feedGap || cl.newest.IsZero()
 	}
-	for id, try := range attempts.all() {
-		if old, found := d.lingering[id]; found && !old.job.settled {
-			try.Attempt = max(try.Attempt, old.attempt+1)
-			d.delays = append(d.delays, delayed{id, try, time.Now().Add(lingerLook)})
-		} else {
-			free.add(id, try)
-		}
+	return time.Since(cl.newest) >= lingerIdle || time.Since(cl.oldest) >= 10*lingerIdle
+}
+
+// dismissLingerers tells idle workers to leave, once the last task lies in a batch.
+func (d *dispatcher) dismissLingerers() {
+	dismissed := d.promised && d.inputOver && !slices.ContainsFunc(d.classes, func(cl *class) bool { return len(cl.queue) > 0 })
+	if dismissed != d.orders.Dismissed && len(d.jobs) > 0 {
+		d.orders.Dismissed, d.ordersChanged, d.eager = dismissed, true, time.Now()
+		d.giveOrders(d.ending(), d.drain.Load())
 	}
-	return free
 }

@@ -114,13 +114,25 @@ func (d *dispatcher) packedJobsDue(cl *class) int {
 	if d.lead.Holding.Load() && slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class == cl && time.Since(a.At.Time()) < d.arrayGap() }) {
 		return 0
 	}
+	if d.lingers() && !d.inputOver && time.Since(d.lastSent) < batchGap && d.arraysOf(cl) >= promptArrays {
+		return 0
+	}
 	return min(d.packedJobsWanted(cl))
+}
+
+func (d *dispatcher) arraysOf(cl *class) (count int) {
+	for _, a := range d.arrays {
+		if a.class == cl {
+			count++
+		}
+	}
+	return count
 }
 
 // noteCrowding tells the workers whether idle ones are in the way of jobs of another kind.
 func (d *dispatcher) noteCrowding() {
-	crowded := d.lead.Briefs() && slices.ContainsFunc(d.classes, func(cl *class) bool {
-		if !cl.shape.Packed || cl.adopted || cl.stale || !slices.ContainsFunc(d.arrays, func(a *array) bool { return a.class != cl }) {
+	crowded := d.promised && slices.ContainsFunc(d.classes, func(cl *class) bool {
+		if !cl.shape.Packed || cl.adopted || cl.stale || d.arraysOf(cl) == len(d.arrays) {
 			return false
 		}
 		wanted, allowed := d.packedJobsWanted(cl)
@@ -137,7 +149,7 @@ func (d *dispatcher) noteCrowding() {
 func (d *dispatcher) packedJobsWanted(cl *class) (wanted, allowed int) {
 	_, tasks := cl.unclaimed()
 	wanted, allowed = cl.shape.Count(tasks), d.cfg.Pack-d.outsider.packed
-	workersWait := d.lead.Briefs()
+	workersWait := d.promised
 	for j := range d.liveJobs() {
 		if j.packed() {
 			allowed--

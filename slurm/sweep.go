@@ -62,6 +62,10 @@ func (d *dispatcher) sweep() {
 		case leaving[j] && all:
 			j.cancelAt = time.Now().Add(leaveTime)
 		case leaving[j]:
+		case !all && !drain && d.mayLinger(j) && !j.began && len(j.parts) == 0 && !wanted(j):
+			if d.inputOver { // it may also be in its set-up, which is not waited for
+				j.cancelAt = time.Now().Add(dismissTime)
+			}
 		case all || !wanted(j):
 			j.cancelAt = time.Now()
 		case drain || j.array.class.stale:

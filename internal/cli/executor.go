@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/serve/pipe"
 	"github.com/jobfan/jobfan/internal/text/options"
@@ -24,10 +26,13 @@ type executorFlags struct {
 	program  string
 }
 
+// clientLinger keeps a client's packed jobs from one map to the next.
+const clientLinger = 10 * time.Second
+
 var executorGroups = []options.Group{
 	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay", Standing: true},
 	{Title: "Failures", Names: "timeout load-timeout grace retries retry-delay fail-fast max-failures", Standing: true},
-	{Title: "Slurm", Names: "pack use-allocation max-requeues max-queued max-poll", Standing: true},
+	{Title: "Slurm", Names: "pack linger use-allocation max-requeues max-queued max-poll", Standing: true},
 }
 
 func executorCommand(con *console.Console) *command {
@@ -56,6 +61,9 @@ func (f *executorFlags) serve(ctx context.Context, operands []string) error {
 	}
 	if err := errors.Join(f.naming.check(&f.runFlags), f.cfg.Validate()); err != nil {
 		return err
+	}
+	if settled, err := engine.StrategyOf(f.cfg).Check(f.cfg); err == nil && settled.Pack > 0 && f.cfg.Linger == 0 {
+		f.cfg.Linger = clientLinger
 	}
 	// With a name, the program can be started again, and then adopts its jobs.
 	leaves := f.naming.name != "" && f.onCluster()

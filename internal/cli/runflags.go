@@ -36,7 +36,7 @@ var runGroups = []options.Group{
 	{Title: "Failures", Names: "timeout load-timeout grace retries retry-delay fail-fast max-failures", Standing: true},
 	{Title: "Output", Names: "keep-order tag stream quiet json no-record", Standing: true},
 	{Title: "Checkpoints", Names: "checkpoint-signal checkpoint-lead checkpoint-dir", Standing: true, NoVariables: true},
-	{Title: "Slurm", Names: "pack use-allocation max-requeues max-queued max-poll", Standing: true},
+	{Title: "Slurm", Names: "pack linger use-allocation max-requeues max-queued max-poll", Standing: true},
 	{Title: "The coordinator", Names: coordinatorNames, Standing: true},
 	{Title: "Background", Names: "detach"},
 	commonGroup,

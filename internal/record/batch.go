@@ -49,8 +49,10 @@ type Batch struct {
 	Parts [][]Span `json:"parts"`
 	// Briefings are by the tasks' numbers.
 	Briefings map[int]*Briefing `json:"briefings,omitempty"`
-	// More says that another batch is likely to follow, as these tasks end.
-	More bool `json:"more,omitempty"`
+	// Linger is how long a worker with nothing to do waits for the next batch.
+	Linger Micros `json:"linger,omitempty"`
+	// Workers is the most that may be waiting so. The more they are, the less often each looks.
+	Workers int `json:"workers,omitempty"`
 }
 
 // Worker is how the jobs of a series run their tasks.
@@ -123,7 +125,7 @@ func (l *Lead) WriteBatch(b Batch) error {
 			}
 		}
 	}
-	b.Parts, b.Briefings, b.More = parts, l.briefingsOf(parts), l.Holding.Load()
+	b.Parts, b.Briefings = parts, l.briefingsOf(parts)
 	return l.replace(l.batchPath(b.ID), appendLine(nil, &b))
 }
 
@@ -149,6 +151,9 @@ func (r *Run) Batch(id BatchID) (b Batch, err error) {
 	err = readJSON(r.batchPath(id), &b)
 	return b, err
 }
+
+// UncacheBatches makes this host forget that it has found a batch missing.
+func (r *Run) UncacheBatches() { relearnSize(r.path(batchesDir)) }
 
 // HandedOut returns the tasks in the batches that the run's live jobs can reach.
 func (h *History) HandedOut() TaskSet {

@@ -18,6 +18,8 @@ type Orders struct {
 	Pauses int `json:"pauses,omitempty"`
 	// Crowded says that tasks wait for a job of another kind, for which idle workers must make room.
 	Crowded bool `json:"crowded,omitempty"`
+	// Dismissed says that no more batches are expected, so that idle workers need not wait for one.
+	Dismissed bool `json:"dismissed,omitempty"`
 	// Stop ends all tasks.
 	Stop bool `json:"stop,omitempty"`
 	// Skip lists, by batch, the tasks to stop or not to start. One that is retried lies in a later batch.

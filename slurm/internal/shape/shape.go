@@ -36,6 +36,9 @@ func Settle(cfg executor.Config) (executor.Config, error) {
 	case len(cfg.Resources) == 0:
 		return cfg, usage.Errorf(`the slurm strategy needs to know what one task takes, for example --job-resources '{"mem": "1G"}'`)
 	}
+	if cfg.Linger > 0 && cfg.Pack == 0 {
+		return cfg, usage.Errorf("--linger keeps a packed job for more tasks, and here each task has a job of its own: add --pack N, or leave --linger out")
+	}
 	if limit := resource.Set(cfg.Resources).Time(); limit > 0 && cfg.CheckpointLead >= limit {
 		return cfg, usage.Errorf("--checkpoint-lead %v leaves no time to work in a job of %v: lower it, or raise time", cfg.CheckpointLead, limit)
 	}

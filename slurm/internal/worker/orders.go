@@ -44,15 +44,17 @@ func (w *worker) learnDeadline() {
 	if end, ok := slurmcmd.EndTime(w.ctx); ok {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.timeLeft = clock.AfterFunc(time.Until(end), func() {})
+		w.timeLeft, w.timeInAll = clock.AfterFunc(time.Until(end), func() {}), end.Sub(w.began)
 	}
 }
 
 // readOrders reads the orders, unless it has just done so, and has the runner obey them.
-func (w *worker) readOrders() {
+func (w *worker) readOrders() { w.readOrdersOlderThan(OrdersLife) }
+
+func (w *worker) readOrdersOlderThan(age time.Duration) {
 	w.reading.Lock()
 	defer w.reading.Unlock()
-	if time.Since(w.ordersRead) < OrdersLife {
+	if time.Since(w.ordersRead) < age {
 		return
 	}
 	w.ordersRead = time.Now()

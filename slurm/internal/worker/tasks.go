@@ -10,16 +10,6 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
-// batchLookGap is how often a worker looks for a new batch on the shared file system, which all workers ask.
-const batchLookGap = 2 * time.Second
-
-// An idle worker stays for mostIdle where a batch is promised, and looks more often.
-// Leaving would cost the cluster a new job, and the run a wait in the queue.
-const (
-	mostIdle    = 10 * time.Second
-	idleLookGap = 250 * time.Millisecond
-)
-
 // runClaims takes part after part, and batch after batch, while there are any.
 func (w *worker) runClaims() error {
 	for next := 0; ; next++ {
@@ -28,9 +18,10 @@ func (w *worker) runClaims() error {
 			return nil
 		}
 		for next >= len(w.batch.Parts) {
+			orders := w.orders.Load()
 			b, err := w.run.Batch(w.batch.ID.Next())
 			if errors.Is(err, fs.ErrNotExist) {
-				if !w.awaitNextLook() {
+				if !w.awaitNextLook(orders) {
 					return nil
 				}
 				continue // a batch may have come meanwhile
@@ -62,26 +53,6 @@ func (w *worker) lastTaken(part int) int {
 		part += step
 	}
 	return part + sort.Search(step-1, func(i int) bool { return free(part + 1 + i) })
-}
-
-// awaitNextLook waits until it is worth looking for a new batch again. It
-// reports false if the worker should leave instead.
-func (w *worker) awaitNextLook() bool {
-	w.mu.Lock()
-	idle, since := len(w.taken) == 0, w.lastBusy
-	w.mu.Unlock()
-	gap, orders := batchLookGap, w.orders.Load()
-	if idle && (!w.batch.More || time.Since(since) > mostIdle || orders.Paused || orders.Crowded) {
-		return false
-	} else if idle {
-		gap = idleLookGap
-	}
-	select {
-	case <-w.taskEnded:
-	case <-time.After(gap):
-	case <-w.ctx.Done():
-	}
-	return w.takesMore()
 }
 
 // runPart starts the part's tasks as slots come free. It reports whether the worker takes more.

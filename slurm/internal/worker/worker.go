@@ -62,14 +62,17 @@ type worker struct {
 	pastPauses int // in a job of several nodes
 	// noticed says that tasks have had the option signal. One that started now would miss it.
 	noticed atomic.Bool
+	// coordinatorSeen is when the goroutine that takes parts last looked for the coordinator.
+	began, coordinatorSeen time.Time
 
 	mu sync.Mutex
 	// taken holds the batch of each task that has been taken up, and has not ended.
-	taken    map[int]record.BatchID
-	lastBusy time.Time // when the last of them ended, or the worker began
-	failures int
-	longest  time.Duration // of the attempts so far
-	timeLeft *clock.Timer  // runs out with the job's time, once that is known
+	taken     map[int]record.BatchID
+	lastBusy  time.Time // when the last of them ended, or the worker began
+	failures  int
+	longest   time.Duration // of the attempts so far
+	timeLeft  *clock.Timer  // runs out with the job's time, once that is known
+	timeInAll time.Duration // what the worker had of it
 }
 
 // work is the main function of a worker process. Its arguments are those of
@@ -89,7 +92,7 @@ func work(args []string) error {
 		return err
 	}
 	w := &worker{run: run, taken: map[int]record.BatchID{}, taskEnded: make(chan struct{}, 1)}
-	w.ctx, w.stop, w.lastBusy = ctx, stop, time.Now()
+	w.ctx, w.stop, w.began, w.lastBusy = ctx, stop, time.Now(), time.Now()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
