@@ -7,7 +7,7 @@ import types
 from collections.abc import Iterable
 
 from ._identity import surroundings
-from ._pickling import send
+from ._sending import send
 
 _MOST_DEPTH = 12
 _MOST_PARTS = 10_000

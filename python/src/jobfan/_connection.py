@@ -60,11 +60,14 @@ class Connection:
         self.outcomes: queue.SimpleQueue[list[Reply] | None] = queue.SimpleQueue()
         """Ends with None, once jobfan has exited."""
         self._unsent: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self.send = self._unsent.put
+        """Queues a line. It runs no Python, so a KeyboardInterrupt cannot come half-way."""
         self._backlog = 0
         self._caught_up = threading.Event()
         self._questions = itertools.count(1)
         self._askers: dict[int, queue.SimpleQueue[Reply]] = {}
         self._silent = False
+        self.in_fork = False
         self._said: collections.deque[str] = collections.deque(maxlen=40)
         self._greeted = threading.Event()
         self._relaying = _start(self._relay)
@@ -75,12 +78,9 @@ class Connection:
         _start(self._write)
         _start(self._read)
 
-    def send(self, line: str) -> None:
-        self._unsent.put(line)
-        self._backlog += len(line)
-
-    def keep_pace(self) -> None:
-        """Waits while much is unsent."""
+    def keep_pace(self, sent: int) -> None:
+        """Counts so many more bytes, and waits while much is unsent."""
+        self._backlog += sent
         while self._backlog > _MOST_UNSENT and not self._unsent.empty() and not self._silent:
             self._caught_up.wait(0.1)
             self._caught_up.clear()
@@ -135,7 +135,7 @@ class Connection:
         self._stderr.close()
 
     def _write(self) -> None:
-        with contextlib.suppress(BrokenPipeError), open(self._stdin.fileno(), "w", closefd=False) as pipe:
+        with contextlib.suppress(OSError), open(self._stdin.fileno(), "w", closefd=False) as pipe:
             while True:
                 self._backlog = 0
                 lines = [self._unsent.get() for _ in range(max(1, self._unsent.qsize()))]
@@ -147,26 +147,33 @@ class Connection:
         self._stdin.close()
 
     def _read(self) -> None:
+        try:
+            self._read_replies()
+        finally:  # whatever has ended it, nobody may wait for more
+            self._silent = True
+            for asker in list(self._askers.values()):
+                asker.put({})
+            self._unsent.put(None)
+            self._stdout.close()
+            self._relaying.join(5)  # a daemon that a task has left may hold the pipe
+            self.outcomes.put(None)
+
+    def _read_replies(self) -> None:
         unfinished = bytearray()
-        while data := self._stdout.read(1 << 20):
+        while data := self._stdout.read(1 << 16):
             whole, newline, rest = data.rpartition(b"\n")
             if newline:
                 replies: list[Reply] = json.loads(b"[" + unfinished + whole.replace(b"\n", b",") + b"]")
                 unfinished.clear()
-                self.outcomes.put([reply for reply in replies if "call" in reply])
-                for reply in replies:
+                outcomes = [reply for reply in replies if "call" in reply]
+                self.outcomes.put(outcomes)
+                for reply in replies if len(outcomes) < len(replies) else ():
                     if "answer" in reply and (asker := self._askers.get(reply["answer"])):
                         asker.put(reply)
             unfinished += rest
-        self._silent = True
-        for asker in list(self._askers.values()):
-            asker.put({})
-        self._unsent.put(None)
-        self._stdout.close()
-        self._relaying.join(5)  # a daemon that a task has left may hold the pipe
-        self.outcomes.put(None)
 
     def _let_go(self) -> None:
+        self.in_fork = self._silent = True
         with open(os.devnull, "r+b") as nothing:
             for pipe in self._pipes:
                 if not pipe.closed:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 FILE = "context"
+"""It maps a name to each context that this start of the caller has had, the latest last."""
 
 
 class Context(NamedTuple):

@@ -84,12 +84,12 @@ class Future(concurrent.futures.Future[T]):
 
     def _settle(self, call: int, outcome: Reply, value: object, error: BaseException | None) -> None:
         self._outcome = outcome
-        outcome.pop("result", None)
-        if isinstance(error, concurrent.futures.CancelledError) and outcome.get("state") != "failed":
-            super().cancel()
-        if not self.set_running_or_notify_cancel():
-            return
-        if error is None:
+        try:
+            if isinstance(error, concurrent.futures.CancelledError) and outcome.get("state") != "failed":
+                super().cancel()
+        finally:  # a callback's SystemExit must not keep wait() from hearing of it
+            wanted = self.set_running_or_notify_cancel()
+        if wanted and error is None:
             self.set_result(cast(T, value))
-        else:
+        elif wanted:
             self.set_exception(error)

@@ -5,14 +5,16 @@ So values go through a pickler of their own, whose output is hashed and never re
 """
 
 import dis
+import enum
 import functools
 import hashlib
 import pickle
 import sys
 import types
 from collections.abc import Callable
+from typing import TypeVar
 
-from ._pickling import PLAIN, CloudPickler, Reduction, name_of, travels_whole
+from ._pickling import DEFINITIONS, PLAIN, Cached, CloudPickler, Reduction, name_of, travels_whole
 from ._store import PROTOCOL, random_name
 
 # These come and go in a class without changing what it does.
@@ -85,17 +87,22 @@ class _Fingerprinter(CloudPickler):
             return NotImplemented
         if isinstance(obj, types.CodeType):
             return _stands_for, _meaning_of(obj)
-        if not isinstance(obj, (type, types.FunctionType)):
+        if isinstance(obj, TypeVar):  # which cloudpickle may give a random name
+            return _stands_for, (obj.__name__,)
+        if not isinstance(obj, DEFINITIONS):
             return NotImplemented
         if self._known and (name := self._known(obj)):
             return _stands_for, (name,)
         reduction = super().reducer_override(obj)
-        if isinstance(obj, types.FunctionType):
-            return _stands_for, (obj.__module__, obj.__qualname__, obj.__code__), _state_of(obj, travels_whole(reduction))
-        if not travels_whole(reduction):
+        function = obj.__wrapped__ if isinstance(obj, Cached) else obj
+        if isinstance(function, types.FunctionType):
+            known_by = function is obj, function.__module__, function.__qualname__, function.__code__
+            return _stands_for, known_by, _state_of(function, travels_whole(reduction))
+        if not travels_whole(reduction) or not isinstance(obj, type):
             return reduction
         members = {name: member for name, member in vars(obj).items() if name not in _INCIDENTAL}
-        return _stands_for, (name_of(obj), obj.__bases__), members
+        values = [member.value for member in obj] if isinstance(obj, enum.EnumMeta) else None  # a member may go by its name
+        return _stands_for, (name_of(obj), type(obj), obj.__bases__), (members, values)
 
 
 def _meaning_of(code: types.CodeType) -> tuple[object, ...]:
@@ -123,4 +130,4 @@ def _is_constant(value: object) -> bool:
 
 
 def _is_sibling(value: object, function: types.FunctionType) -> bool:
-    return isinstance(value, types.FunctionType) and value.__module__ == function.__module__
+    return isinstance(value, (types.FunctionType, Cached)) and value.__module__ == function.__module__

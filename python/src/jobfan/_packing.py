@@ -4,7 +4,6 @@ import functools
 import operator
 import pickle
 import reprlib
-import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -12,7 +11,8 @@ from typing import NamedTuple
 from . import _shared
 from ._blame import blame
 from ._identity import digest, fingerprint, global_names
-from ._pickling import PLAIN, Reduction, Sender, send, travels_whole
+from ._pickling import DEFINITIONS, PLAIN, Cached, CloudPickler, Reduction, is_imported, travels_whole
+from ._sending import Sender, send
 from ._store import INLINE_LIMIT, PROTOCOL, Store, Writable, inline
 
 _LABEL_LENGTH = 100
@@ -24,6 +24,8 @@ class Packed(NamedTuple):
 
     text: str
     key: str
+    single_use: bool = False
+    """Whether it is a function in a file that only one call needs."""
 
 
 def name_of(function: object) -> str:
@@ -55,8 +57,8 @@ class Packer:
         try:
             if not (_is_top_level(function) or (many and isinstance(function, types.FunctionType))):
                 return Batch(self, many).pack_callable(function)
-            uses = _constants_of(function)
             before, packed = self._constant.get(function, ([], None))
+            uses = before if packed and not before else _constants_of(function)  # one that is imported uses nothing
             if packed is None or uses is None or len(uses) != len(before) or not all(map(operator.is_, uses, before)):
                 key = self.share(function)
                 packed = Packed("=" + key, key)
@@ -86,13 +88,13 @@ class Batch:
         except Exception as error:
             named = [(f"argument {i}", arg) for i, arg in enumerate(args, 1)]
             raise blame(named + [(f"the argument {name}", arg) for name, arg in kwargs.items()], error)  # noqa: B904 - as above
-        shown = [*map(_brief.repr, args[:10]), *(f"{name}={_brief.repr(arg)}" for name, arg in kwargs.items())]
-        return packed, ", ".join(shown)[:_LABEL_LENGTH]
+        return packed, _label(args, kwargs)
 
     def pack_callable(self, function: object) -> Packed:
         """Packs a callable with a state, which each call gets afresh."""
         packed = self._pack(function, _REPEATED_LIMIT if self._many else INLINE_LIMIT)
-        return Packed(packed.text, packed.key + _code_behind(function)) if self._packer.named else packed
+        key = packed.key + _code_behind(function) if self._packer.named else ""
+        return Packed(packed.text, key, single_use=not self._many and packed.text[0] == "@")
 
     def key_of(self, definition: object) -> str | None:
         """Shares a class or a function that cannot be imported, and returns its key."""
@@ -116,11 +118,11 @@ class _SharingSender(Sender):
         self._batch = batch
 
     def reducer_override(self, obj: object) -> Reduction:
-        key = self._batch.key_of(obj) if isinstance(obj, (type, types.FunctionType)) else None
+        key = self._batch.key_of(obj) if isinstance(obj, DEFINITIONS) else None
         return (_shared.load, (key,)) if key else super().reducer_override(obj)
 
 
-_probe = Sender(types.SimpleNamespace(write=len), PROTOCOL)
+_probe = CloudPickler(types.SimpleNamespace(write=len), PROTOCOL)
 
 
 def _code_behind(function: object) -> str:
@@ -132,6 +134,8 @@ def _code_behind(function: object) -> str:
 
 
 def _is_top_level(function: object) -> bool:
+    if isinstance(function, Cached):
+        function = function.__wrapped__
     if isinstance(function, types.FunctionType):
         return "<" not in function.__qualname__
     return isinstance(function, types.BuiltinFunctionType) and isinstance(function.__self__, types.ModuleType)
@@ -145,25 +149,28 @@ def _constants_of(function: object) -> list[object] | None:
     uses: list[object] = []
     functions = [function]
     for used in functions:  # which grows
-        if not isinstance(used, types.FunctionType) or _is_imported(used):
+        if is_imported(used):
             continue
-        if used.__closure__ or used.__kwdefaults__ or vars(used):
+        if isinstance(used, Cached):
+            used = used.__wrapped__
+        if not isinstance(used, types.FunctionType) or used.__closure__ or used.__kwdefaults__ or vars(used):
             return None
         values = (*map(used.__globals__.get, global_names(used.__code__)), *(used.__defaults__ or ()))
         uses += used.__code__, *values
         for value in values:
-            if isinstance(value, types.FunctionType):
+            if isinstance(value, (*DEFINITIONS, types.BuiltinFunctionType)):
                 functions += [value] * (value not in functions)
-            elif not (type(value) in PLAIN or isinstance(value, types.ModuleType) or _is_imported(value)):
+            elif not (type(value) in PLAIN or isinstance(value, types.ModuleType)):
                 return None
     return uses
 
 
-def _is_imported(value: object) -> bool:
-    """Tells whether a worker finds a value by its name, in a module that it imports."""
-    if not isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)) or value.__module__ == "__main__":
-        return False
-    return getattr(sys.modules.get(value.__module__), value.__qualname__, None) is value
+def _label(args: tuple[object, ...], kwargs: Mapping[str, object]) -> str:
+    try:
+        shown = [*map(_brief.repr, args[:10]), *(f"{name}={_brief.repr(arg)}" for name, arg in kwargs.items())]
+    except Exception:  # as for an integer of thousands of digits, which is no reason to fail the call
+        return "..."
+    return ", ".join(shown)[:_LABEL_LENGTH]
 
 
 class _Brief(reprlib.Repr):

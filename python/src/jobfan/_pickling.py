@@ -6,6 +6,7 @@ refers to it by that name, so even a stored one is an instance of the caller's o
 
 import functools
 import marshal
+import sys
 import threading
 import types
 from collections import Counter
@@ -14,9 +15,13 @@ from typing import Any
 
 import cloudpickle
 
+from . import _shared
 from ._store import PROTOCOL, Writable
 
 PLAIN = frozenset({int, float, str, bytes, bool, complex, type(None)})
+
+Cached = functools._lru_cache_wrapper
+DEFINITIONS = type, types.FunctionType, Cached
 
 # What a pickler's reducer_override gives: NotImplemented, or a callable, its arguments and up to four more items.
 Reduction = Any
@@ -25,10 +30,23 @@ _classes: dict[str, type] = {}
 _names: dict[int, str] = {}  # by the id of a class
 _namesakes: Counter[str] = Counter()
 _naming = threading.Lock()
-_received: set[int] = set()
+_received: dict[int, str] = {}  # in a worker, the fingerprint of each class that it was sent, by the id of the class
 
-initialized: dict[str, dict[str, object]] = {}
+scopes: list[dict[str, object]] | None = None
+"""While a worker loads its initializer, the globals of the functions that come with it."""
+initialized: dict[object, dict[str, object]] = {}
 """In a worker, the globals that the initializer has left, by the name of their module."""
+
+
+def is_imported(value: object) -> bool:
+    """Tells whether a worker finds a class or a function by its name, in a module that it imports."""
+    module = getattr(value, "__module__", "__main__")
+    if module == "__main__" or any(f"{module}.".startswith(f"{name}.") for name in cloudpickle.list_registry_pickle_by_value()):
+        return False
+    found: object = sys.modules.get(module)
+    for name in getattr(value, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is value
 
 
 def travels_whole(reduction: Reduction) -> bool:
@@ -50,37 +68,43 @@ def class_named(name: str) -> type:
     return _classes[name]
 
 
-def _receive_class(name: str, make: Callable[..., type], args: tuple[object, ...]) -> type:
+def receive_class(name: str, make: Callable[..., type], args: tuple[object, ...]) -> type:
     if name not in _classes:
         _classes[name] = cls = make(*args)
         _names[id(cls)] = name
-        _received.add(id(cls))
+        _received[id(cls)] = ""
     return _classes[name]
 
 
-def _receive_function(fill: Callable[[object, object], None], function: types.FunctionType, state: object) -> None:
+def fill_class(fill: Callable[[object, object], None], version: str, cls: type, state: object) -> None:
+    """Leaves a class as the initializer and earlier calls have left it, unless the caller has changed it."""
+    before, _received[id(cls)] = _received.get(id(cls)), version
+    if before != version:
+        fill(cls, state)
+        if before:  # what was loaded with the other version must bring that back
+            _shared.load.cache_clear()
+
+
+def fill_function(fill: Callable[[object, object], None], function: types.FunctionType, state: object) -> None:
     fill(function, state)
-    function.__globals__.update(initialized.get(function.__module__, ()))
+    scope = function.__globals__
+    scope.update(initialized.get(scope.get("__name__"), ()))
+    if scopes is not None:
+        scopes.append(scope)
+
+
+def _cache(function: Callable[..., object], maxsize: int | None, typed: bool) -> object:
+    return functools.lru_cache(maxsize, typed)(function)
 
 
 class CloudPickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle has no annotations
     def reducer_override(self, obj: object) -> Reduction:
         if isinstance(obj, types.CodeType):  # cloudpickle may drop its file, which a traceback needs
             return marshal.loads, (marshal.dumps(obj),)
+        if isinstance(obj, Cached) and not is_imported(obj):  # it would go by its name
+            settings = obj.cache_parameters()
+            return _cache, (obj.__wrapped__, settings["maxsize"], settings["typed"]), None, None, None, None
         return super().reducer_override(obj)
-
-
-class Sender(CloudPickler):
-    """Pickles for a worker."""
-
-    def reducer_override(self, obj: object) -> Reduction:
-        reduction = super().reducer_override(obj)
-        if not travels_whole(reduction):
-            return reduction
-        make, args, state, _, _, fill = reduction
-        if isinstance(obj, type):
-            return _receive_class, (name_of(obj), make, args), state, None, None, fill
-        return make, args, state, None, None, functools.partial(_receive_function, fill)
 
 
 class _Returner(CloudPickler):
@@ -88,10 +112,6 @@ class _Returner(CloudPickler):
         if id(obj) in _received:
             return class_named, (_names[id(obj)],)
         return super().reducer_override(obj)
-
-
-def send(value: object, file: Writable) -> None:
-    Sender(file, PROTOCOL).dump(value)
 
 
 def give_back(value: object, file: Writable) -> None:

@@ -3,7 +3,6 @@
 import atexit
 import concurrent.futures
 import contextlib
-import json
 import os
 import pickle
 import queue
@@ -14,14 +13,16 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from json.encoder import encode_basestring_ascii as quoted
 from typing import Protocol, cast
 
-from . import _context, _logs, _pickling
+from . import _context, _logs
 from ._connection import Connection, Reply
 from ._errors import RemoteTraceback, TaskError
 from ._identity import digest
 from ._packing import Packed, Packer
 from ._progress import Bar
+from ._sending import send
 from ._store import Store, random_name
 
 Resources = Mapping[str, object] | str
@@ -63,17 +64,17 @@ class Session:
         self.packer = Packer(self._store, settings.named)
         self._logs = _logs.Collector(connection.values)
         self._bar = Bar() if settings.progress else None
-        self._pid = os.getpid()
 
         self._defining = threading.Lock()
         self._context: _context.Context | None = None
         self._context_name = ""
+        self._contexts: dict[str, _context.Context] = {}  # as workers get them
         self._worker: list[str] = []
         self._definitions: dict[tuple[str, str, str, str], Definition] = {}
 
         self._calling = threading.Lock()
         self._receivers: list[Receiver | None] = [None]  # by the number of the call
-        self._files: dict[int, str] = {}  # of arguments that can go when their call has ended
+        self._files: dict[int, tuple[str, ...]] = {}  # that can go when their call has ended
         self._done = self._failed = 0
         self._closed = self._end_sent = self._exited = False
 
@@ -99,15 +100,21 @@ class Session:
     def check_open(self) -> None:
         if self._closed:
             raise RuntimeError("cannot schedule new futures after shutdown")
-        if self._pid != os.getpid():
+        if self.connection.in_fork:
             raise RuntimeError("an executor cannot be used in a fork of the process that made it: make another there")
+        if self._exited and self.connection.status() not in _CANCELLED_STATUSES:
+            raise self._why_exited()
 
     def define(self, name: str, resources: Resources | None) -> Definition:
         context, directory = _context.current(), os.getcwd()
         with self._defining:
             if context != self._context:
-                self._store.save(context.frozen(self.connection.snapshots), _pickling.send, limit=0, name=_context.FILE)
-                self._context, self._context_name = context, random_name()[:8]
+                frozen = context.frozen(self.connection.snapshots)
+                known_as = next((known for known, other in self._contexts.items() if other == frozen), random_name()[:8])
+                self._contexts.pop(known_as, None)
+                self._contexts[known_as] = frozen
+                self._store.save(self._contexts, send, limit=0, name=_context.FILE)
+                self._context, self._context_name = context, known_as
             key = name, repr(resources), directory, self._context_name
             if key not in self._definitions:
                 number = len(self._definitions) + 1
@@ -127,30 +134,34 @@ class Session:
         self, receiver: Receiver, note: Callable[[int], None], where: Definition, function: Packed, arguments: Packed, label: str
     ) -> None:
         """note is told the call's number before it can have an outcome."""
-        rest = f',"function":{where.number},"data":"{function.text} {arguments.text}","label":{json.dumps(label)}'
+        rest = f',"function":{where.number},"data":"{function.text} {arguments.text}","label":{quoted(label)}'
         if arguments.key:
             rest += f',"key":"{digest(where.directory + f" {function.key} {arguments.key}".encode())}"'
         with self._calling:
             self.check_open()
             number, exited = len(self._receivers), self._exited
+            line = f'{{"call":{number}{rest}}}\n'
+            if not arguments.key and (arguments.text[0] == "@" or function.single_use):
+                self._files[number] = (arguments.text, function.text) if function.single_use else (arguments.text,)
             note(number)
-            self._receivers.append(None if exited else receiver)
-            if not exited:
-                if not arguments.key and arguments.text[0] == "@":
-                    self._files[number] = arguments.text
-                self.connection.send(f'{{"call":{number}{rest}}}\n')
+            if exited:
+                self._receivers.append(None)
+            else:
+                # With no call between these two, no KeyboardInterrupt can leave a number that jobfan never gets.
+                self._receivers += (receiver,)
+                self.connection.send(line)
         if exited:
             receiver._settle(number, {}, None, self._why_exited())
-        self.connection.keep_pace()
+        self.connection.keep_pace(len(line))
 
     def cancel(self, call: int, kill: bool) -> bool:
         """Tells whether the call was stopped."""
-        return self._pid == os.getpid() and "cancelled" in self.connection.ask({"kill" if kill else "cancel": [[call, call]]})
+        return "cancelled" in self.connection.ask({"kill" if kill else "cancel": [[call, call]]})
 
     def cancel_all(self, calls: Iterable[int], kill: bool = False) -> None:
         spans: list[list[int]] = []
         for call in calls:
-            if self._receivers[call] is None:
+            if call >= len(self._receivers) or self._receivers[call] is None:
                 continue
             if spans and spans[-1][1] == call - 1:
                 spans[-1][1] = call
@@ -172,7 +183,7 @@ class Session:
         self.connection.tell({"abort": True})
 
     def wait(self) -> None:
-        if threading.current_thread() is self._settler or self._pid != os.getpid():
+        if threading.current_thread() is self._settler or self.connection.in_fork:
             return
         try:
             self._ended.wait()
@@ -182,6 +193,20 @@ class Session:
             raise
 
     def _settle_all(self) -> None:
+        try:
+            self._follow()
+        except BaseException:  # jobfan would wait for an end that nobody sends
+            self.abort()
+            raise
+        finally:
+            try:
+                self._finish()
+            finally:
+                _live.discard(self)
+                self._ended.set()
+
+    def _follow(self) -> None:
+        """Settles calls until jobfan has exited."""
         pause, looked = 2.0 if self._settings.on_cluster else 0.2, time.monotonic()
         while True:
             try:
@@ -189,7 +214,7 @@ class Session:
             except queue.Empty:
                 outcomes = []
             if outcomes is None:
-                break
+                return
             for outcome in outcomes:
                 self._settle(outcome)
             del outcomes
@@ -201,11 +226,6 @@ class Session:
                     self._bar.show(self._done, self._failed, len(self._receivers) - 1)
             if self._closed and not self._end_sent:
                 self._send_end()
-        try:
-            self._finish()
-        finally:
-            _live.discard(self)
-            self._ended.set()
 
     def _send_end(self) -> None:
         with self._calling:
@@ -215,44 +235,57 @@ class Session:
                 self.connection.tell({"end": True})
 
     def _settle(self, outcome: Reply) -> None:
-        call, value, error = outcome["call"], None, None
+        call, value, error, remote = outcome["call"], None, None, ""
+        text, _, log = outcome.pop("result", "").partition(" ")
         try:
-            value, error = self._open(outcome)
+            if outcome["state"] == "succeeded":
+                value = self._load(text, outcome)
+            else:
+                error, remote = self._error_of(text, outcome)
         except BaseException as failure:
             error = failure
-        receiver, self._receivers[call] = self._receivers[call], None
+        if log or error is not None or "stdout" in outcome or "stderr" in outcome:
+            self._pass_on(outcome, log, remote)
         self._done += 1
         self._failed += outcome["state"] == "failed"
         if self._files:
-            self._store.discard(self._files.pop(call, ""))
-        try:
-            cast(Receiver, receiver)._settle(call, outcome, value, error)
-        except BaseException:  # such as a callback's SystemExit, which must not end this thread
-            traceback.print_exc()
+            for file in self._files.pop(call, ()):
+                self._store.discard(file)
+        self._deliver(call, outcome, value, error)
 
-    def _open(self, outcome: Reply) -> tuple[object, BaseException | None]:
-        """Passes on what a call has logged and printed, and returns its result or its error."""
-        text, _, log = outcome.get("result", "").partition(" ")
-        value, remote = self._load(text, outcome) if text else None, ""
-        error: BaseException | None = None
+    def _deliver(self, call: int, outcome: Reply, value: object, error: BaseException | None) -> None:
+        receiver, self._receivers[call] = self._receivers[call], None
+        try:
+            if receiver is not None:
+                receiver._settle(call, outcome, value, error)
+        except BaseException:  # such as a callback's SystemExit, which must not end this thread
+            _report_error()
+
+    def _error_of(self, text: str, outcome: Reply) -> tuple[BaseException, str]:
+        """Returns why a call has no result, and the worker's traceback if there is one."""
         if outcome["state"] == "cancelled":
-            error = concurrent.futures.CancelledError(outcome["error"])
-        elif outcome["state"] == "failed" and text:
-            (error, remote), value = cast("tuple[BaseException, str]", value), None
-            error.__cause__ = RemoteTraceback(remote)
-        elif outcome["state"] == "failed":
+            return concurrent.futures.CancelledError(outcome["error"]), ""
+        if not text:
             details = outcome.get("exit_code"), outcome.get("signal"), outcome.get("slurm_job")
-            error = TaskError(outcome["error"], outcome["cause"], outcome["task"], *details)
-        if log or "stdout" in outcome or "stderr" in outcome:
-            with _reporting_errors():
-                if log:
-                    self._logs.collect(log)
-                elif isinstance(error, TaskError):
-                    self._logs.collect_all()
-                if not self._settings.quiet:
-                    sys.stdout.write(outcome.get("stdout", ""))
-                    sys.stderr.write(_logs.without_records(outcome.get("stderr", "").removesuffix(remote)))
-        return value, error
+            return TaskError(outcome["error"], outcome["cause"], outcome["task"], *details), ""
+        error, remote = cast("tuple[BaseException, str]", self._load(text, outcome))
+        object.__setattr__(error, "__cause__", RemoteTraceback(remote))  # it may be a frozen dataclass
+        return error, remote
+
+    def _pass_on(self, outcome: Reply, log: str, remote: str) -> None:
+        """Passes on what a call has logged and printed."""
+        with _reporting_errors():
+            if log:
+                self._logs.collect(log)
+            elif outcome["state"] == "failed" and not remote:  # its worker could not name its log
+                self._logs.collect_all()
+        if self._settings.quiet:
+            return
+        stderr = _logs.without_records(outcome.get("stderr", "").removesuffix(remote))
+        for stream, text in (sys.stdout, outcome.get("stdout")), (sys.stderr, stderr):
+            if text:
+                with _reporting_errors():
+                    stream.write(text)
 
     def _load(self, text: str, outcome: Reply) -> object:
         try:
@@ -262,7 +295,7 @@ class Session:
             what = "result" if outcome["state"] == "succeeded" else f"exception ({outcome['error']})"
             raise pickle.UnpicklingError(f"cannot unpickle the {what} of task {outcome['task']}: {error!r}{cure}") from error
         finally:
-            if not self._settings.named:
+            if text[:1] == "@" and not self._settings.named:
                 self._store.discard(text)
 
     def _finish(self) -> None:
@@ -273,8 +306,7 @@ class Session:
             self._logs.collect_all()
         for call, receiver in enumerate(self._receivers):
             if receiver is not None:
-                self._receivers[call] = None
-                receiver._settle(call, {}, None, self._why_exited())
+                self._deliver(call, {}, None, self._why_exited())
         if self._closed and not self._settings.named:  # nothing will ever ask for them
             shutil.rmtree(self._store.directory, ignore_errors=True)
 
@@ -291,9 +323,13 @@ def _reporting_errors() -> Iterator[None]:
     """Keeps a fault in the user's streams or handlers from holding up results."""
     try:
         yield
-    except Exception:
-        with contextlib.suppress(Exception):
-            traceback.print_exc()
+    except BaseException:
+        _report_error()
+
+
+def _report_error() -> None:
+    with contextlib.suppress(BaseException):  # stderr may be what is at fault
+        traceback.print_exc()
 
 
 _live: set[Session] = set()

@@ -25,11 +25,10 @@ _SMALL = frozenset({int, float, bool, type(None)})
 class Parameters(TypedDict):
     directory: str
     context: str
-    """Changes when the caller has saved another."""
 
 
 def main(values: str, setup: str, durability: str) -> None:
-    requests, answers = open(3, "rb"), open(4, "wb")  # noqa: SIM115 - they last as long as the process
+    requests, answers = open(3, encoding="utf-8"), open(4, "wb")  # noqa: SIM115 - they last as long as the process
     os.set_inheritable(3, False)
     os.set_inheritable(4, False)
     if isinstance(sys.stdout, io.TextIOWrapper):  # or a call that is killed would lose its last lines
@@ -37,19 +36,23 @@ def main(values: str, setup: str, durability: str) -> None:
     _shared.store = store = Store(values, durable=durability == "durable", remote="SLURM_JOB_ID" in os.environ)
     relay = Relay(values)
     logging.root.addHandler(relay)
-    _take_context(store)
-    _initialize(*cast("tuple[Callable[..., object] | None, tuple[object, ...], object]", store.load("@" + setup))[:2])
+    context = _saved_context(store, "")
+    context.apply()
+    _initialize(store, setup)
     answers.write(b'{"ready":true}\n')
     answers.flush()
 
     parameters: Parameters | None = None
+    decode = json.JSONDecoder().raw_decode  # which takes half the time of json.loads
     for line in requests:
-        request = json.loads(line)
+        request, _ = decode(line)
         records, error = relay.records, ""
         try:
             if request["parameters"] != parameters:
                 os.chdir(request["parameters"]["directory"])
-                _take_context(store)
+                before, context = context, _saved_context(store, request["parameters"]["context"])
+                if context != before:  # or it would undo what the initializer has set
+                    context.apply()
                 parameters = request["parameters"]
             result = _save_result(store, _call(store, request["data"]))
         except BaseException as failure:
@@ -59,32 +62,39 @@ def main(values: str, setup: str, durability: str) -> None:
         if relay.records != records:
             result += " " + relay.file_name
         for stream in sys.stdout, sys.stderr:
-            if not stream.closed:
+            try:  # noqa: SIM105 - suppress is slow
                 stream.flush()
+            except Exception:  # the call has closed or replaced it
+                pass
         answers.write(f'{{"id":{request["id"]},"result":"{result}"{error}}}\n'.encode())
         answers.flush()
 
 
-def _take_context(store: Store) -> None:
-    cast(_context.Context, store.load("@" + _context.FILE)).apply()
+def _saved_context(store: Store, name: str) -> _context.Context:
+    """A call from an earlier start of the caller gets the latest."""
+    contexts = cast("dict[str, _context.Context]", store.load("@" + _context.FILE))
+    return contexts.get(name) or contexts.popitem()[1]
 
 
-def _initialize(initializer: Callable[..., object] | None, args: tuple[object, ...]) -> None:
+def _initialize(store: Store, setup: str) -> None:
+    """Each function that travels whole brings globals of its own, so what the initializer sets is kept for them."""
+    scopes = _pickling.scopes = []
+    initializer, args, _ = cast("tuple[Callable[..., object] | None, tuple[object, ...], object]", store.load("@" + setup))
+    _pickling.scopes = None
     if initializer is None:
         return
     bare = initializer
     while isinstance(bare, functools.partial):
         bare = bare.func
-    scope: dict[str, object] = getattr(bare, "__globals__", {})
-    before = scope.copy()
+    scopes.append(getattr(bare, "__globals__", {}))
+    copies = {id(scope): (scope, scope.copy()) for scope in scopes}
     initializer(*args)
-
-    def may_have_set(name: str, value: object) -> bool:
-        fixed = type(value) in _pickling.PLAIN or isinstance(value, (type, types.FunctionType, types.ModuleType))
-        return not name.startswith("__") and not (fixed and name in before and before[name] is value)
-
-    # Each function that travels whole brings globals of its own, where the caller's all share one.
-    _pickling.initialized[bare.__module__] = {name: value for name, value in scope.items() if may_have_set(name, value)}
+    for scope, before in copies.values():
+        left = _pickling.initialized.setdefault(scope.get("__name__"), {})
+        for name, value in scope.items():
+            fixed = type(value) in _pickling.PLAIN or isinstance(value, (type, types.FunctionType, types.ModuleType))
+            if not name.startswith("__") and not (fixed and name in before and before[name] is value):
+                left[name] = value
 
 
 def _call(store: Store, data: str) -> object:
