@@ -15,6 +15,7 @@ type Inlet struct {
 	c     *call
 	ids   []int32
 	bytes int
+	jobs  record.JobFinder
 }
 
 // StreamFrom is Stream for the tasks that feed adds. Its input ends when feed returns.
@@ -44,6 +45,9 @@ func (in *Inlet) Idle() bool {
 func (in *Inlet) Standing(index int) record.Standing {
 	return in.c.e.Lead.Standing(int(in.ids[index]))
 }
+
+// Job returns the Slurm job in which a task runs, or which waits in the queue for it alone, or "".
+func (in *Inlet) Job(index int) string { return in.jobs.Find(in.c.e.Lead, int(in.ids[index])) }
 
 // Cancel stops the tasks with these indices, and returns how many that were.
 // Unless kill is set, it passes over those that are running.

@@ -95,13 +95,13 @@ type state struct {
 	// Cells is the run-length form of cells, and is set only on disk.
 	Cells []byte `json:"cells"`
 
-	cells   []cell          // by id
-	settled map[string]bool // submissions; a later coordinator's word may be read first
-	inJobs  map[int]Micros  // the starts of the attempts that run in jobs, of those that were read
+	cells   []cell           // by id
+	settled map[string]bool  // submissions; a later coordinator's word may be read first
+	inJobs  map[int]jobStart // the starts of the attempts that run in jobs, of those that were read
 }
 
 func newState() *state {
-	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}, inJobs: map[int]Micros{}}
+	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}, inJobs: map[int]jobStart{}}
 }
 
 func (s *state) cell(id int) cell {

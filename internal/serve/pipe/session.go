@@ -135,7 +135,7 @@ func (s *session) serve(r *request) error {
 			return errNoCall
 		}
 		standing := s.inlet.Standing(r.Ask - 1)
-		a.Task, a.State, a.Attempts = standing.Task, standing.State, standing.Attempts
+		a.Task, a.State, a.Attempts, a.SlurmJob = standing.Task, standing.State, standing.Attempts, s.inlet.Job(r.Ask-1)
 	default:
 		return errors.New("that asks for nothing that this version knows")
 	}
