@@ -112,14 +112,15 @@ func (f jsonFields) lines(t *testing.T, output, sample string) (lines []string) 
 func outputAPI(t *testing.T, src source) (lines []string) {
 	s := newSandbox(t)
 	task, overview := src.typeNamed(t, "printer", "taskRecord"), src.typeNamed(t, "cli", "overview")
+	status := src.typeNamed(t, "cli", "statusOverview")
 	// Output that is not UTF-8 has fields of its own.
 	printed := s.output("run", "--json", "--shell", `printf '\377'; printf '\377' >&2`)
 	lines = jsonFields{}.declared("", task).lines(t, "run --json", printed)
 	for command, fields := range map[string]jsonFields{
 		"wait --json":           jsonFields{}.declared("", task),
 		"list --json":           jsonFields{}.declared("", overview),
-		"status --json":         jsonFields{}.declared("", overview),
-		"status --json --tasks": jsonFields{}.declared("", overview).declared(".tasks[]", task),
+		"status --json":         jsonFields{}.declared("", status),
+		"status --json --tasks": jsonFields{}.declared("", status).declared(".tasks[]", task),
 		"report --json":         jsonFields{}.declared("", src.typeNamed(t, "report", "reportJSON")),
 	} {
 		lines = append(lines, fields.lines(t, command, s.output(strings.Fields(command)...))...)

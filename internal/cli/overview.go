@@ -36,6 +36,12 @@ type overview struct {
 	program string
 }
 
+// A statusOverview adds what would make list slow, as it takes a read of all tasks.
+type statusOverview struct {
+	overview
+	Functions []record.Function `json:"functions,omitempty"`
+}
+
 type stageOverview struct {
 	Name   string        `json:"name"`
 	State  record.State  `json:"state"`

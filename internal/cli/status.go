@@ -60,7 +60,10 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		return err
 	}
 	foresee(run, status)
-	o := overviewOf(run, status)
+	o := statusOverview{overview: overviewOf(run, status)}
+	if o.Functions, err = run.Functions(status); err != nil {
+		return err
+	}
 	return f.con.Text(func(out io.Writer) error {
 		if f.json {
 			return writeStatusJSON(out, o, tasks)
@@ -69,7 +72,7 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		if tasks != nil {
 			return writeTasks(out, tasks)
 		}
-		for _, step := range f.stepsAfter(run, status, o) {
+		for _, step := range f.stepsAfter(run, status, o.overview) {
 			fmt.Fprintf(out, "\n%s\n", step)
 		}
 		return nil
@@ -204,7 +207,7 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 	}, err
 }
 
-func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, error]) error {
+func writeStatusJSON(out io.Writer, o statusOverview, tasks iter.Seq2[taskStatus, error]) error {
 	text, err := json.Append(nil, o, 0)
 	if err != nil {
 		return err
@@ -227,7 +230,7 @@ func writeStatusJSON(out io.Writer, o overview, tasks iter.Seq2[taskStatus, erro
 	return err
 }
 
-func writeOverview(out io.Writer, o overview, status *record.Status, blocked map[string]int) {
+func writeOverview(out io.Writer, o statusOverview, status *record.Status, blocked map[string]int) {
 	allBlocked := 0
 	for _, n := range blocked {
 		allBlocked += n
@@ -260,14 +263,20 @@ func writeOverview(out io.Writer, o overview, status *record.Status, blocked map
 			fmt.Fprintf(out, "%-10s %s\n", row[0], escape.Terminal(row[1]))
 		}
 	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(o.Stages) > 0 {
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
 		for _, s := range o.Stages {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", escape.Terminal(s.Name), s.State, escape.Brief(cmp.Or(s.Error, countsWithBlocked(s.Counts, blocked[s.Name])), briefLength))
 		}
-		_ = table.Flush() // out keeps the error
 	}
+	if len(o.Functions) > 0 {
+		fmt.Fprintln(table, "\nFUNCTION\tTASKS")
+		for _, f := range o.Functions {
+			fmt.Fprintf(table, "%s\t%s\n", escape.Terminal(f.Name), countsText(f.Counts))
+		}
+	}
+	_ = table.Flush() // out keeps the error
 }
 
 // settingsText returns what jobfan set has changed, as its flags.

@@ -14,8 +14,9 @@ import (
 // is not the end of its list.
 
 const (
-	programFile = "program"
-	valuesDir   = "values"
+	programFile       = "program"
+	valuesDir         = "values"
+	programTimersFile = "program.timers"
 )
 
 // BeginProgram says that a program leads the run: the named one through a pipe, or with "" one
@@ -50,6 +51,9 @@ func (r *Run) ProgramName() string {
 	return string(name)
 }
 
+// ProgramTimersPath returns the file to which a program may append the timers that it stops outside its tasks.
+func (r *Run) ProgramTimersPath() string { return r.path(programTimersFile) }
+
 // Values makes and returns the directory in which a program keeps what it passes to its workers.
 // As that can be code, it refuses a run that another user could have written to.
 func (l *Lead) Values() (string, error) {
@@ -82,6 +86,9 @@ func (r *Run) LedByProgram() bool {
 	command, err := r.Command()
 	return err == nil && !command.Saved()
 }
+
+// LedByClient reports whether that program gave them through a pipe, as calls of its functions.
+func (r *Run) LedByClient() bool { return r.ProgramName() != "" && r.LedByProgram() }
 
 // HasFunctionsLeft reports whether a listed task that has not succeeded is a
 // function. It reads no journal, so that the status of a large run stays quick.

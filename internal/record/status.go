@@ -239,22 +239,27 @@ func (s *Status) Counts() (c Counts) {
 		c = c.Plus(stage.Counts)
 	}
 	for t := range s.Tasks() {
-		if t.Dropped {
-			c.Dropped++
-		}
-		switch t.State {
-		case Pending:
-			c.Pending++
-		case Running, Undecided:
-			c.Running++
-		case Succeeded:
-			c.Succeeded++
-		case Failed:
-			c.Failed++
-		case Cancelled:
-			c.Cancelled++
-		case Blocked: // only a stage can be
-		}
+		c.Add(t)
 	}
 	return c
+}
+
+// Add counts one more task.
+func (c *Counts) Add(t Standing) {
+	if t.Dropped {
+		c.Dropped++
+	}
+	switch t.State {
+	case Pending:
+		c.Pending++
+	case Running, Undecided:
+		c.Running++
+	case Succeeded:
+		c.Succeeded++
+	case Failed:
+		c.Failed++
+	case Cancelled:
+		c.Cancelled++
+	case Blocked: // only a stage can be
+	}
 }

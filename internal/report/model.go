@@ -11,8 +11,8 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// A Report describes a run. One that is no pipeline has a single stage. In all
-// of it, a figure that is not known is zero.
+// A Report describes a run. One that is no pipeline has a single stage, or one
+// for each function that a client has called. In all of it, a figure that is not known is zero.
 type Report struct {
 	Run, Name string
 	// Title is the command, or the pipeline file.
@@ -34,6 +34,8 @@ type Stage struct {
 	State  record.State
 	Slurm  bool
 	Counts record.Counts
+	// Function says that it is the calls of one function, whose needs are not known.
+	Function bool
 
 	At, Wall time.Duration
 	// End is later than At plus Wall if other stages worked while it was paused.
@@ -53,6 +55,9 @@ type Stage struct {
 	// Slowest holds indices into Tasks, the slowest first.
 	Slowest []int
 	Waits   []Wait
+
+	// work is when it was at work.
+	work periods
 }
 
 // SuggestedFlag returns Suggested as words to paste into a command, or "".

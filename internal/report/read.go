@@ -23,27 +23,34 @@ func Read(run *record.Run) (*Report, error) {
 	r := &Report{Run: run.ID(), Name: string(run.Name), Title: title(run), Began: run.Created.Time()}
 	var all periods
 	timers := timerSums{}
-	work := make([]periods, len(parts))
-	for i, part := range parts {
+	for _, part := range parts {
 		s := &Stage{Name: cmp.Or(part.Stage.Name, r.Name), Needs: part.Stage.Needs, State: part.Stage.State}
 		if s.State == record.Running && !coordinator.MayLive() {
 			s.State = "" // out of date; take the state from the stage's own run
 		}
+		stages := []*Stage{s}
 		if part.Run != nil {
-			if work[i], err = readStage(s, part, timers); err != nil {
+			if stages, err = readStages(s, part, timers); err != nil {
 				return nil, err
 			}
 		}
+		r.Stages = append(r.Stages, stages...)
+	}
+	for _, s := range r.Stages {
 		s.Name, s.State = cmp.Or(s.Name, "run"), cmp.Or(s.State, record.Cancelled)
-		r.Stages, all = append(r.Stages, s), append(all, work[i]...)
+		all = append(all, s.work...)
 	}
 	if all = all.union(); len(all) > 0 {
 		r.Began, r.Wall = time.Unix(0, int64(all[0].from)), all.length()
 	}
-	for i, s := range r.Stages {
-		s.place(work[i], all)
+	for _, s := range r.Stages {
+		s.place(s.work, all)
 	}
-	r.CriticalPath, r.Timers = criticalPath(r.Stages), timers.list(r.Stages)
+	if len(r.Stages) < 2 || !r.Stages[0].Function {
+		r.CriticalPath = criticalPath(r.Stages)
+	}
+	timers.addFile(run.ProgramTimersPath())
+	r.Timers = timers.list(r.Stages)
 	return r, nil
 }
 
@@ -53,7 +60,7 @@ func title(run *record.Run) string {
 	for i, word := range command.Words {
 		words[i] = string(word)
 	}
-	return strings.Join(words, " ")
+	return cmp.Or(strings.Join(words, " "), run.ProgramName())
 }
 
 // place turns the stage's times, which count from 1970, into times on the

@@ -27,52 +27,100 @@ type stageReader struct {
 	now time.Duration
 	// flags is what the run's command asks for each task. A Go program has none.
 	flags request
-	// work holds, for each coordinator, the time from the first work that it
+	// spells holds, for each coordinator, the time from the first work that it
 	// set going to the end of the last.
-	work  map[int]period
-	waits map[string]Wait // by job
+	spells map[int]period
+	waits  map[string]Wait // by job
 	// reserved is the CPU time that the measured attempts could have used, in seconds.
 	reserved float64
 	advisor  advisor
 }
 
-// readStage fills s, and returns when it was at work.
-func readStage(s *Stage, part record.Part, timers timerSums) (periods, error) {
+// readStages fills s and returns it, or if a client has called functions, a stage for each.
+func readStages(s *Stage, part record.Part, timers timerSums) ([]*Stage, error) {
 	run := part.Run
 	history, err := run.History()
 	if err != nil {
 		return nil, err
 	}
-	r := stageReader{Stage: s, timers: timers, shared: part.Stage.Shared, work: map[int]period{}, waits: map[string]Wait{}}
-	if r.journals, err = readJournals(run); err != nil {
+	blank := stageReader{timers: timers, shared: part.Stage.Shared, stored: history.Reader()}
+	if blank.journals, err = readJournals(run); err != nil {
 		return nil, err
 	}
 	if history.Coordinator.MayLive() && !history.Ended() {
-		r.now = record.Now().Duration()
+		blank.now = record.Now().Duration()
 	}
 	command, _ := run.Command() // a report is worth having without it
-	r.flags, r.advisor.smallParent = newRequest(resourcesOf(command)), command.Saved()
-	s.Counts, s.Slurm = history.Counts(), len(r.journals.submissions) > 0
-	s.State = cmp.Or(s.State, stateOf(history.Status, s.Counts))
+	blank.flags, blank.advisor.smallParent = newRequest(resourcesOf(command)), command.Saved()
 
-	s.Tasks = make([]Task, 0, s.Counts.Total())
-	r.stored = history.Reader()
+	whole := blank.of(s)
+	readers, byFunction := []*stageReader{whole}, map[string]*stageReader{}
+	total := history.Counts().Total()
+	calls := total > 0 && run.LedByClient()
+	if calls {
+		readers, blank.shared, blank.advisor.unmeasured = nil, true, true // a worker's memory is no one call's
+	} else {
+		s.Tasks = make([]Task, 0, total)
+	}
 	for standing := range history.Tasks() {
-		t, err := r.stored.Task(standing.Task)
+		t, err := blank.stored.Task(standing.Task)
 		if err != nil {
 			return nil, err
 		}
-		s.Name = cmp.Or(s.Name, t.Program())
+		r := whole
+		if calls {
+			if r = byFunction[t.Func]; r == nil {
+				r = blank.of(&Stage{Function: true})
+				readers, byFunction[t.Func] = append(readers, r), r
+			}
+		}
+		r.Name = cmp.Or(r.Name, t.Program())
+		r.Counts.Add(standing)
 		r.addTask(t, standing.State)
 	}
-	if r.now != 0 && (!r.shared || (len(s.Needs) == 0 && s.State == record.Running)) {
+	stages := make([]*Stage, len(readers))
+	for i, r := range readers {
+		r.finish(history)
+		stages[i] = r.Stage
+	}
+	return stages, nil
+}
+
+// of returns a reader like r, which has read nothing yet, for s.
+func (r *stageReader) of(s *Stage) *stageReader {
+	fresh := *r
+	fresh.Stage, fresh.spells, fresh.waits = s, map[int]period{}, map[string]Wait{}
+	return &fresh
+}
+
+// finish follows the last addTask.
+func (r *stageReader) finish(history *record.History) {
+	r.Slurm = len(r.journals.submissions) > 0
+	if r.Function {
+		r.State = functionState(r.Counts)
+	}
+	r.State = cmp.Or(r.State, stateOf(history.Status, r.Counts))
+	if r.now != 0 && (!r.shared || (len(r.Needs) == 0 && r.State == record.Running)) {
 		for _, queued := range history.Submissions() {
 			r.noteWork(queued.Batch.Coordinator, period{queued.At.Duration(), max(queued.At.Duration(), r.now)})
 		}
 	}
 	r.sumUp()
-	s.Suggested = r.advisor.suggest(history.Complete() && s.Counts.Done() == s.Counts.Total())
-	return periods(slices.Collect(maps.Values(r.work))).union(), nil
+	r.Suggested = r.advisor.suggest(history.Complete() && r.Counts.Done() == r.Counts.Total())
+	r.work = periods(slices.Collect(maps.Values(r.spells))).union()
+}
+
+// functionState returns "" while calls are left, as it then depends on the run.
+func functionState(counts record.Counts) record.State {
+	switch {
+	case counts.Pending+counts.Running > 0:
+		return ""
+	case counts.Failed > 0:
+		return record.Failed
+	case counts.Done() < counts.Total():
+		return record.Cancelled
+	}
+	return record.Succeeded
 }
 
 func resourcesOf(command record.Command) (all resource.Set) {
@@ -164,7 +212,7 @@ func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 }
 
 func (r *stageReader) noteWork(coordinator int, p period) {
-	r.work[coordinator] = r.work[coordinator].covering(p)
+	r.spells[coordinator] = r.spells[coordinator].covering(p)
 }
 
 // sumUp works out the figures that need all tasks.

@@ -64,23 +64,27 @@ func (t table) heading(r *Report) {
 	if len(r.Stages) == 1 || len(r.CriticalPath) == 0 {
 		return
 	}
-	label, line := "critical path", ""
+	title, line := "critical path", ""
 	for i, s := range r.CriticalPath {
-		step := brief(s.Name, nameWidth) + " " + duration(s.Wall)
+		step := label(s) + " " + duration(s.Wall)
 		if len(line)+len(step)+3 > lineWidth {
-			t.row(label, line)
-			label, line = "", ""
+			t.row(title, line)
+			title, line = "", ""
 		}
 		if i > 0 {
 			step = " > " + step
 		}
 		line = strings.TrimSpace(line + step)
 	}
-	t.row(label, line)
+	t.row(title, line)
 }
 
 func (t table) stages(stages []*Stage) {
-	row := t.titled("STAGE", "STATE", "TASKS", "WALL", "QUEUE", "CPU USE", "PEAK MEM", "ASKED")
+	kind := "STAGE"
+	if len(stages) > 0 && stages[0].Function {
+		kind = "FUNCTION"
+	}
+	row := t.titled(kind, "STATE", "TASKS", "WALL", "QUEUE", "CPU USE", "PEAK MEM", "ASKED")
 	for _, s := range stages {
 		tasks, efficiency := fmt.Sprint(s.Counts.Total()), "-"
 		if s.Counts.Succeeded < s.Counts.Total() {
@@ -89,7 +93,7 @@ func (t table) stages(stages []*Stage) {
 		if s.Efficiency > 0 {
 			efficiency = fmt.Sprintf("%.0f%%", 100*s.Efficiency)
 		}
-		row(brief(s.Name, nameWidth), string(s.State), tasks, duration(s.Wall), duration(s.QueueWait),
+		row(label(s), string(s.State), tasks, duration(s.Wall), duration(s.QueueWait),
 			efficiency, size(s.PeakMemory), size(s.AskedMemory))
 	}
 }
@@ -105,7 +109,7 @@ func (t table) slowest(stages []*Stage) {
 			} else if len(task.Attempts) > 1 {
 				note = fmt.Sprintf("(%d attempts) ", len(task.Attempts))
 			}
-			row(brief(s.Name, nameWidth), fmt.Sprint(task.Number), duration(task.Busy()), brief(note+task.Command, commandWidth))
+			row(label(s), fmt.Sprint(task.Number), duration(task.Busy()), brief(note+task.Command, commandWidth))
 		}
 	}
 }
@@ -122,9 +126,17 @@ func (t table) suggestions(stages []*Stage) {
 	row := t.titled("NEXT TIME")
 	for _, s := range stages {
 		if s.Suggested != "" {
-			row(brief(s.Name, nameWidth), s.SuggestedFlag())
+			row(label(s), s.SuggestedFlag())
 		}
 	}
+}
+
+// label keeps the end of a function's name, as the functions of one module start alike.
+func label(s *Stage) string {
+	if name := []rune(escape.Terminal(s.Name)); s.Function && len(name) > nameWidth {
+		return "..." + string(name[len(name)-nameWidth:])
+	}
+	return brief(s.Name, nameWidth)
 }
 
 // duration keeps at least three digits, and writes "-" for one that is not known.

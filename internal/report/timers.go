@@ -7,7 +7,11 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/timers/stats"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
+
+// maxProgramTimers bounds the names of the timers that a program has stopped outside its tasks.
+const maxProgramTimers = 1000
 
 // timerSums holds the timers of all tasks by name.
 type timerSums map[string]stats.Durations
@@ -25,6 +29,17 @@ func (sums timerSums) add(a *Attempt, timers []record.Timer) {
 		}
 	}
 	slices.SortFunc(a.Spans, func(x, y Span) int { return cmp.Or(cmp.Compare(x.At, y.At), cmp.Compare(y.Elapsed, x.Elapsed)) })
+}
+
+// addFile counts the timers in a file, which most runs do not have.
+func (sums timerSums) addFile(path string) {
+	var table stats.Table
+	_ = timerfile.Read(path, func(s timerfile.Span) { table.Add(s.Name, s.Length, maxProgramTimers) })
+	for _, row := range table.Rows {
+		sum := sums[row.Name]
+		sum.Merge(row.Durations)
+		sums[row.Name] = sum
+	}
 }
 
 // list returns the timers of the stages, and then those of the tasks, the longest first.
