@@ -4,6 +4,7 @@ import concurrent.futures
 import copy
 import functools
 import itertools
+import os
 import time
 import warnings
 import weakref
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import TracebackType
 from typing import ParamSpec, TypeVar, cast
 
+from . import _timers
 from ._flags import flags_for
 from ._future import Future
 from ._packing import Batch, name_of
@@ -77,6 +79,7 @@ class Executor(concurrent.futures.Executor):
                 progress=progress,
             )
         )
+        _timers.note_run(os.path.dirname(session.connection.values))
         weakref.finalize(self, session.close).atexit = False
         try:
             session.prepare_workers()
@@ -115,6 +118,25 @@ class Executor(concurrent.futures.Executor):
         else:
             session.call(future, future._note, where, function, arguments, label)
         return future
+
+    def _submit_each(self, fn: Callable[..., T], items: Iterable[object]) -> list[Future[T]]:
+        """Is submit for each item, but that the function and its bound arguments are stored once, as for map."""
+        session = self._runner
+        assert isinstance(session, Session)
+        session.check_open()
+        where, batch, function = session.define(name_of(fn), self._resources), Batch(session.packer), None
+        futures: list[Future[T]] = []
+        for item in items:
+            future: Future[T] = Future(session)
+            futures.append(future)
+            try:
+                function = function or session.packer.function(fn, many=True)
+                arguments, label = batch.arguments((item,), {})
+            except Exception as error:
+                future._settle(0, {}, None, error)
+            else:
+                session.call(future, future._note, where, function, arguments, label)
+        return futures
 
     def map(
         self, fn: Callable[..., T], *iterables: Iterable[object], timeout: float | None = None, chunksize: int = 1
