@@ -473,17 +473,21 @@ func (s Spec) groupedTasks() (iter.Seq2[executor.Task, error], error) {
 		}
 		rows = append(rows, Row{Cells: cells})
 	}
-	var tasks []executor.Task
-	for group := range Group(f, rows, func(r Row) []string { return r.Cells }) {
-		task, _, err := f.Task(group)
-		if err != nil {
+	groups := slices.Collect(Group(f, rows, func(r Row) []string { return r.Cells }))
+	for _, group := range groups {
+		if _, _, err := f.Task(group); err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, task)
 	}
 	return func(yield func(executor.Task, error) bool) {
-		for _, task := range tasks {
-			if !yield(task, nil) {
+		if s.Snapshot != nil { // only now is it known where its copy lies
+			if f.plan, err = newPlan(f.spec, f.scope); err != nil {
+				yield(executor.Task{}, err)
+				return
+			}
+		}
+		for _, group := range groups {
+			if task, _, err := f.Task(group); !yield(task, err) || err != nil {
 				return
 			}
 		}

@@ -50,6 +50,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -76,6 +77,9 @@ type Spec struct {
 	// Params are placeholders with one value for all tasks.
 	Params  map[string]string
 	Dialect Dialect
+	// Snapshot, unless it is nil, has the copy that the templates are pointed to. That
+	// must have its place before [Spec.Form], or before the first task of [Spec.Open] is asked for.
+	Snapshot *snapshot.Snapshot
 
 	// From is the form whose tasks are the first source.
 	From *Form
@@ -127,6 +131,12 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 	}
 	return func(yield func(executor.Task, error) bool) {
 		defer inputs.close()
+		if s.Snapshot != nil { // only now is it known where its copy lies
+			if p, err = newPlan(s, s.scope(inputs)); err != nil {
+				yield(executor.Task{}, err)
+				return
+			}
+		}
 		for values, err := range inputs.batches(newGauge(p, s.PerTask)) {
 			var task executor.Task
 			if err == nil && s.Warm {

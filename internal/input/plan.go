@@ -38,6 +38,9 @@ func newPlan(s Spec, sources *scope) (*plan, error) {
 			return nil, err
 		}
 	}
+	if s.Snapshot != nil {
+		p.freeze(s.Snapshot)
+	}
 	several := s.PerTask > 1
 	if sources.grouped {
 		p.askOneValue()

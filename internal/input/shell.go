@@ -76,6 +76,9 @@ type script struct {
 	text string
 	// places has an entry for each piece of the template, which is nil unless that is a hole.
 	places []*place
+	// holes are their offsets in text.
+	holes []int
+	file  *syntax.File
 }
 
 func (sh *shell) parse(t template) (*script, error) {
@@ -103,6 +106,7 @@ func (sh *shell) parse(t template) (*script, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.holes, s.file = offsets, file
 	for i, at := range locateAll(file, s.text, offsets) {
 		s.places[holes[i]] = at
 	}

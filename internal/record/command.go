@@ -19,8 +19,19 @@ type Command struct {
 	StageOverrides map[string][][2]Text `json:"stage_overrides,omitempty"`
 
 	Wishes Wishes `json:"wishes,omitzero"`
+	// Snapshot is nil unless the tasks use a copy of their code.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 
 	saved bool
+}
+
+// A Snapshot names the copy of a user's code in a run.
+type Snapshot struct {
+	// Paths are those of the originals, and Hash is the name of the copy.
+	Paths []Text `json:"paths"`
+	Hash  string `json:"hash"`
+	// PythonPath is the PYTHONPATH that the command was given under.
+	PythonPath Text `json:"python_path,omitempty"`
 }
 
 // Wishes are what was asked of a pipeline, or of tasks that declare files.

@@ -85,7 +85,22 @@ func (r *Run) RemoveAfter(ctx context.Context, last Coordinator) error {
 		}
 		trash = r.Path
 	}
-	return errors.Join(os.RemoveAll(trash), snapshots.prune())
+	return errors.Join(RemoveTree(trash), snapshots.prune())
+}
+
+// RemoveTree is os.RemoveAll for a tree with read-only directories, such as the copy of a user's code.
+func RemoveTree(top string) error {
+	if err := os.RemoveAll(top); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// What stays read-only is reported by the removal.
+	_ = filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(top)
 }
 
 func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
@@ -98,7 +113,7 @@ func (root Root) Sweep() error {
 		if strings.HasPrefix(name, trashPrefix) && !foreign(name) {
 			trash := &Run{Path: filepath.Join(string(root), name)}
 			snapshots := trash.sharedBin()
-			err = errors.Join(err, os.RemoveAll(trash.Path), snapshots.prune())
+			err = errors.Join(err, RemoveTree(trash.Path), snapshots.prune())
 		}
 	}
 	return err
