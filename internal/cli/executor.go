@@ -45,7 +45,7 @@ func executorCommand(con *console.Console) *command {
 	fs.BoolVar(&f.noRecord, "no-record", false, "keep nothing of the run once it has ended")
 	fs.IntVar(&f.protocol, "protocol", 0, "the `VERSION` of the protocol that the client speaks")
 	fs.StringVar(&f.program, "program", "a client", "the client's command line, as `TEXT` for status")
-	groups := append([]options.Group{{Title: "The client", Names: "protocol program"}, {Title: "Running again", Names: "name force no-record"}}, executorGroups...)
+	groups := append([]options.Group{{Title: "The client", Names: "protocol program"}, {Title: "Running again", Names: "name force snapshot no-record"}}, executorGroups...)
 	return &command{
 		name: "executor", summary: "run the calls that a program sends over a pipe", synopsis: "--protocol 1 [flags]",
 		about: "Reads calls of functions from stdin, and writes how they ended to stdout, as lines of JSON.\n" +
@@ -78,6 +78,9 @@ func (f *executorFlags) serve(ctx context.Context, operands []string) error {
 		}
 		cancel(why)
 	}
+	if err := f.naming.scan(ctx, &f.runFlags, nil); err != nil {
+		return err
+	}
 	x, err := coordinator.NewForClient(ctx, f.cfg, coordinator.Client{Program: f.program, Target: f.naming.target(&f.runFlags)})
 	if led, is := errors.AsType[*record.LedError](err); is {
 		return usage.Errorf("%s\nwait for it: %s\nor stop it:  %s", err.Error(), f.commandFor(led.Run, "wait"), f.commandFor(led.Run, "cancel"))
@@ -85,7 +88,11 @@ func (f *executorFlags) serve(ctx context.Context, operands []string) error {
 		return err
 	}
 	hello := pipe.Greeting{Run: x.Lead.ID(), Values: x.Values}
-	err = pipe.Serve(ctx, x.Engine, stop, hello, os.Stdin, os.Stdout)
+	var env []string
+	if code := f.naming.code; code != nil {
+		hello.Snapshots, env = code.Copies(), []string{code.Pair()}
+	}
+	err = pipe.Serve(ctx, x.Engine, stop, hello, env, os.Stdin, os.Stdout)
 	if closeErr := x.Close(); closeErr != nil {
 		return closeErr
 	}

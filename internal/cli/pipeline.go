@@ -51,10 +51,17 @@ func pipelineCommand(con *console.Console) *command {
 			if err := errors.Join(f.checkOutput(), naming.check(f)); err != nil {
 				return err
 			}
+			if err = naming.scan(ctx, f, file.Writes()); err == nil && naming.code != nil {
+				l.spec.Target.Snapshot, err = naming.code, file.Freeze(naming.code)
+			}
+			if err != nil {
+				return err
+			}
+			naming.warnUnlessUsed(con, file.UsesSnapshot)
 			if l.warnOfLostFlags(file); file.Version > 1 {
 				l.spec.DefaultName = pipeline.DefaultName(operands[0])
 			} else if *dryRun && !files.explain {
-				return l.dryRunStages()
+				return l.dryRunStages(ctx)
 			}
 			return l.leadOrExplain(ctx, files.explain, *dryRun)
 		},
@@ -95,7 +102,10 @@ func (l *leader) addPipeline(text []byte, command record.Command) (*pipeline.Fil
 	return file, nil
 }
 
-func (l *leader) dryRunStages() error {
+func (l *leader) dryRunStages(ctx context.Context) error {
+	if err := l.foreseeCopy(ctx, l.spec.Target.Snapshot); err != nil {
+		return err
+	}
 	for i, s := range l.spec.Stages {
 		heading := "# stage " + s.Name
 		if len(s.Needs) > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -94,6 +95,11 @@ func (c *common) leaderOf(run *record.Run, stage string, typed []options.Setting
 		return nil, command, err
 	}
 	l := &leader{runFlags: f, spec: coordinator.Spec{Run: run, Wishes: command.Wishes}}
+	if command.Snapshot != nil {
+		if l.spec.Target.Snapshot, err = snapshot.Open(run, command.Snapshot); err != nil {
+			return nil, command, err
+		}
+	}
 	text, err := run.Pipeline()
 	if err != nil {
 		return nil, command, err
@@ -117,6 +123,9 @@ func (c *common) leaderOf(run *record.Run, stage string, typed []options.Setting
 		}
 	}
 	file, err := l.addPipeline(text, command)
+	if err == nil && l.spec.Target.Snapshot != nil {
+		err = file.Freeze(l.spec.Target.Snapshot)
+	}
 	if err == nil && stage != "" {
 		err = file.CheckStage("--stage", stage)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/pipeline"
 	"github.com/jobfan/jobfan/internal/text/options"
@@ -69,6 +70,11 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 				return err
 			}
 			spec := what.SpecFor(words, lists, how.cfg.Resources)
+			if err := naming.scan(ctx, &how, spec.Shapes()); err != nil {
+				return err
+			}
+			spec.Snapshot = naming.code
+			naming.warnUnlessUsed(con, spec.UsesSnapshot)
 			if len(spec.Reads)+len(spec.Writes) > 0 {
 				l := &leader{runFlags: &how, spec: coordinator.Spec{Target: naming.target(&how), Command: how.saved(words), Wishes: files.wishes}}
 				l.addStage(coordinator.Stage{Plan: pipeline.PlanOf(spec, how.cfg)}, &how)
@@ -77,20 +83,31 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			} else if flag := how.typedAny(fileFlagNames); flag != "" {
 				return usage.Errorf("--%s is for tasks that declare their files: add --reads and --writes", flag)
 			}
-			if how.detach || how.inJob {
-				spec.Admit = coordinator.CheckDetached
-			}
-			tasks, err := spec.Open()
-			switch {
-			case err != nil:
-				return err
-			case dryRun:
-				return how.dryRun(tasks)
-			}
-			typing := len(spec.Sources) == 0 && term.IsTerminal(int(spec.Stdin.Fd()))
-			return how.leadNew(ctx, naming, words, tasks, typing)
+			return how.runTasks(ctx, naming, spec, nil, dryRun)
 		},
 	}
+}
+
+// runTasks leads a run of the command line's tasks, or only prints them. Unless gang is nil, each task is such a gang.
+func (f *runFlags) runTasks(ctx context.Context, n naming, spec input.Spec, gang *roster.Gang, dryRun bool) error {
+	if f.detach || f.inJob {
+		spec.Admit = coordinator.CheckDetached
+	}
+	tasks, err := spec.Open()
+	if err != nil {
+		return err
+	}
+	if gang != nil {
+		tasks = asGangs(*gang, tasks)
+	}
+	if dryRun {
+		if err := f.foreseeCopy(ctx, spec.Snapshot); err != nil {
+			return err
+		}
+		return f.dryRun(tasks)
+	}
+	typing := len(spec.Sources) == 0 && spec.Stdin != nil && term.IsTerminal(int(spec.Stdin.Fd()))
+	return f.leadNew(ctx, n, spec.Command, tasks, typing)
 }
 
 // defaultName returns the name of a run that declares files. It follows from what is

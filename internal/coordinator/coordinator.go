@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -108,6 +107,9 @@ func (c *Coordinator) begin(ctx context.Context) error {
 	if !c.isPipeline() {
 		lead.Resize = c.spec.Given.Resources
 	}
+	if err := c.storeSnapshot(ctx); err != nil {
+		return err
+	}
 	if err := c.beginGraph(ctx); err != nil {
 		return err
 	}
@@ -138,6 +140,24 @@ func (c *Coordinator) begin(ctx context.Context) error {
 		c.flow.lanes[0].lead = lead
 	}
 	return c.stages[0].prepare(ctx)
+}
+
+func (c *Coordinator) storeSnapshot(ctx context.Context) error {
+	code := c.spec.Target.Snapshot
+	if code == nil {
+		return nil
+	}
+	if err := code.Store(ctx, c.run.Path); err != nil {
+		return err
+	}
+	saved := code.Saved()
+	if c.spec.Command != nil {
+		c.spec.Command.Snapshot = saved
+	}
+	for _, s := range c.stages {
+		s.Definition += saved.Hash
+	}
+	return nil
 }
 
 // beginGraph plans a run whose tasks declare files, as given or as stored.
@@ -243,7 +263,7 @@ func (c *Coordinator) Run(outer context.Context) error {
 func (c *Coordinator) Close() error {
 	defer c.stopWatchdog()
 	if c.tempRoot != "" {
-		defer os.RemoveAll(c.tempRoot)
+		defer func() { _ = record.RemoveTree(c.tempRoot) }()
 	}
 	if c.lead == nil || c.lead.Replaced() {
 		return nil

@@ -101,7 +101,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	s.lead, s.strategy, s.phase = c.lead, strategy, active
 	if c.lead != nil {
 		c.lead.Discarded, c.lead.Casual = c.spec.Target.Discard, client != nil && c.lead.Name == ""
-		err = errors.Join(c.lead.BeginProgram(program), c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead))
+		err = errors.Join(c.lead.BeginProgram(program), c.beginSteering(), c.beginLeadJobs(ctx), forgetCancels(c.lead), c.storeSnapshot(ctx))
 	}
 	var e *engine.Engine
 	if err == nil {

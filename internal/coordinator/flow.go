@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"sync"
@@ -109,6 +110,15 @@ func Explain(ctx context.Context, spec Spec) (_ *graph.Graph, err error) {
 	run, err := root.Existing(spec.Target.Name)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Target.Snapshot != nil {
+		path := filepath.Join(string(root), "RUN")
+		if run != nil {
+			path = run.Path
+		}
+		if err := spec.Target.Snapshot.Foresee(ctx, path); err != nil {
+			return nil, err
+		}
 	}
 	var last record.Coordinator
 	if run != nil {

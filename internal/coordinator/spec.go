@@ -16,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/graph"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -78,6 +79,8 @@ type Target struct {
 	Force bool
 	// Discard removes the run once it has ended.
 	Discard bool
+	// Snapshot, unless it is nil, is stored in the run before any task is listed.
+	Snapshot *snapshot.Snapshot
 }
 
 // A Stage is a group of tasks with settings of its own.

@@ -12,8 +12,8 @@ import (
 // noted holds the paths that Remarks will name. Its texts say what each list means.
 type noted struct {
 	edited, rewritten, exposed []string
-	cleared, spared, marred               []string
-	strays, crowded, overtaken            []string
+	cleared, spared, marred    []string
+	strays, crowded, overtaken []string
 }
 
 // Remarks returns what the user should know of the files.

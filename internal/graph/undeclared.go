@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 )
 
 // Undeclared returns a warning for each stage whose commands name files that exist, and that they neither read nor write.
@@ -25,6 +26,9 @@ func (g *Graph) Undeclared() (warnings []string) {
 			clear(declared)
 			for _, f := range slices.Concat(t.reads, t.writes) {
 				declared[f.path] = true
+			}
+			for _, top := range snapshot.UsedBy(task.Env) { // an edit there changes the task
+				declared[g.clean(top)] = true
 			}
 			for _, word := range wordsOf(roster.Command(task.Args)) {
 				if task.Dir != "" && !filepath.IsAbs(word) {

@@ -11,6 +11,7 @@ import (
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/input"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -85,6 +86,38 @@ func Load(name string, text []byte, opts Options) (*File, error) {
 		return file, file.grantWishes(opts.Wishes)
 	}
 	return file, nil
+}
+
+// Writes returns patterns for all that the stages declare to write, as [input.Spec.Shapes] does.
+func (f *File) Writes() (shapes []string) {
+	for _, s := range f.Stages {
+		if s.plan != nil {
+			shapes = append(shapes, s.plan.Spec.Shapes()...)
+		}
+		if dir := s.Config.CheckpointDir; dir != "" {
+			shapes = append(shapes, dir)
+		}
+	}
+	return shapes
+}
+
+// Freeze points the commands of all stages to the copy of a snapshot.
+func (f *File) Freeze(code *snapshot.Snapshot) error {
+	if f.Version == 1 && code.HoldsWorkDir() {
+		return usage.Errorf("a stage would read the snapshot's copy of what an earlier stage writes, as %s does not say which files those are: "+
+			"name only the code, as in --snapshot src, or add version: 2, and writes to its stages", f.Name)
+	}
+	for _, s := range f.Stages {
+		if s.what.Spec.Snapshot = code; s.plan != nil {
+			s.plan.Spec.Snapshot = code
+		}
+	}
+	return nil
+}
+
+// UsesSnapshot reports whether the tasks of any stage use the copy, after Freeze.
+func (f *File) UsesSnapshot() bool {
+	return slices.ContainsFunc(f.Stages, func(s *Stage) bool { return s.spec().UsesSnapshot() })
 }
 
 // CheckStage returns a usage error unless the value of a flag names a stage.

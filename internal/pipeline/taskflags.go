@@ -31,6 +31,14 @@ var TaskGroups = []options.Group{
 
 // Register defines the flags.
 func (f *TaskFlags) Register(fs *flag.FlagSet) {
+	f.RegisterInputs(fs)
+	fs.BoolVar(&f.Spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail; with no COMMAND, each input is")
+	fs.BoolVar(&f.Spec.Warm, "warm", false, "COMMAND is a worker: it starts once in each slot, and gets each input as a request")
+	RegisterSurroundings(fs, &f.Spec, "task")
+}
+
+// RegisterInputs defines only those of the first group.
+func (f *TaskFlags) RegisterInputs(fs *flag.FlagSet) {
 	fs.Var(options.Func(func(path string) error {
 		f.sources = append(f.sources, func() input.Source { return input.Lines(path, f.Spec.Nul) })
 		return nil
@@ -55,9 +63,6 @@ func (f *TaskFlags) Register(fs *flag.FlagSet) {
 		}
 		return nil
 	}), "group-by", "give one task all inputs that agree in these `COLUMNS`")
-	fs.BoolVar(&f.Spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail; with no COMMAND, each input is")
-	fs.BoolVar(&f.Spec.Warm, "warm", false, "COMMAND is a worker: it starts once in each slot, and gets each input as a request")
-	RegisterSurroundings(fs, &f.Spec, "task")
 }
 
 // RegisterSurroundings defines the flags for the variables, the directory and the image of each task, or member.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner/container"
 )
@@ -17,6 +18,7 @@ func (r *Runner) containerOf(t record.Task, s *Slot) container.Spec {
 		public := t.Public()
 		spec.Reads, spec.Writes = public.Reads, public.Writes
 	}
+	spec.Reads = slices.Concat(spec.Reads, snapshot.UsedBy(t.Env))
 	if r.place.Timers != "" {
 		spec.Writes = append(spec.Writes, r.place.Timers)
 	}

@@ -30,6 +30,7 @@ var (
 // A session is the talk with one client.
 type session struct {
 	engine *engine.Engine
+	env    []string
 	// stop ends the run.
 	stop func(error)
 	// These belong to the goroutine that reads requests.
@@ -44,8 +45,9 @@ type session struct {
 }
 
 // Serve runs the calls that come from in, and returns when the last has its outcome. stop must end ctx.
-func Serve(ctx context.Context, e *engine.Engine, stop func(error), hello Greeting, in io.Reader, out io.Writer) error {
-	s := &session{engine: e, stop: stop, functions: map[int]record.Task{}, inputEnd: make(chan error, 1), out: bufio.NewWriterSize(out, 64<<10)}
+// Every worker gets the KEY=VALUE pairs in env.
+func Serve(ctx context.Context, e *engine.Engine, stop func(error), hello Greeting, env []string, in io.Reader, out io.Writer) error {
+	s := &session{engine: e, env: env, stop: stop, functions: map[int]record.Task{}, inputEnd: make(chan error, 1), out: bufio.NewWriterSize(out, 64<<10)}
 	hello.Protocol = Version
 	send(s, &hello, true)
 	defer func() {
@@ -169,7 +171,7 @@ func (s *session) define(r *request) error {
 			return err
 		}
 	}
-	t, err := engine.Check(s.engine.Config, 0, executor.Task{Args: r.Worker, Env: r.Env, Resources: resources, Input: 0, Parameters: r.Parameters})
+	t, err := engine.Check(s.engine.Config, 0, executor.Task{Args: r.Worker, Env: slices.Concat(s.env, r.Env), Resources: resources, Input: 0, Parameters: r.Parameters})
 	if err != nil {
 		return errors.Unwrap(err) // it has no number yet
 	}
