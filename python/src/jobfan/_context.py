@@ -17,16 +17,18 @@ class Context(NamedTuple):
     disabled: int
 
     def frozen(self, snapshots: Mapping[str, str]) -> "Context":
-        """Points the entries of sys.path that lie in a snapshot to its copy."""
+        """Points the entries of sys.path that lie in a snapshot, or just above it, to its copy."""
 
-        def moved(entry: str) -> str:
+        def moved(entry: str) -> list[str]:
             real = os.path.realpath(entry)
             for path, copy in snapshots.items():
                 if os.path.commonpath([real, path]) == path and os.path.exists(new := copy + real[len(path) :]):
-                    return new
-            return entry
+                    return [new]
+            # A frozen module or package is found from the directory above it. The copy has only a part of that.
+            above = {os.path.dirname(copy) for path, copy in snapshots.items() if os.path.dirname(path) == real}
+            return [*above, entry]
 
-        return self._replace(path=[moved(entry) for entry in self.path]) if snapshots else self
+        return self._replace(path=[new for entry in self.path for new in moved(entry)]) if snapshots else self
 
     def apply(self) -> None:
         sys.path[:], sys.argv[:] = self.path, self.argv
