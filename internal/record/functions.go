@@ -1,6 +1,9 @@
 package record
 
-import "errors"
+import (
+	"bytes"
+	"errors"
+)
 
 // A Function is where the calls of one function stand.
 type Function struct {
@@ -18,20 +21,36 @@ func (r *Run) Functions(s *Status) (functions []Function, err error) {
 	if err != nil {
 		return nil, r.OrDeleted(err)
 	}
-	places := map[string]int{}
+	places := map[string]int{} // by the encoded name, so that only a function's first call is decoded
 	for standing := range s.Tasks() {
-		t, err := tasks.Task(standing.Task)
-		if errors.Is(err, errTaskGone) { // it was added a moment ago, or a crash cut the file
-			continue
-		} else if err != nil {
+		line, err := tasks.line(standing.Task)
+		name := encodedFunc(line)
+		if _, known := places[string(name)]; err == nil && !known {
+			var t Task
+			if t, err = tasks.Task(standing.Task); err == nil {
+				places[string(name)], functions = len(functions), append(functions, Function{Name: t.Func})
+			}
+		}
+		switch {
+		case err == nil:
+			functions[places[string(name)]].Counts.Add(standing)
+		case !errors.Is(err, errTaskGone): // which it is if it was added a moment ago, or a crash cut the file
 			return nil, r.OrDeleted(err)
 		}
-		place, known := places[t.Func]
-		if !known {
-			place, places[t.Func] = len(functions), len(functions)
-			functions = append(functions, Function{Name: t.Func})
-		}
-		functions[place].Counts.Add(standing)
 	}
 	return functions, nil
+}
+
+// encodedFunc returns a task's Func as its line has it. No string before it can hold that key, as quotes are escaped.
+func encodedFunc(line []byte) []byte {
+	_, rest, _ := bytes.Cut(line, []byte(`,"func":"`))
+	for i := 0; i < len(rest); i++ {
+		switch rest[i] {
+		case '\\':
+			i++
+		case '"':
+			return rest[:i]
+		}
+	}
+	return nil
 }

@@ -141,18 +141,26 @@ func (r *Run) Tasks() (*TaskReader, error) {
 
 // Task returns the task with this id. Its Try is zero.
 func (tr *TaskReader) Task(id int) (Task, error) {
-	if id < tr.first || id >= tr.first+len(tr.lines) {
-		if err := tr.load(id); err != nil {
-			return Task{ID: id}, fmt.Errorf("task %d %w", id, err)
-		}
+	line, err := tr.line(id)
+	if err != nil {
+		return Task{ID: id}, err
 	}
-	t, ok := decodeTask(tr.lines[id-tr.first])
+	t, ok := decodeTask(line)
 	if !ok || t.ID != id {
 		tr.lines = tr.lines[:0] // it may yet be written again
 		return Task{ID: id}, fmt.Errorf("task %d %w", id, errTaskGone)
 	}
 	t.Resources = tr.index.resources(&t)
 	return t, nil
+}
+
+func (tr *TaskReader) line(id int) ([]byte, error) {
+	if id < tr.first || id >= tr.first+len(tr.lines) {
+		if err := tr.load(id); err != nil {
+			return nil, fmt.Errorf("task %d %w", id, err)
+		}
+	}
+	return tr.lines[id-tr.first], nil
 }
 
 func (tr *TaskReader) load(id int) error {
