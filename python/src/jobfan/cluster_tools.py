@@ -271,7 +271,7 @@ class SlurmExecutor(ClusterExecutor):
         settings = {
             "strategy": "slurm",
             "max_workers": int(os.environ.get("SLURM_MAX_RUNNING_SIZE") or 0) or None,
-            "job_resources": job_resources or None,
+            "job_resources": job_resources or {"cpus-per-task": 1},  # jobfan wants some, and this is Slurm's default
             "setup": list(additional_setup_lines or ()),
             "dir": cfut_dir,
             "program": job_name,
