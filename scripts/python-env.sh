@@ -25,7 +25,8 @@ dir=$cache/python-$1-${key:0:12}
 if [[ ! -e $dir/.whole ]]; then
 	echo "python-env.sh: installing $requirements in $dir" >&2
 	"$python" -m venv --clear "$dir" >&2
-	"$dir/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+	# Most modules are never imported, and compiling them would take longer than the rest.
+	"$dir/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check --requirement "$requirements" >&2
 	touch "$dir/.whole"
 fi
 echo "$dir"
