@@ -49,7 +49,7 @@ release() {
 	find "$work/$name" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner -c "$name" | gzip -n >"$work/dist/$name.tar.gz"
 	(cd python && GOOS=$1 GOARCH=$2 JOBFAN_WHEEL_BINARY=$work/$name/jobfan JOBFAN_WHEEL_VERSION=$version \
-		"$venv/bin/hatchling" build --target wheel --directory "$work/dist" >/dev/null)
+		HATCH_QUIET=1 "$venv/bin/hatchling" build --target wheel --directory "$work/dist")
 	[[ $1 == linux ]] || return 0
 	[[ -x $tools/nfpm ]] || GOBIN=$tools go install -trimpath "github.com/goreleaser/nfpm/v2/cmd/nfpm@v$nfpm_version"
 	for format in deb rpm; do
