@@ -49,7 +49,7 @@ Examples:
 func Main(args []string) int {
 	// A closed stdout must be an error of the write, so that a run ends in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	tuneRuntime()
+	tuneRuntime(len(args) > 1 && args[1] == "executor")
 	con := console.New(os.Stdout, os.Stderr)
 	return exitStatus(con, dispatch(con, args))
 }

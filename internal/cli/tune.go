@@ -12,8 +12,8 @@ import (
 
 // tuneRuntime suits Go's runtime to a process that mostly starts others. The
 // library leaves such choices to its program. A run that is over in a moment
-// would only pay for them, so they wait.
-func tuneRuntime() {
+// would only pay for them, so they wait. forClient says that all tasks are a client's calls, which start none.
+func tuneRuntime(forClient bool) {
 	// Each processor takes a thread, and Go crashes if the limit on processes refuses one.
 	// So on a large machine they get no more than a small share of what is free.
 	const few, share = 4, 8
@@ -25,14 +25,21 @@ func tuneRuntime() {
 	time.AfterFunc(20*time.Millisecond, func() {
 		// A goroutine keeps its processor while a child execs. With no spare one, the
 		// next start waits for that, which costs a tenth of the time on two CPUs.
-		if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs < 16 {
+		// Between calls, a spare one only spins.
+		if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs < 16 && !forClient {
 			runtime.GOMAXPROCS(procs + 2)
 		}
 		if os.Getenv("GOGC") == "" {
+			if forClient {
+				ballast = make([]byte, 16<<20)
+			}
 			collectSoonerOnceLarge()
 		}
 	})
 }
+
+// ballast keeps a small heap from being collected every few hundred calls. It is never touched, so it takes no memory itself.
+var ballast []byte //nolint:unused // the collector counts it
 
 // collector lets one party at a time set how the heap is collected.
 var collector sync.Mutex

@@ -39,11 +39,12 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 				end.State, end.Cause = r.judge(process.Exit{Stopped: true}, context.Cause(ctx), 0)
 				return nil
 			}
-			killsBefore, began = r.kills.Count(), time.Now()
+			began = time.Now()
+			killsBefore = r.killsBefore(s, began)
 			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters}, log.forWorker())
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
-				s.worker = nil
+				s.worker, s.killsRead = nil, time.Time{}
 			}
 			if !dead || !death.Unasked {
 				break
@@ -92,6 +93,15 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	log.addError(end.Detail)
 	end.Detail = end.Detail[:min(len(end.Detail), 16<<10)]
 	return log.err
+}
+
+// killsBefore returns the count of kills for memory before a request. Quick requests
+// share one reading, as the kernel takes a twentieth of their time to make it.
+func (r *Runner) killsBefore(s *Slot, now time.Time) int64 {
+	if now.Sub(s.killsRead) > 5*time.Millisecond {
+		s.kills, s.killsRead = r.kills.Count(), now
+	}
+	return s.kills
 }
 
 func (r *Runner) onGoroutine(t record.Task) bool { return t.IsGoFunc() && r.place.Goroutines }

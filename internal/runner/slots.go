@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -35,6 +36,9 @@ type Slot struct {
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task
+	// kills is the count of kills for memory as of killsRead.
+	kills     int64
+	killsRead time.Time
 	// failedLoad says why there is no worker, until an attempt has failed for that.
 	failedLoad error
 	// benched says that no worker starts here, so the slot is left out while others have one.

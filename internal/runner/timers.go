@@ -2,9 +2,9 @@ package runner
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/timers/stats"
@@ -33,20 +33,18 @@ func (r *Runner) timersFile(slot int, t record.Task) string {
 // recordTimers moves the timers of an attempt that has ended from its file to the record.
 func (r *Runner) recordTimers(slot int, t record.Task) error {
 	path := r.timersFile(slot, t)
-	if path == "" {
+	// Most attempts have no timers, and asking costs less than an open that fails.
+	if path == "" || errors.Is(syscall.Access(path, 0), syscall.ENOENT) {
 		return nil
 	}
 	var table stats.Table
 	spans := map[int][][2]record.Micros{}
-	err := timerfile.Read(path, func(s timerfile.Span) {
+	// The file is the task's, so one that cannot be read or removed is no fault of the run.
+	_ = timerfile.Read(path, func(s timerfile.Span) {
 		if row := table.Add(s.Name, s.Length, maxTimerNames); len(spans[row]) < maxSpans {
 			spans[row] = append(spans[row], [2]record.Micros{record.Micros(s.Start.UnixMicro()), record.Micros(s.Length.Microseconds())})
 		}
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	// The file is the task's, so one that cannot be read or removed is no fault of the run.
 	_ = os.Remove(path)
 	if len(table.Rows) == 0 {
 		return nil
