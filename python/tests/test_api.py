@@ -1,5 +1,6 @@
 """The package's public names and signatures are in testdata/api, under the rules that TestPublicAPI has for the other names."""
 
+import abc
 import importlib
 import inspect
 import pkgutil
@@ -28,7 +29,7 @@ def describe_class(name, cls):
     yield f"{name} is a class"
     members = {}
     for base in reversed(cls.__mro__):
-        if base not in (cls, object, BaseException) and not base.__name__.startswith("_"):
+        if base not in (cls, object, BaseException, abc.ABC) and not base.__name__.startswith("_"):
             yield f"{name} derives from {base.__name__}"
         if base.__module__.startswith("jobfan"):  # the standard library's members differ by version
             members |= dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
