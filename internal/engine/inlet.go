@@ -12,10 +12,9 @@ import (
 // its index. It keeps four bytes for a task, where Submit keeps a future. But
 // for Idle, its methods are for one goroutine.
 type Inlet struct {
-	c     *call
-	ids   []int32
-	bytes int
-	jobs  record.JobFinder
+	c    *call
+	ids  []int32
+	jobs record.JobFinder
 }
 
 // StreamFrom is Stream for the tasks that feed adds. Its input ends when feed returns.
@@ -23,10 +22,12 @@ func (e *Engine) StreamFrom(ctx context.Context, feed func(*Inlet) error) iter.S
 	return e.stream(ctx, nil, func(c *call) error { return feed(&Inlet{c: c}) })
 }
 
-// Add takes in a task that Check has passed, under the next index.
+// Add takes in a task that Check has passed, under the next index. It never waits
+// for earlier ones to end, as the request that would end them may lie behind this.
 func (in *Inlet) Add(t record.Task) error {
-	in.bytes += t.Size()
-	id, err := in.c.admitNext(len(in.ids), t, in.bytes/(len(in.ids)+1))
+	in.c.mu.Lock()
+	defer in.c.mu.Unlock()
+	id, err := in.c.admitNow(len(in.ids), t)
 	in.ids = append(in.ids, int32(id))
 	return err
 }

@@ -154,6 +154,11 @@ func (c *call) admitNext(index int, t record.Task, meanSize int) (id int, err er
 	for !c.inputOver && c.tooFarAhead(meanSize) {
 		c.room.Wait()
 	}
+	return c.admitNow(index, t)
+}
+
+// admitNow needs c.mu.
+func (c *call) admitNow(index int, t record.Task) (id int, err error) {
 	if c.inputOver {
 		return 0, c.inputErr
 	}
