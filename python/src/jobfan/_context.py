@@ -3,11 +3,14 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from ._store import Store
 
 FILE = "context"
-"""It maps a name to each context that this start of the caller has had, the latest last."""
+"""It maps a name to each context that this start of the caller has had, the latest last. Names sort by age."""
 
 
 class Context(NamedTuple):
@@ -35,6 +38,20 @@ class Context(NamedTuple):
         for name in current().levels.keys() | self.levels.keys():
             logging.getLogger(name).setLevel(self.levels.get(name, logging.NOTSET))
         logging.disable(self.disabled)
+
+
+def new_name() -> str:
+    return f"{time.time_ns() // 1000:014x}"
+
+
+def saved(store: Store, name: str) -> Context:
+    """A call from an earlier start of the caller gets the latest."""
+    contexts: dict[str, Context] = {}
+    for _ in store.looks():  # a shared file system may still show the file without this name
+        contexts = cast("dict[str, Context]", store.load("@" + FILE))
+        if name <= max(contexts):
+            break
+    return contexts.get(name) or contexts.popitem()[1]
 
 
 def current() -> Context:

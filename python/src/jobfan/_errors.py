@@ -1,6 +1,8 @@
 """The ways in which a call fails, and how an exception travels."""
 
+import linecache
 import pickle
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,7 +30,16 @@ class RemoteTraceback(Exception):
     """The __cause__ of an exception that was raised in a worker."""
 
     def __str__(self) -> str:
-        return f'\n"""\n{self.args[0]}"""'
+        return f'\n"""\n{_BARE_FRAME.sub(_with_source, self.args[0])}"""'
+
+
+_BARE_FRAME = re.compile(r'^  File "(.+)", line (\d+), in .+\n(?!    )', re.MULTILINE)
+
+
+def _with_source(frame: re.Match[str]) -> str:
+    """The text of a notebook's cell is in no file, so only the caller has it."""
+    source = linecache.getline(frame[1], int(frame[2])).strip()
+    return frame[0] + f"    {source}\n" * bool(source)
 
 
 def portable(error: BaseException, copy: Callable[[object], object]) -> object:

@@ -13,6 +13,7 @@ from types import TracebackType
 from typing import ParamSpec, TypeVar, cast
 
 from . import _timers
+from ._connection import Reply
 from ._flags import flags_for
 from ._future import Future
 from ._packing import Batch, name_of
@@ -24,8 +25,9 @@ T = TypeVar("T")
 Self = TypeVar("Self", bound="Executor")
 
 _IN_PROCESS = ("sequential", "debug_sequential")
-# These promise something that calls in the caller's own process do not get.
-_NEED_WORKERS = ("name", "retries", "timeout", "snapshot", "setup", "env", "fail_fast", "max_failures")
+# These only say where and how workers run. Any other promises something that calls in the caller's process do not get.
+_ABOUT_WORKERS = {"pack", "linger", "use_allocation", "max_requeues", "max_queued", "max_poll", "load_timeout", "grace"}
+_ABOUT_WORKERS |= {"dir", "no_record", "force", "retry_delay", "log_level"}
 
 
 class Executor(concurrent.futures.Executor):
@@ -60,7 +62,8 @@ class Executor(concurrent.futures.Executor):
         self._whole: Executor | None = None
         self._runner: Session | _InProcess
         if strategy in _IN_PROCESS:
-            if unheeded := [name for name in _NEED_WORKERS if (flags | {"env": env}).get(name)]:
+            given = flags | {"env": env, "quiet": quiet, "progress": progress}
+            if unheeded := [name for name, value in given.items() if value and name not in _ABOUT_WORKERS]:
                 warnings.warn(f"the strategy {strategy} runs each call as it is, without {', '.join(unheeded)}", stacklevel=2)
             self._runner = _InProcess(initializer and functools.partial(initializer, *initargs))
             return
@@ -209,10 +212,11 @@ class _InProcess:
 
     def submit(self, call: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
+        outcome: Reply = {"attempts": 1, "host": os.uname().nodename}
         try:
-            future._settle(0, {"attempts": 1}, call(), None)
+            future._settle(0, outcome, call(), None)
         except Exception as error:
-            future._settle(0, {"attempts": 1, "state": "failed"}, None, error)
+            future._settle(0, {**outcome, "state": "failed"}, None, error)
         return future
 
 

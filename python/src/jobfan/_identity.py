@@ -8,8 +8,8 @@ import dis
 import enum
 import functools
 import hashlib
+import os
 import pickle
-import sys
 import types
 from collections.abc import Callable
 from typing import TypeVar
@@ -19,7 +19,12 @@ from ._store import PROTOCOL, random_name
 
 # These come and go in a class without changing what it does.
 _INCIDENTAL = frozenset({"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"})
+_CALLED = "__call__", "__init__"
 _READS_ARGV = frozenset({"argv", "parse_args", "parse_known_args"})
+_MOST_ITEMS = 1000  # of a module's list or dict that counts as a constant
+
+WITH_ARGV = "v"
+"""Ends the fingerprint of what reads sys.argv, which is then part of the call. It is no hexadecimal digit."""
 
 
 def digest(data: bytes) -> str:
@@ -69,40 +74,63 @@ class _Fingerprinter(CloudPickler):
     def __init__(self, known: Callable[[object], str | None] | None) -> None:
         self._hash = _Hash()
         self._known = known
+        self._with_argv = False
         super().__init__(self._hash, PROTOCOL)
 
     def of(self, value: object) -> str:
         self.dump(value)
-        return self._hash.sum.hexdigest()[:32]
+        return self._hash.sum.hexdigest()[:32] + WITH_ARGV * self._with_argv
+
+    def _part(self, name: str) -> str:
+        self._with_argv |= WITH_ARGV in name
+        return name
 
     def persistent_id(self, obj: object) -> object:
         if type(obj) is str:  # or it would count whether two equal strings are one object
             return b"str " + obj.encode(errors="surrogatepass")
         if type(obj) is set or type(obj) is frozenset:
-            return [type(obj).__name__, *sorted(_Fingerprinter(self._known).of(member) for member in obj)]
+            return [type(obj).__name__, *sorted(self._part(_Fingerprinter(self._known).of(member)) for member in obj)]
         return None
 
     def reducer_override(self, obj: object) -> Reduction:
         if obj is _stands_for:
             return NotImplemented
         if isinstance(obj, types.CodeType):
+            self._with_argv |= not _READS_ARGV.isdisjoint(obj.co_names)
             return _stands_for, _meaning_of(obj)
         if isinstance(obj, TypeVar):  # which cloudpickle may give a random name
             return _stands_for, (obj.__name__,)
         if not isinstance(obj, DEFINITIONS):
             return NotImplemented
         if self._known and (name := self._known(obj)):
-            return _stands_for, (name,)
+            return _stands_for, (self._part(name),)
         reduction = super().reducer_override(obj)
         function = obj.__wrapped__ if isinstance(obj, Cached) else obj
         if isinstance(function, types.FunctionType):
             known_by = function is obj, function.__module__, function.__qualname__, function.__code__
             return _stands_for, known_by, _state_of(function, travels_whole(reduction))
-        if not travels_whole(reduction) or not isinstance(obj, type):
+        if not isinstance(obj, type):
             return reduction
+        if not travels_whole(reduction):
+            # No pickle holds the code that runs when an imported class, or an instance of it, is called.
+            call, init = (next((vars(base)[m] for base in obj.__mro__ if m in vars(base)), None) for m in _CALLED)
+            code = call if isinstance(call, types.FunctionType) else None, getattr(init, "__code__", None)
+            return (_stands_for, (obj.__module__, obj.__qualname__), code) if any(code) else reduction
         members = {name: member for name, member in vars(obj).items() if name not in _INCIDENTAL}
-        values = [member.value for member in obj] if isinstance(obj, enum.EnumMeta) else None  # a member may go by its name
-        return _stands_for, (name_of(obj), type(obj), obj.__bases__), (members, values)
+        if not str(obj.__doc__).startswith(obj.__name__ + "("):  # a dataclass writes its own, with addresses in it
+            members["__doc__"] = obj.__doc__
+        return _stands_for, (name_of(obj), type(obj), obj.__bases__), (members, _enumerated(obj))
+
+
+def shape_of(cls: type) -> str:
+    """Returns the fingerprint of all that cannot be changed in a class once it is made."""
+    shapes = [(base, type(base), vars(base).get("__slots__"), _enumerated(base)) for base in cls.__mro__]
+    return fingerprint(shapes, lambda part: getattr(part, "__qualname__", None))
+
+
+def _enumerated(cls: type) -> list[tuple[str, object]]:
+    """The pickle of an enum's member may hold only its name."""
+    return [(name, member.value) for name, member in cls.__members__.items()] if issubclass(cls, enum.Enum) else []
 
 
 def _meaning_of(code: types.CodeType) -> tuple[object, ...]:
@@ -111,14 +139,14 @@ def _meaning_of(code: types.CodeType) -> tuple[object, ...]:
         (code.co_code, getattr(code, "co_exceptiontable", b""), code.co_consts, code.co_flags),
         (code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars),
         (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount),
-        sys.argv if _READS_ARGV.intersection(code.co_names) else None,
     )
 
 
 def _state_of(function: types.FunctionType, whole: bool) -> tuple[object, ...]:
     used = surroundings(function)
     if whole:
-        return used, function.__defaults__, function.__kwdefaults__, vars(function)
+        described = function.__name__, function.__doc__, function.__annotations__
+        return used, function.__defaults__, function.__kwdefaults__, vars(function), described
     # A worker imports it. Of what it then finds, only its module's code and constants can be known here.
     used |= {str(i): value for i, value in enumerate(function.__defaults__ or ())} | (function.__kwdefaults__ or {})
     used["__wrapped__"] = getattr(function, "__wrapped__", None)
@@ -126,7 +154,13 @@ def _state_of(function: types.FunctionType, whole: bool) -> tuple[object, ...]:
 
 
 def _is_constant(value: object) -> bool:
-    return all(map(_is_constant, value)) if type(value) is tuple else type(value) in PLAIN
+    if isinstance(value, (list, set, dict)) and len(value) > _MOST_ITEMS:
+        return False
+    if type(value) is dict:
+        return all(map(_is_constant, value.items()))
+    if type(value) is tuple or type(value) is list or type(value) is set or type(value) is frozenset:
+        return all(map(_is_constant, value))
+    return type(value) in PLAIN or (isinstance(value, os.PathLike) and type(value).__module__.startswith("pathlib"))
 
 
 def _is_sibling(value: object, function: types.FunctionType) -> bool:

@@ -93,8 +93,7 @@ class Batch:
     def pack_callable(self, function: object) -> Packed:
         """Packs a callable with a state, which each call gets afresh."""
         packed = self._pack(function, _REPEATED_LIMIT if self._many else INLINE_LIMIT)
-        key = packed.key + _code_behind(function) if self._packer.named else ""
-        return Packed(packed.text, key, single_use=not self._many and packed.text[0] == "@")
+        return Packed(packed.text, packed.key, single_use=not self._many and packed.text[0] == "@")
 
     def key_of(self, definition: object) -> str | None:
         """Shares a class or a function that cannot be imported, and returns its key."""
@@ -123,14 +122,6 @@ class _SharingSender(Sender):
 
 
 _probe = CloudPickler(types.SimpleNamespace(write=len), PROTOCOL)
-
-
-def _code_behind(function: object) -> str:
-    """Returns the identity of the method that makes an object callable, which no pickle of the object holds."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    method = type(function).__call__
-    return fingerprint(method) if isinstance(method, types.FunctionType) else ""
 
 
 def _is_top_level(function: object) -> bool:

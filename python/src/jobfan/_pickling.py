@@ -4,6 +4,7 @@ Such a class gets a name that is the same each time a script runs. A result
 refers to it by that name, so even a stored one is an instance of the caller's own class.
 """
 
+import enum
 import functools
 import marshal
 import sys
@@ -30,6 +31,7 @@ _classes: dict[str, type] = {}
 _names: dict[int, str] = {}  # by the id of a class
 _namesakes: Counter[str] = Counter()
 _naming = threading.Lock()
+_copies: dict[tuple[str, str], type] = {}  # in a worker, by name and shape
 _received: dict[int, str] = {}  # in a worker, the fingerprint of each class that it was sent, by the id of the class
 
 scopes: list[dict[str, object]] | None = None
@@ -68,12 +70,13 @@ def class_named(name: str) -> type:
     return _classes[name]
 
 
-def receive_class(name: str, make: Callable[..., type], args: tuple[object, ...]) -> type:
-    if name not in _classes:
-        _classes[name] = cls = make(*args)
+def receive_class(name: str, shape: str, make: Callable[..., type], args: tuple[object, ...]) -> type:
+    """A worker in an adopted job may meet the classes of two starts of a script, with an edit between them."""
+    if (name, shape) not in _copies:
+        _classes[name] = _copies[name, shape] = cls = make(*args)
         _names[id(cls)] = name
         _received[id(cls)] = ""
-    return _classes[name]
+    return _copies[name, shape]
 
 
 def fill_class(fill: Callable[[object, object], None], version: str, cls: type, state: object) -> None:
@@ -104,7 +107,11 @@ class CloudPickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle ha
         if isinstance(obj, Cached) and not is_imported(obj):  # it would go by its name
             settings = obj.cache_parameters()
             return _cache, (obj.__wrapped__, settings["maxsize"], settings["typed"]), None, None, None, None
-        return super().reducer_override(obj)
+        reduction = super().reducer_override(obj)
+        if isinstance(obj, type) and vars(obj).get("__slots__") and travels_whole(reduction) and not issubclass(obj, enum.Enum):
+            # cloudpickle's copy would have a __dict__ instead, and its instances would not load as the original's.
+            reduction[1][3]["__slots__"] = vars(obj)["__slots__"]
+        return reduction
 
 
 class _Returner(CloudPickler):

@@ -2,7 +2,7 @@
 
 import functools
 
-from ._identity import fingerprint
+from ._identity import fingerprint, shape_of
 from ._pickling import Cached, CloudPickler, Reduction, fill_class, fill_function, name_of, receive_class, travels_whole
 from ._store import PROTOCOL, Writable
 
@@ -15,7 +15,8 @@ class Sender(CloudPickler):
         make, args, state, _, _, fill = reduction
         if not isinstance(obj, type):
             return make, args, state, None, None, functools.partial(fill_function, fill)
-        return receive_class, (name_of(obj), make, args), state, None, None, functools.partial(fill_class, fill, fingerprint(obj))
+        skeleton = name_of(obj), shape_of(obj), make, args
+        return receive_class, skeleton, state, None, None, functools.partial(fill_class, fill, fingerprint(obj))
 
 
 def send(value: object, file: Writable) -> None:

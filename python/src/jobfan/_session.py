@@ -16,14 +16,15 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring_ascii as quoted
 from typing import Protocol, cast
 
-from . import _context, _logs
+from . import _context, _logs, _shared
+from ._blame import blame
 from ._connection import Connection, Reply
 from ._errors import RemoteTraceback, TaskError
-from ._identity import digest
+from ._identity import WITH_ARGV, digest
 from ._packing import Packed, Packer
 from ._progress import Bar
 from ._sending import send
-from ._store import Store, random_name
+from ._store import Store
 
 Resources = Mapping[str, object] | str
 
@@ -86,7 +87,10 @@ class Session:
     def prepare_workers(self) -> None:
         """Saves what a worker starts with. All of it is part of each call's identity."""
         settings = self._settings
-        setup = self.packer.share((settings.initializer, settings.initargs, (sys.version, self.connection.snapshots)))
+        try:
+            setup = self.packer.share((settings.initializer, settings.initargs, (sys.version, self.connection.snapshots)))
+        except Exception as error:
+            raise blame([("the initializer", settings.initializer), ("initargs", settings.initargs)], error)  # noqa: B904
         optimize = ["-O"] * sys.flags.optimize
         self._worker = [
             sys.executable,
@@ -96,6 +100,11 @@ class Session:
             setup,
             "durable" if settings.named else "casual",
         ]
+        if settings.named and WITH_ARGV in setup:
+            self._worker.append(self._argv())
+
+    def _argv(self) -> str:
+        return "@" + self.packer.share(sys.argv)
 
     def check_open(self) -> None:
         if self._closed:
@@ -106,11 +115,16 @@ class Session:
             raise self._why_exited()
 
     def define(self, name: str, resources: Resources | None) -> Definition:
+        if _shared.loading:  # its workers would import that module too, and so on without end
+            raise RuntimeError(
+                "a module that a worker has to import makes calls of its own as it is imported: "
+                'move them into a function, or under if __name__ == "__main__"'
+            )
         context, directory = _context.current(), os.getcwd()
         with self._defining:
             if context != self._context:
                 frozen = context.frozen(self.connection.snapshots)
-                known_as = next((known for known, other in self._contexts.items() if other == frozen), random_name()[:8])
+                known_as = next((known for known, other in self._contexts.items() if other == frozen), _context.new_name())
                 self._contexts.pop(known_as, None)
                 self._contexts[known_as] = frozen
                 self._store.save(self._contexts, send, limit=0, name=_context.FILE)
@@ -134,13 +148,17 @@ class Session:
         self, receiver: Receiver, note: Callable[[int], None], where: Definition, function: Packed, arguments: Packed, label: str
     ) -> None:
         """note is told the call's number before it can have an outcome."""
-        rest = f',"function":{where.number},"data":"{function.text} {arguments.text}","label":{quoted(label)}'
+        rest = f',"function":{where.number},"label":{quoted(label)},"data":"{function.text} {arguments.text}'
         if arguments.key:
-            rest += f',"key":"{digest(where.directory + f" {function.key} {arguments.key}".encode())}"'
+            key = f" {function.key} {arguments.key}"
+            if WITH_ARGV in key:
+                argv = " " + self._argv()
+                rest, key = rest + argv, key + argv
+            rest += f'","key":"{digest(where.directory + key.encode())}'
         with self._calling:
             self.check_open()
             number, exited = len(self._receivers), self._exited
-            line = f'{{"call":{number}{rest}}}\n'
+            line = f'{{"call":{number}{rest}"}}\n'
             if not arguments.key and (arguments.text[0] == "@" or function.single_use):
                 self._files[number] = (arguments.text, function.text) if function.single_use else (arguments.text,)
             note(number)
@@ -191,6 +209,7 @@ class Session:
             self.abort()
             self._ended.wait()
             raise
+        self._tidy()  # the run may have ended first, as under fail_fast
 
     def _settle_all(self) -> None:
         try:
@@ -307,6 +326,9 @@ class Session:
         for call, receiver in enumerate(self._receivers):
             if receiver is not None:
                 self._deliver(call, {}, None, self._why_exited())
+        self._tidy()
+
+    def _tidy(self) -> None:
         if self._closed and not self._settings.named:  # nothing will ever ask for them
             shutil.rmtree(self._store.directory, ignore_errors=True)
 

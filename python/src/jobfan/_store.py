@@ -8,7 +8,7 @@ import contextlib
 import os
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, Protocol
 
 INLINE_LIMIT = 256 << 10
@@ -67,17 +67,20 @@ class Store:
             with contextlib.suppress(OSError):  # it goes with the run at the latest
                 os.remove(os.path.join(self.directory, text[1:]))
 
-    def _open(self, path: str) -> BinaryIO:
+    def looks(self) -> Iterator[None]:
+        """Yields at once, and then now and again for as long as another host's writes may be hidden."""
         began = time.monotonic()
-        while True:
-            try:
-                return open(path, "rb")
-            except FileNotFoundError:
-                waited = time.monotonic() - began
-                if waited >= self._patience:
-                    raise
+        yield
+        while (waited := time.monotonic() - began) < self._patience:
             time.sleep(min(0.05 + waited / 4, 5))
             os.listdir(self.directory)  # which makes a client of NFS look again
+            yield
+
+    def _open(self, path: str) -> BinaryIO:
+        for _ in self.looks():
+            with contextlib.suppress(FileNotFoundError):
+                return open(path, "rb")
+        return open(path, "rb")
 
 
 class _Spool:

@@ -1,5 +1,6 @@
 """A warm worker that answers calls of Python functions."""
 
+import contextlib
 import functools
 import io
 import json
@@ -9,7 +10,7 @@ import pickle
 import sys
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypedDict, cast
 
 from . import _context, _pickling, _shared
@@ -27,7 +28,8 @@ class Parameters(TypedDict):
     context: str
 
 
-def main(values: str, setup: str, durability: str) -> None:
+def main(values: str, setup: str, durability: str, argv: str = "") -> None:
+    """argv is given if the initializer's identity holds it."""
     requests, answers = open(3, encoding="utf-8"), open(4, "wb")  # noqa: SIM115 - they last as long as the process
     os.set_inheritable(3, False)
     os.set_inheritable(4, False)
@@ -36,9 +38,11 @@ def main(values: str, setup: str, durability: str) -> None:
     _shared.store = store = Store(values, durable=durability == "durable", remote="SLURM_JOB_ID" in os.environ)
     relay = Relay(values)
     logging.root.addHandler(relay)
-    context = _saved_context(store, "")
+    context = _context.saved(store, "")
     context.apply()
-    _initialize(store, setup)
+    with _pinned(store, argv) if argv else contextlib.nullcontext():
+        _initialize(store, setup, context.levels)
+    levels = _context.current().levels
     answers.write(b'{"ready":true}\n')
     answers.flush()
 
@@ -49,12 +53,13 @@ def main(values: str, setup: str, durability: str) -> None:
         records, error = relay.records, ""
         try:
             if request["parameters"] != parameters:
-                os.chdir(request["parameters"]["directory"])
-                before, context = context, _saved_context(store, request["parameters"]["context"])
+                before, context = context, _context.saved(store, request["parameters"]["context"])
                 if context != before:  # or it would undo what the initializer has set
                     context.apply()
+                    levels = context.levels
                 parameters = request["parameters"]
-            result = _save_result(store, _call(store, request["data"]))
+            _enter(request["parameters"]["directory"])
+            result = _save_result(store, _call(store, levels, *request["data"].split(" ")))
         except BaseException as failure:
             text = _traceback_of(failure)
             result = store.save((portable(failure, _copy), text), _pickling.give_back, _FAILURE_LIMIT)
@@ -70,17 +75,39 @@ def main(values: str, setup: str, durability: str) -> None:
         answers.flush()
 
 
-def _saved_context(store: Store, name: str) -> _context.Context:
-    """A call from an earlier start of the caller gets the latest."""
-    contexts = cast("dict[str, _context.Context]", store.load("@" + _context.FILE))
-    return contexts.get(name) or contexts.popitem()[1]
+def _enter(directory: str) -> None:
+    """The last call may have left it, even for one that is gone. To look costs less than to go there."""
+    try:
+        if os.getcwd() == directory:
+            return
+    except OSError:
+        pass
+    os.chdir(directory)
 
 
-def _initialize(store: Store, setup: str) -> None:
+@contextlib.contextmanager
+def _pinned(store: Store, argv: str) -> Iterator[None]:
+    """Gives a call the sys.argv that it is known by, though a later start of the caller may have another."""
+    before, sys.argv[:] = sys.argv[:], cast("list[str]", store.load(argv))
+    try:
+        yield
+    finally:
+        sys.argv[:] = before
+
+
+def _restore(levels: dict[str, int]) -> None:
+    """A module may set its logger's level as it is imported. In the caller, that came first."""
+    for name, level in levels.items():
+        logging.getLogger(name).setLevel(level)
+
+
+def _initialize(store: Store, setup: str, levels: dict[str, int]) -> None:
     """Each function that travels whole brings globals of its own, so what the initializer sets is kept for them."""
     scopes = _pickling.scopes = []
+    _shared.loading = True
     initializer, args, _ = cast("tuple[Callable[..., object] | None, tuple[object, ...], object]", store.load("@" + setup))
-    _pickling.scopes = None
+    _pickling.scopes, _shared.loading = None, False
+    _restore(levels)
     if initializer is None:
         return
     bare = initializer
@@ -97,10 +124,18 @@ def _initialize(store: Store, setup: str) -> None:
                 left[name] = value
 
 
-def _call(store: Store, data: str) -> object:
-    function_text, arguments_text = data.split(" ")
-    loaded = _shared.load(function_text[1:]) if function_text[0] == "=" else store.load(function_text)
-    function, arguments = cast("Callable[..., object]", loaded), store.load(arguments_text)
+def _call(store: Store, levels: dict[str, int], function_text: str, arguments_text: str, argv: str = "") -> object:
+    if argv:
+        with _pinned(store, argv):
+            return _call(store, levels, function_text, arguments_text)
+    modules, _shared.loading = len(sys.modules), True
+    try:
+        loaded = _shared.load(function_text[1:]) if function_text[0] == "=" else store.load(function_text)
+        function, arguments = cast("Callable[..., object]", loaded), store.load(arguments_text)
+    finally:
+        _shared.loading = False
+    if len(sys.modules) != modules:
+        _restore(levels)
     if isinstance(arguments, tuple):
         return function(*arguments)
     args, kwargs = cast("tuple[tuple[object, ...], dict[str, object]]", arguments)
