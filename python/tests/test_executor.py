@@ -186,6 +186,9 @@ def test_interrupts_in_the_midst_of_submit_leave_it_whole():
             if armed:
                 armed.clear()
                 raise KeyboardInterrupt
+        def submit_while_armed():  # Python 3.13.0 leaves the jump of a while loop outside the try around it
+            while armed:
+                ex.submit(abs, 1)
         armed = []
         signal.signal(signal.SIGALRM, interrupt)
         with jobfan.Executor(1) as ex:
@@ -194,8 +197,7 @@ def test_interrupts_in_the_midst_of_submit_leave_it_whole():
                 try:
                     armed.append(True)
                     signal.setitimer(signal.ITIMER_REAL, 1e-5 + i * 1e-6)
-                    while armed:
-                        ex.submit(abs, 1)
+                    submit_while_armed()
                 except KeyboardInterrupt:
                     pass
             print(ex.submit(abs, -5).result())
