@@ -17,7 +17,7 @@ die() {
 }
 
 [[ -f $requirements ]] || die "usage: scripts/python-env.sh test|build"
-identity=$("$python" -c 'import sys, ensurepip; assert sys.version_info >= (3, 10); print(sys.base_prefix, sys.version)') ||
+identity=$("$python" -c 'import sys, ensurepip; assert sys.version_info >= (3, 10); print(sys.base_prefix, sys.version)' 2>/dev/null) ||
 	die "this needs Python 3.10 or later with venv (on Debian, python3-venv). Install it, or name one in PYTHON"
 key=$(cat "$requirements" - <<<"$identity" | sha256sum)
 dir=$cache/python-$1-${key:0:12}
