@@ -23,6 +23,7 @@ EDITS = {
     "attribute": ("def f(): return f.x\nf.x = $", 1, 2),
     "class attribute": ("class A: x = $\nclass B(A): pass\ndef f(): return B.x", 1, 2),
     "property": ("class A:\n @property\n def x(self): return $\nf, args = getattr, (A(), 'x')", 1, 2),
+    "cached": ("class A:\n @functools.cached_property\n def x(self): return $\nf, args = getattr, (A(), 'x')", 1, 2),
     "metaclass": ("class M(type): x = $\nclass A(metaclass=M): pass\ndef f(): return A.x", 1, 2),
     "bound method": ("class A:\n def m(self): return self.x\na = A(); a.x = $; f = a.m", 1, 2),
     "callable": ("class A:\n def __call__(self): return $\nf = A()", 1, 2),

@@ -35,7 +35,9 @@ UNGUARDED = """
     @dataclasses.dataclass(frozen=True)
     class Square(Shape):
         side: int
-        def area(self): return self.side ** 2 * SCALE
+        def area(self): return self.unscaled * SCALE
+        @functools.cached_property
+        def unscaled(self): return self.side ** 2
     @dataclasses.dataclass(slots=True)
     class Box(typing.Generic[T]):
         item: T

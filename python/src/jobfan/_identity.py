@@ -101,7 +101,7 @@ class _Fingerprinter(CloudPickler):
         if isinstance(obj, TypeVar):  # which cloudpickle may give a random name
             return _stands_for, (obj.__name__,)
         if not isinstance(obj, DEFINITIONS):
-            return NotImplemented
+            return super().reducer_override(obj)
         if self._known and (name := self._known(obj)):
             return _stands_for, (self._part(name),)
         reduction = super().reducer_override(obj)

@@ -107,6 +107,8 @@ class CloudPickler(cloudpickle.Pickler):  # type: ignore[misc]  # cloudpickle ha
         if isinstance(obj, Cached) and not is_imported(obj):  # it would go by its name
             settings = obj.cache_parameters()
             return _cache, (obj.__wrapped__, settings["maxsize"], settings["typed"]), None, None, None, None
+        if type(obj) is functools.cached_property:  # which holds a lock before Python 3.12
+            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
         reduction = super().reducer_override(obj)
         if isinstance(obj, type) and vars(obj).get("__slots__") and travels_whole(reduction) and not issubclass(obj, enum.Enum):
             # cloudpickle's copy would have a __dict__ instead, and its instances would not load as the original's.
