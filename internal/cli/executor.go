@@ -93,6 +93,9 @@ func (f *executorFlags) serve(ctx context.Context, operands []string) error {
 		hello.Snapshots, env = code.Copies(), []string{code.Pair()}
 	}
 	err = pipe.Serve(ctx, x.Engine, stop, hello, env, os.Stdin, os.Stdout)
+	if err != nil && f.noRecord {
+		pipe.AwaitHangUp(ctx, os.Stdout) // the values of the last outcomes go with the run
+	}
 	if closeErr := x.Close(); closeErr != nil {
 		return closeErr
 	}

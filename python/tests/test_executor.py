@@ -135,6 +135,16 @@ def test_fail_fast_raises_the_failure():
     assert not list(Path(os.environ["JOBFAN_DIR"]).rglob("values"))
 
 
+def test_run_that_is_not_kept_gives_its_last_results_when_it_fails():
+    gate = Gate()
+    with jobfan.Executor(1, fail_fast=True, no_record=True) as ex:
+        first, large, _ = ex.submit(gate), ex.submit(bytes, 1 << 20), ex.submit(int, "x")
+        connection = ex._runner.connection
+        first.add_done_callback(lambda _: (until(lambda: connection._silent), time.sleep(0.3)))  # jobfan could exit meanwhile
+        gate.open()
+    assert len(large.result()) == 1 << 20
+
+
 def test_failing_initializer_is_explained():
     with jobfan.Executor(1, initializer=int, initargs=["no model"]) as ex, pytest.raises(BrokenProcessPool, match="no model"):
         ex.submit(abs, 1).result()

@@ -80,6 +80,17 @@ func Serve(ctx context.Context, e *engine.Engine, stop func(error), hello Greeti
 	return nil
 }
 
+// AwaitHangUp follows a Serve that was cut short. It tells the client that no
+// more lines come, and waits for it to close its pipe.
+func AwaitHangUp(ctx context.Context, out io.Writer) {
+	if ctx.Err() != nil {
+		return
+	}
+	if _, err := io.WriteString(out, `{"end":true}`+"\n"); err == nil {
+		<-ctx.Done()
+	}
+}
+
 func (s *session) endCalls(why error) {
 	select {
 	case s.inputEnd <- why:

@@ -21,8 +21,9 @@ _MOST_UNSENT = 8 << 20
 
 
 class Reply(TypedDict, total=False):
-    """An outcome, or the answer to a question."""
+    """An outcome, the answer to a question, or jobfan's last line."""
 
+    end: bool
     answer: int
     cancelled: int
     call: int
@@ -58,7 +59,7 @@ class Connection:
         self._pipes = self._stdin, self._stdout, self._stderr = self._process.stdin, self._process.stdout, self._process.stderr
         _open.add(self)
         self.outcomes: queue.SimpleQueue[list[Reply] | None] = queue.SimpleQueue()
-        """Ends with None, once jobfan has exited."""
+        """Ends with None, after jobfan's last line."""
         self._unsent: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self.send = self._unsent.put
         """Queues a line. It runs no Python, so a KeyboardInterrupt cannot come half-way."""
@@ -99,6 +100,13 @@ class Connection:
     def tell(self, request: Mapping[str, object]) -> None:
         """Takes no lock, and so is safe in a finalizer."""
         self.send(json.dumps(request, default=os.fspath) + "\n")
+
+    def hang_up(self) -> None:
+        """Lets jobfan exit after its last line. Until then, the files of its results stay."""
+        self._unsent.put(None)
+        self._stdout.close()
+        self._process.wait()
+        self._relaying.join(5)  # a daemon that a task has left may hold the pipe
 
     def status(self) -> int:
         return self._process.wait()
@@ -153,14 +161,11 @@ class Connection:
             self._silent = True
             for asker in list(self._askers.values()):
                 asker.put({})
-            self._unsent.put(None)
-            self._stdout.close()
-            self._relaying.join(5)  # a daemon that a task has left may hold the pipe
             self.outcomes.put(None)
 
     def _read_replies(self) -> None:
-        unfinished = bytearray()
-        while data := self._stdout.read(1 << 16):
+        unfinished, ended = bytearray(), False
+        while not ended and (data := self._stdout.read(1 << 16)):
             whole, newline, rest = data.rpartition(b"\n")
             if newline:
                 replies: list[Reply] = json.loads(b"[" + unfinished + whole.replace(b"\n", b",") + b"]")
@@ -170,6 +175,7 @@ class Connection:
                 for reply in replies if len(outcomes) < len(replies) else ():
                     if "answer" in reply and (asker := self._askers.get(reply["answer"])):
                         asker.put(reply)
+                    ended = ended or "end" in reply
             unfinished += rest
 
     def _let_go(self) -> None:

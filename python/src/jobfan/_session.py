@@ -225,7 +225,7 @@ class Session:
                 self._ended.set()
 
     def _follow(self) -> None:
-        """Settles calls until jobfan has exited."""
+        """Settles calls until jobfan has no more to say."""
         pause, looked = 2.0 if self._settings.on_cluster else 0.2, time.monotonic()
         while True:
             try:
@@ -318,7 +318,7 @@ class Session:
                 self._store.discard(text)
 
     def _finish(self) -> None:
-        self.connection.status()
+        self.connection.hang_up()
         with self._calling:
             self._exited = True
         with _reporting_errors():
