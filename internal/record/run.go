@@ -130,7 +130,10 @@ func (r *Run) Size() (size int64) {
 	// A file that vanishes meanwhile, or cannot be read, is left out.
 	_ = filepath.WalkDir(r.Path, func(path string, d fs.DirEntry, _ error) error {
 		if filepath.Base(path) == binDir && path != r.Path {
-			return fs.SkipDir
+			// A user's code and checkpoints may have a directory of that name too.
+			if _, err := os.Lstat(filepath.Join(filepath.Dir(path), runFile)); err == nil {
+				return fs.SkipDir
+			}
 		}
 		var stat syscall.Stat_t
 		if d != nil && syscall.Lstat(path, &stat) == nil {

@@ -80,6 +80,8 @@ def get_executor_for_args(
         raise ValueError("slurm+batching needs either --jobs N, the number of jobs, or the resource batch-size=N, but not both")
     log.info("Using slurm cluster.")
     if strategy == "slurm":
+        if jobs is not None:  # programs give it by default, so it must not throttle the cluster
+            log.warning("--jobs does not limit the strategy slurm, where each call is a job; slurm+batching heeds it")
         return cluster_tools.SlurmExecutor(job_resources=resources)
     inner = {"name": "slurm", "job_resources": resources}
     return cluster_tools.get_executor("batching", executor=inner, batch_size=size, target_job_count=jobs)
