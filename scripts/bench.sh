@@ -162,7 +162,7 @@ python_peers() {
 row_python() {
 	python_peers
 	# HyperQueue's server listens on a port, so it gets a network of its own.
-	local apart="unshare -rn sh -c 'ip link set lo up; exec \"\$@\"' sh" way
+	local apart="PATH=$peers-python/bin:\$PATH unshare -rn sh -c 'ip link set lo up; exec \"\$@\"' sh" way
 	for way in map submit; do
 		compare "50,000 empty Python calls through $way, 2 workers" "$repeats" jobfan "$python $way jobfan" \
 			ProcessPoolExecutor "$python $way pool" loky "$python $way loky" cluster_tools "$python $way cluster_tools"
