@@ -1,18 +1,20 @@
 """The Python rows of bench.sh: bench.py WORK TOOL."""
 
+# Other modules are imported where they are used, or they would shorten the import of the tool that is timed.
 import os
-import pathlib
 import sys
-import tempfile
 import time
-from concurrent.futures import Executor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 def empty(value: object) -> object:
     return value
 
 
-def open_pool(tool: str) -> Executor:
+def open_pool(tool: str) -> "Executor":
     """Imports only the tool that is timed."""
     if tool == "pool":
         from concurrent.futures import ProcessPoolExecutor
@@ -33,12 +35,16 @@ def open_pool(tool: str) -> Executor:
 
 def peak_mib(pid: str) -> float:
     """Returns the sum of the peaks of a process and all below it."""
+    import pathlib
+
     process = pathlib.Path("/proc", pid)
     own = int((process / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     return own + sum(peak_mib(child) for file in process.glob("task/*/children") for child in file.read_text().split())
 
 
 def on_hyperqueue() -> None:
+    import tempfile
+
     from hyperqueue import Job, LocalCluster
     from hyperqueue.cluster import WorkerConfig
 
@@ -65,6 +71,8 @@ def main(work: str, tool: str = "") -> None:
         else:
             calls = {"first": 1, "few": 200, "map": 50_000, "million": 1_000_000}[work]
             assert sum(pool.map(empty, range(calls))) == sum(range(calls))
+        if work == "first":
+            print(time.monotonic() - began)
         if work == "million":
             seconds, peak = time.monotonic() - began, peak_mib(str(os.getpid()))
             print(f"| a map of a million calls; memory of all processes together | jobfan | {seconds:.4g} | | {peak:.1f} |")

@@ -162,14 +162,17 @@ python_peers() {
 row_python() {
 	python_peers
 	# HyperQueue's server listens on a port, so it gets a network of its own.
-	local apart="PATH=$peers-python/bin:\$PATH unshare -rn sh -c 'ip link set lo up; exec \"\$@\"' sh" way
+	local apart="PATH=$peers-python/bin:\$PATH unshare -rn sh -c 'ip link set lo up; exec \"\$@\"' sh" way n
 	for way in map submit; do
 		compare "50,000 empty Python calls through $way, 2 workers" "$repeats" jobfan "$python $way jobfan" \
 			ProcessPoolExecutor "$python $way pool" loky "$python $way loky" cluster_tools "$python $way cluster_tools"
 	done
 	compare "200 such calls" 1 jobfan "$python few jobfan" HyperQueue "$apart $python hyperqueue 2>&1"
 	compare "a 200 MB array there and back" "$repeats" jobfan "$python array jobfan" ProcessPoolExecutor "$python array pool"
-	compare "a script with one call, start to exit" $((repeats * 4)) jobfan "$python first jobfan" ProcessPoolExecutor "$python first pool"
+	for ((n = 0; n < repeats * 4; n++)); do
+		for way in jobfan pool; do $python first $way >>"$work/first.$way"; done
+	done
+	printf '| from import to the first result | jobfan | %.4g | | |\n| | ProcessPoolExecutor | %.4g | | |\n' "$(median first.jobfan)" "$(median first.pool)"
 	$python million jobfan
 }
 

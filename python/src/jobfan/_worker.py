@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterator
 from typing import TypedDict, cast
 
 from . import _context, _pickling, _shared
-from ._blame import blame
 from ._errors import portable
 from ._logs import Relay
 from ._store import PROTOCOL, Store, inline
@@ -148,6 +147,8 @@ def _save_result(store: Store, value: object) -> str:
     try:
         return store.save(value, _pickling.give_back)
     except Exception as error:
+        from ._blame import blame  # which few workers need
+
         raise blame([("the result", value)], error)  # noqa: B904 - blame sets the cause
 
 
