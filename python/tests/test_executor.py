@@ -294,3 +294,19 @@ def test_nothing_is_left_behind(no_record):
     del ex, last
     until(lambda: set(threading.enumerate()) <= threads and len(os.listdir("/proc/self/fd")) <= len(descriptors))
     until(lambda: (gc.collect(), reference() is None)[1])
+
+
+def test_a_print_does_not_land_on_the_line_of_the_bar(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    terminal = Terminal()
+    monkeypatch.setattr(sys, "stdout", terminal)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    gate = Gate()
+    with jobfan.Executor(1, progress=True) as ex:
+        ex.submit(lambda: (gate(), print("printed")))
+        until(lambda: "0/1" in terminal.getvalue())
+        gate.open()
+    assert "printed" in [line.rpartition("\r")[2] for line in terminal.getvalue().split("\n")]

@@ -12,6 +12,14 @@ class Bar:
         self._pause = 0.1 if self._redraws else 10.0
         self._began = self._drawn = time.monotonic()
         self._shown = (0, 0)
+        self._open = 0  # the length of a line that has no newline yet
+
+    def make_way(self) -> None:
+        """Takes the bar off its line, until the next show."""
+        if self._open:
+            sys.stderr.write("\r" + " " * self._open + "\r")
+            sys.stderr.flush()
+            self._open, self._drawn = 0, 0.0
 
     def show(self, done: int, failed: int, total: int) -> None:
         now = time.monotonic()
@@ -24,5 +32,6 @@ class Bar:
         self._drawn, self._shown = now, (done, total)
         line = f"[{'=' * (_WIDTH * done // total):{_WIDTH}}] {done}/{total}"
         line += f", {failed} failed" * (failed > 0) + f", {now - self._began:.0f}s"
-        sys.stderr.write("\r" * self._redraws + line + "\n" * (done == total or not self._redraws))
+        self._open = len(line) if self._redraws and done < total else 0
+        sys.stderr.write("\r" * self._redraws + line + "\n" * (not self._open))
         sys.stderr.flush()

@@ -294,6 +294,8 @@ class Session:
     def _pass_on(self, outcome: Reply, log: str, remote: str) -> None:
         """Passes on what a call has logged and printed."""
         with _reporting_errors():
+            if self._bar:
+                self._bar.make_way()
             if log:
                 self._logs.collect(log)
             elif outcome["state"] == "failed" and not remote:  # its worker could not name its log
