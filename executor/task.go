@@ -14,7 +14,7 @@ import (
 
 // A Task is one command, one call of a function, or one request to a warm worker.
 //
-// Its identity in a recorded run is its content: all but Resources, Labels and After.
+// Its identity in a recorded run is its content: all but Resources, Labels, Label and After.
 type Task struct {
 	// Args is the program and its arguments. No shell reads them. With Input, it
 	// is the warm worker to ask, in place of Config.Warm.
@@ -34,6 +34,9 @@ type Task struct {
 	Resources map[string]string
 	// Labels are the inputs that the task was made from, for reports.
 	Labels []string
+	// Label names the task in jobfan status, in reports and for --task. Its first 200 bytes are kept.
+	// The default is what tells its Labels from those of the others, or else its command or call.
+	Label string
 	// Container is an image, in which Apptainer runs the command.
 	Container string
 

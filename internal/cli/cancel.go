@@ -12,7 +12,7 @@ import (
 
 func cancelCommand(con *console.Console) *command {
 	f, fs := newSteerFlags(con, record.Cancel)
-	f.registerTasks(fs, "stop only the tasks in this `LIST`, such as 5,7-9")
+	f.registerTasks(fs, "stop only the tasks in this `LIST`, such as 5,7-9,liver")
 	drop := fs.Bool("drop", false, "give those tasks up: the run can succeed without them, and resume leaves them alone")
 	return &command{
 		name: "cancel", summary: "stop a run and its Slurm jobs, or some of its tasks", synopsis: "[flags] [RUN]",
@@ -25,7 +25,7 @@ func cancelCommand(con *console.Console) *command {
 				f.request.Verb = record.Drop
 			}
 			switch {
-			case len(f.request.Tasks) > 0:
+			case len(f.choice) > 0:
 				return f.send(ctx, operands)
 			case *drop || f.request.Stage != "":
 				return usage.Errorf("--drop and --stage are for single tasks: name them with --task, or leave the flag out to cancel the whole run")

@@ -20,7 +20,7 @@ import (
 )
 
 // describe returns a headline for the group, its first task, and any advice.
-func (c *reporter) describe(g *group, fatal error) string {
+func (c *reporter) describe(g *group, labels *record.Labels, fatal error) string {
 	first := g.examples[0]
 	text := fmt.Sprintf("%d of %s %s (%s)", g.count, units.Count(c.tally.total(), "task"), c.predicate(g), g.members())
 	failure, ok := errors.AsType[*executor.TaskError](first.Err)
@@ -30,9 +30,12 @@ func (c *reporter) describe(g *group, fatal error) string {
 		}
 		return text
 	}
-	text += fmt.Sprintf("\ntask %d: %s", first.Number, escape.Brief(input.TaskLine(first.Task), briefLength))
+	text += fmt.Sprintf("\ntask %d: %s", first.Number, escape.Terminal(labels.OfResult(first)))
 	if first.Attempts > 1 {
 		text += fmt.Sprintf(" (%d attempts)", first.Attempts)
+	}
+	if command := escape.Brief(input.TaskLine(first.Task), briefLength); c.noRecord && !strings.HasSuffix(text, command) { // nothing can show it later
+		text += "\n$ " + command
 	}
 	detail, limit := retry.CutLimit(failure.Detail)
 	if !c.justPrinted(first, strings.TrimSuffix(detail, "\n")) {
@@ -43,6 +46,9 @@ func (c *reporter) describe(g *group, fatal error) string {
 	}
 	if limit != "" {
 		text += "\n" + escape.Brief(limit, 2*briefLength)
+	}
+	if others := g.otherLabels(labels); others != "" {
+		text += "\nlikewise: " + others
 	}
 	if advice := g.advice(); advice != "" {
 		if c.print.Stage != "" { // the flag alone would change all stages
@@ -119,6 +125,19 @@ func (g *group) members() string {
 		return enumerate("task", tasks)
 	}
 	return enumerate("task", tasks) + "; " + enumerate("job", jobs)
+}
+
+// otherLabels names the examples after the first: "liver, lung and 3 more".
+func (g *group) otherLabels(labels *record.Labels) string {
+	const longest = 40
+	var others []string
+	for _, r := range g.examples[1:] {
+		others = append(others, escape.Brief(labels.OfResult(r), longest))
+	}
+	if more := g.count - len(g.examples); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(others, ", "), more)
+	}
+	return strings.Join(others, ", ")
 }
 
 func enumerate(noun string, items []string) string {

@@ -35,7 +35,7 @@ func isForSweeps(name string) bool { return slices.Contains(strings.Fields(sweep
 var gangGroups = []options.Group{
 	pipeline.GangGroup,
 	{Title: "Members", Names: "shell env chdir container dry-run"},
-	{Title: "A gang for each input", Names: pipeline.TaskGroups[0].Names + " " + sweepNames},
+	{Title: "A gang for each input", Names: pipeline.TaskGroups[0].Names + " label " + sweepNames},
 }
 
 func (f *gangFlags) register(fs *flag.FlagSet) {
@@ -43,6 +43,7 @@ func (f *gangFlags) register(fs *flag.FlagSet) {
 	f.member.RegisterInputs(fs)
 	fs.BoolVar(&f.member.Spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
 	pipeline.RegisterSurroundings(fs, &f.member.Spec, "member")
+	f.member.RegisterLabel(fs, "gang")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the command, and on Slurm the sbatch call; run nothing")
 }
 

@@ -22,10 +22,13 @@ import (
 
 type logsFlags struct {
 	common
-	task, attempt int
-	follow        bool
-	stage         string
-	print         printer.Options
+	choice taskChoice
+	// tasks are those that it names, once they are known.
+	tasks   record.TaskSet
+	attempt int
+	follow  bool
+	stage   string
+	print   printer.Options
 	// whole returns the status of the run that was named, which may be a pipeline.
 	whole func(context.Context) (*record.Status, error)
 }
@@ -34,7 +37,7 @@ func logsCommand(con *console.Console) *command {
 	f := &logsFlags{common: common{con: con}, print: printer.Options{Echoed: true}}
 	fs := f.flagSet()
 	fs.StringVar(&f.stage, "stage", "", "print only a pipeline's stage `NAME`")
-	fs.Var(options.Positive(&f.task), "task", "print only task `N`")
+	f.choice.register(fs, "print only the tasks in this `LIST`, such as 5,7-9,liver")
 	fs.Var(options.Positive(&f.attempt), "attempt", "with --task, print attempt `N` and not the last")
 	fs.BoolVar(&f.follow, "follow", false, "go on printing lines as they come, until the run or the task ends")
 	options.Alias(fs, "f", "follow")
@@ -57,8 +60,10 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 		defer record.RideOut(ctx, run.Path)()
 		defer coordinator.Onlooker{Run: run, Output: true, Printing: f.con.Printing}.Watch(ctx)()
 	}
-	if f.task != 0 && f.stage == "" && len(run.Stages()) > 1 {
-		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME")
+	if f.stage == "" { // a stage that is named may not have its tasks yet
+		if f.stage, f.tasks, err = f.choose(run, "", f.choice); err != nil {
+			return err
+		}
 	}
 	if f.whole = coordinator.Follow(run); !f.follow { // which need not wait for Slurm
 		f.whole = func(context.Context) (*record.Status, error) { return run.Status() }
@@ -93,13 +98,13 @@ func (f *logsFlags) showTasks(ctx context.Context, whole *record.Run, p record.P
 	if err != nil {
 		return err
 	}
-	if f.task != 0 && !history.Lists(f.task) {
-		if p.Stage.Shared { // the run's own list would show the other stages too
-			return usage.Errorf("the stage %s has no task %d; %s lists its %s", p.Stage.Name, f.task,
-				f.commandFor(whole, "status", "--tasks", "--stage", p.Stage.Name), units.Count(history.Counts().Total(), "task"))
+	if len(f.tasks) == 0 {
+		if _, f.tasks, err = f.choose(whole, f.stage, f.choice); err != nil {
+			return err
 		}
-		return usage.Errorf("the run %s has no task %d; %s lists its %s", f.refOf(run), f.task,
-			f.commandFor(run, "status", "--tasks"), units.Count(history.Counts().Total(), "task"))
+	}
+	if err := f.checkListed(whole, p, history.Listed(), f.tasks); err != nil {
+		return err
 	}
 	if f.follow || f.attempt != 0 {
 		return explainGone(f.followRun(ctx, p, history, tasksOf(whole, p, history)))
@@ -111,7 +116,7 @@ func (f *logsFlags) showTasks(ctx context.Context, whole *record.Run, p record.P
 	f.print.Dropped = true
 	out, reader := printer.New(f.con, run, f.print), history.Reader()
 	for t := range history.Tasks() {
-		if f.task != 0 && t.Task != f.task {
+		if len(f.tasks) > 0 && !f.tasks.Has(t.Task) {
 			continue
 		}
 		r, err := history.Result(reader, t.Task)
@@ -124,7 +129,7 @@ func (f *logsFlags) showTasks(ctx context.Context, whole *record.Run, p record.P
 		if err := out.Print(r); err != nil {
 			return explainGone(err)
 		}
-		if f.task != 0 {
+		if len(f.tasks) > 0 {
 			f.explain(r, t.State)
 		}
 	}
@@ -165,18 +170,19 @@ func tasksOf(whole *record.Run, p record.Part, history *record.History) func(tas
 
 // followRun prints the chosen attempts from the journals, and with --follow waits for more.
 func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *record.History, isOwn func(task int) bool) error {
-	made := history.Standing(f.task).Attempts
-	switch {
-	case f.attempt != 0 && f.task == 0:
+	if f.attempt != 0 && len(f.tasks) == 0 {
 		return usage.Errorf("--attempt needs --task, as each task has its own")
-	case f.attempt > made && !f.follow:
-		return usage.Errorf("task %d has had %s", f.task, units.Count(made, "attempt"))
+	}
+	for task := range f.tasks.All() {
+		if made := history.Standing(task).Attempts; f.attempt > made && !f.follow {
+			return usage.Errorf("task %d has had %s", task, units.Count(made, "attempt"))
+		}
 	}
 	out := printer.NewFollower(f.con, p.Run, history.Reader(), f.print, func(task, attempt int) bool {
 		if f.attempt != 0 {
-			return task == f.task && attempt == f.attempt
+			return f.tasks.Has(task) && attempt == f.attempt
 		}
-		return (task == f.task || (f.task == 0 && isOwn(task))) && attempt >= history.Standing(task).Attempts
+		return (f.tasks.Has(task) || (len(f.tasks) == 0 && isOwn(task))) && attempt >= history.Standing(task).Attempts
 	})
 	for began := time.Now(); ; time.Sleep(clock.Pause(began, time.Second)) {
 		// In this order, all that was printed before the end is read.
@@ -187,12 +193,21 @@ func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *recor
 		if err := out.Poll(); err != nil {
 			return err
 		}
-		t := status.Standing(f.task) // one that is cancelled while it waits leaves no entry
-		ended := f.task != 0 && (status.Settled(f.task) || t.State == record.Cancelled || (f.attempt != 0 && t.Attempts > f.attempt))
-		if !f.follow || ended || !live {
+		if !f.follow || f.chosenEnded(status) || !live {
 			return out.Close()
 		}
 	}
+}
+
+// chosenEnded reports whether tasks were chosen, and no more is to come of them.
+func (f *logsFlags) chosenEnded(status *record.Status) bool {
+	for task := range f.tasks.All() {
+		t := status.Standing(task) // one that is cancelled while it waits leaves no entry
+		if !status.Settled(task) && t.State != record.Cancelled && (f.attempt == 0 || t.Attempts <= f.attempt) {
+			return false
+		}
+	}
+	return len(f.tasks) > 0
 }
 
 // statusOf returns the status of a run or a stage, and whether more may come of it.

@@ -37,7 +37,7 @@ func (f *runFlags) replay(run *record.Run) error {
 		if status.Steering().Of(p.Stage.Name).Timeout != nil {
 			own.cfg.Timeout = 0 // attempts may have had either
 		}
-		if err := (&reporter{runFlags: own, run: run}).replay(p.Run); err != nil {
+		if err := (&reporter{runFlags: own, run: run, own: p.Run}).replay(p.Run); err != nil {
 			return err
 		}
 	}

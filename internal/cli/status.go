@@ -26,12 +26,15 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/options"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 type statusFlags struct {
 	common
 	json, tasks, failed bool
 	stage               string
+	choice              taskChoice
+	commands            bool
 }
 
 func statusCommand(con *console.Console) *command {
@@ -39,13 +42,15 @@ func statusCommand(con *console.Console) *command {
 	fs := f.flagSet()
 	fs.BoolVar(&f.tasks, "tasks", false, "also list every task")
 	fs.BoolVar(&f.failed, "failed", false, "also list the tasks that failed")
+	f.choice.register(fs, "also list the tasks in this `LIST`, such as 5,7-9,liver, with their commands")
+	fs.BoolVar(&f.commands, "commands", false, "show the whole command of each task that is listed")
 	fs.StringVar(&f.stage, "stage", "", "list only the tasks of a pipeline's stage `NAME`")
 	fs.BoolVar(&f.json, "json", false, "print one JSON object")
 	return &command{
 		name: "status", summary: "show how far a run has come, and what failed", synopsis: "[flags] [RUN]",
 		about:    "Shows how far a run has come.\n" + aboutRun,
 		examples: [2]string{"jobfan status --failed", "jobfan status --json --tasks 20260114-093012-5f3a9c"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed stage json"}, commonGroup),
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed task commands stage json"}, commonGroup),
 		action: f.show,
 	}
 }
@@ -70,7 +75,7 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		}
 		writeOverview(out, o, status, blockedIn(run))
 		if tasks != nil {
-			return writeTasks(out, tasks)
+			return writeTasks(out, tasks, f.commands || len(f.choice) > 0)
 		}
 		for _, step := range f.stepsAfter(run, status, o.overview) {
 			fmt.Fprintf(out, "\n%s\n", step)
@@ -180,10 +185,17 @@ type taskStatus struct {
 // read returns the tasks to list only if any were asked for, as that takes the whole record.
 func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status, iter.Seq2[taskStatus, error], error) {
 	status, err := coordinator.StatusOf(ctx, run)
-	if err != nil || (!f.tasks && !f.failed) {
+	if err != nil || (!f.tasks && !f.failed && !f.commands && len(f.choice) == 0) {
 		return status, nil, err
 	}
-	parts, err := f.partsOf(run, f.stage)
+	stage, chosen, err := f.choose(run, f.stage, f.choice)
+	if err != nil {
+		return nil, nil, err
+	}
+	parts, err := f.partsOf(run, stage)
+	if err == nil && len(chosen) > 0 {
+		err = f.checkChosen(run, parts, chosen)
+	}
 	outlooks := run.Outlooks()
 	return status, func(yield func(taskStatus, error) bool) {
 		for _, p := range parts {
@@ -194,17 +206,31 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 			}
 			reader, blocked := history.Reader(), p.Run.Blocked(history.Status)
 			outlook, planned := outlooks[p.Stage.Name]
+			labels := p.Run.Labels(history.Status)
 			for t := range history.Tasks() {
 				// The tasks that a stage is yet to run get their numbers when it starts.
-				if (f.failed && t.State != record.Failed) || (planned && !outlook.Kept.Has(t.Task)) {
+				if (f.failed && t.State != record.Failed) || (planned && !outlook.Kept.Has(t.Task)) || (len(chosen) > 0 && !chosen.Has(t.Task)) {
 					continue
 				}
-				if r, err := history.Result(reader, t.Task); !yield(taskStatus{r, p.Stage.Name, t.State, blocked.Has(t.Task)}, err) {
+				r, err := history.Result(reader, t.Task)
+				if r.Task.Label = labels.OfResult(r); !yield(taskStatus{r, p.Stage.Name, t.State, blocked.Has(t.Task)}, err) {
 					return
 				}
 			}
 		}
 	}, err
+}
+
+// checkChosen returns a usage error unless the one part has the tasks.
+func (f *statusFlags) checkChosen(run *record.Run, parts []record.Part, chosen record.TaskSet) error {
+	if len(parts) == 0 {
+		return usage.Errorf("the stage has not started, so it has no tasks yet")
+	}
+	status, err := parts[0].Run.Status()
+	if err != nil {
+		return err
+	}
+	return f.checkListed(run, parts[0], status.Listed(), chosen)
 }
 
 func writeStatusJSON(out io.Writer, o statusOverview, tasks iter.Seq2[taskStatus, error]) error {
@@ -291,7 +317,7 @@ func settingsText(s record.Steering) string {
 }
 
 // writeTasks uses fixed widths, since fitted ones would hold every row in memory.
-func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
+func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error], commands bool) error {
 	const row = "%7s  %-9s  %-13s  %8s  %7s  %-11s  %s\n"
 	var stage *string
 	for t, err := range tasks {
@@ -302,7 +328,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 			if stage = &t.stage; t.stage != "" {
 				fmt.Fprintf(out, "\nstage %s", escape.Terminal(t.stage))
 			}
-			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "COMMAND")
+			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "LABEL")
 		}
 		if errors.Is(t.Err, executor.ErrDropped) {
 			t.state = dropped
@@ -314,7 +340,10 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error]) error {
 			elapsed = roughly(t.Elapsed)
 		}
 		_, err = fmt.Fprintf(out, row, strconv.Itoa(t.Number), t.state, causeText(t.Err), strconv.Itoa(t.Attempts),
-			elapsed, escape.Terminal(cmp.Or(t.SlurmJob, t.Host, "-")), escape.Terminal(input.TaskLine(t.Task)))
+			elapsed, escape.Terminal(cmp.Or(t.SlurmJob, t.Host, "-")), escape.Terminal(t.Task.Label))
+		if commands && err == nil {
+			_, err = fmt.Fprintf(out, "%7s  %s\n", "", escape.Terminal(input.TaskLine(t.Task)))
+		}
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ import (
 type steerFlags struct {
 	common
 	request record.Request
+	choice  taskChoice
 }
 
 func newSteerFlags(con *console.Console, verb record.Verb) (*steerFlags, *flag.FlagSet) {
@@ -33,11 +34,7 @@ func newSteerFlags(con *console.Console, verb record.Verb) (*steerFlags, *flag.F
 
 // registerTasks defines the flags that choose tasks, of which help says what happens to them.
 func (f *steerFlags) registerTasks(fs *flag.FlagSet, help string) {
-	fs.Var(options.Func(func(text string) error {
-		tasks, err := record.ParseTaskSet(text)
-		f.request.Tasks = f.request.Tasks.Union(tasks)
-		return err
-	}), "task", help)
+	f.choice.register(fs, help)
 	fs.StringVar(&f.request.Stage, "stage", "", "the `NAME` of the pipeline's stage that the tasks are in")
 }
 
@@ -134,7 +131,7 @@ func unpauseCommand(con *console.Console) *command {
 
 func retryCommand(con *console.Console) *command {
 	f, fs := newSteerFlags(con, record.Retry)
-	f.registerTasks(fs, "retry the tasks in this `LIST`, such as 5,7-9, also cancelled and dropped ones")
+	f.registerTasks(fs, "retry the tasks in this `LIST`, such as 5,7-9,liver, also cancelled and dropped ones")
 	return &command{
 		name: "retry", summary: "run failed tasks again", synopsis: "[flags] [RUN]",
 		about: "Runs tasks again under their numbers: by default, all that have failed.\n" +
@@ -148,6 +145,9 @@ func retryCommand(con *console.Console) *command {
 func (f *steerFlags) send(ctx context.Context, operands []string) error {
 	run, err := f.findRun(operands)
 	if err != nil {
+		return err
+	}
+	if f.request.Stage, f.request.Tasks, err = f.choose(run, f.request.Stage, f.choice); err != nil {
 		return err
 	}
 	sending, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
@@ -27,11 +28,15 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 		return // the error says it all
 	}
 	paragraphs := c.tally.remarks(c.print.Stage != "")
+	var labels *record.Labels
+	if len(failed) > 0 {
+		labels = c.labels()
+	}
 	for _, groups := range [][]*group{failed, cancelled} {
 		others := 0
 		for i, g := range groups {
 			if i < maxGroups {
-				paragraphs = append(paragraphs, c.describe(g, fatal))
+				paragraphs = append(paragraphs, c.describe(g, labels, fatal))
 			} else {
 				others += g.count
 			}
@@ -67,6 +72,24 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 	}
 }
 
+// labels returns those of the reporter's tasks. Where the record cannot be read, they are the whole inputs.
+func (c *reporter) labels() *record.Labels {
+	run := c.own
+	for _, s := range c.run.Stages() {
+		if s.Shared && s.Name == c.print.Stage { // the tasks of the other stages do not count
+			if own, err := c.run.OpenStage(s); err == nil {
+				run = own
+			}
+		}
+	}
+	if run != nil {
+		if status, err := run.Status(); err == nil {
+			return run.Labels(status)
+		}
+	}
+	return new(record.Labels)
+}
+
 // remarks returns what is worth saying of the tasks that do not count against the run.
 func (t *tally) remarks(inStage bool) (paragraphs []string) {
 	if t.skipped > 0 && !t.ofFiles {
@@ -95,6 +118,7 @@ func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
 	if len(failed) > 0 {
 		task := strconv.Itoa(failed[0].examples[0].Number)
 		text = "\nsee the output:     " + c.commandFor(run, slices.Concat([]string{"logs"}, stage, []string{"--task", task})...) +
+			"\nsee the command:    " + c.commandFor(run, slices.Concat([]string{"status"}, stage, []string{"--task", task})...) +
 			"\nlist the failures:  " + c.commandFor(run, "status", "--failed")
 		if more := c.moreFor(failed); len(more) > 0 {
 			resume = slices.Concat(resume, stage, []string{"--job-resources", more.String()}) // other stages may need more

@@ -57,7 +57,7 @@ func (l *lane) idle() bool {
 			numbers.Add(number)
 		}
 	}
-	if !l.before.ListsJust(numbers) {
+	if !l.before.ListsJust(numbers) || l.relabels() {
 		for _, m := range l.members {
 			for t := range f.graph.Tasks(m.index) {
 				t.Number = 0
@@ -69,6 +69,26 @@ func (l *lane) idle() bool {
 	defer f.c.mu.Unlock()
 	l.noteMembers()
 	return true
+}
+
+// relabels reports whether a task that is up to date now has another label than the record's.
+func (l *lane) relabels() bool {
+	run, err := l.f.c.run.OpenStage(record.Stage{Dir: l.dir})
+	if !l.f.c.isPipeline() {
+		run, err = l.f.c.run, nil
+	}
+	if err != nil {
+		return true
+	}
+	stored, had := run.SeekTasks(), run.HasLabels()
+	for _, m := range l.members {
+		for t := range l.f.graph.Tasks(m.index) {
+			if label := t.Label(); (had || label != "") && !stored.HasLabel(t.Number, label) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // noteMembers puts where their tasks are into the stages' lines. It needs both mutexes.
@@ -211,6 +231,7 @@ func (l *lane) add(t *graph.Task) (err error) {
 	if t.State() == graph.UpToDate {
 		if dir, id, _ := t.Record(); dir == l.dir && lead.Past.Holds(id) {
 			t.Number, _, err = lead.AddAs(id, record.Task{ID: id})
+			lead.Relabel(id, t.Label())
 			return err
 		}
 	}

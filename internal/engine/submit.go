@@ -92,7 +92,7 @@ func Check(cfg executor.Config, index int, t executor.Task) (record.Task, error)
 	}
 	checked := record.Task{
 		Args: slices.Clone(t.Args), Func: t.Func, Env: slices.Clone(t.Env), Dir: t.Dir,
-		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels), Container: t.Container,
+		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels), Label: t.Label, Container: t.Container,
 	}
 	err := encodeInput(t, &checked)
 	if err == nil {

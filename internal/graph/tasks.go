@@ -152,7 +152,7 @@ func (t *Task) make(rows []row) (made madeTask, targets []input.Target, err erro
 	if only := rows[0].only; only != nil && !s.form.Grouped() {
 		task.Labels = append(task.Labels, only.path)
 	}
-	made.Task = record.Task{Args: task.Args, Env: task.Env, Dir: task.Dir, Container: task.Container, Resources: task.Resources, Labels: task.Labels}
+	made.Task = record.Task{Args: task.Args, Env: task.Env, Dir: task.Dir, Container: task.Container, Resources: task.Resources, Labels: task.Labels, Label: task.Label}
 	made.Input, _ = task.Input.(json.RawMessage)
 	made.reads = task.Reads
 	return made, targets, err
@@ -218,6 +218,18 @@ func (g *Graph) Task(t *Task) record.Task {
 	}
 	task.Files = t.files()
 	return task
+}
+
+// Label returns the label that the task is given, or "". It costs nothing in a stage that gives none.
+func (t *Task) Label() string {
+	switch {
+	case t.more != nil && t.more.stored != nil:
+		return t.more.stored.Label
+	case t.stage.Spec.Label == "":
+		return ""
+	}
+	made, _, _ := t.make(t.rows) // build has seen that it can be made
+	return made.Label
 }
 
 func (t *Task) files() *record.Files {

@@ -129,7 +129,9 @@ func (f *Form) parse() (err error) {
 	f.blank = make([]string, sc.size)
 	for _, p := range sc.holes {
 		if value, ok := s.Params[p.hole.param]; ok {
-			f.blank[p.hole.from], f.params = value, append(f.params, p.hole.param+"="+value)
+			if f.blank[p.hole.from] = value; !p.hole.inLabel {
+				f.params = append(f.params, p.hole.param+"="+value)
+			}
 		}
 	}
 	f.params = slices.Compact(slices.Sorted(slices.Values(f.params)))

@@ -71,6 +71,8 @@ type Spec struct {
 	Resources map[string]string
 	// Container is the template of the image.
 	Container string
+	// Label is the template of the tasks' labels. It has no bearing on anything else.
+	Label string
 	// Reads and Writes hold templates of paths. They, Params, From and Gather are for [Spec.Form].
 	Reads  []string
 	Writes []Output

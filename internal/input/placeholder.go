@@ -136,9 +136,9 @@ func (p *scope) wholeInput(cut func(string) string) *hole {
 
 // use completes a hole, and tells the tables which of their cells it needs.
 func (p *scope) use(text string, h *hole) piece {
-	h.quote, h.between = unchanged, " "
+	h.quote, h.between, h.inLabel = unchanged, " ", p.inLabel
 	for _, l := range p.product {
-		if from, to := max(h.from-l.offset, 0), min(h.to-l.offset, l.width); l.table != nil && from < to && h.fallback == nil {
+		if from, to := max(h.from-l.offset, 0), min(h.to-l.offset, l.width); l.table != nil && from < to && h.fallback == nil && !h.inLabel {
 			l.table.need(from, to)
 		}
 	}

@@ -19,6 +19,7 @@ type plan struct {
 	env       []variable
 	dir       template
 	container template
+	label     template
 	resources map[string]template
 }
 
@@ -105,6 +106,9 @@ func parsePlan(s Spec, sources *scope) (p *plan, err error) {
 	if p.container, err = sources.parse(s.Container); err != nil {
 		return nil, err
 	}
+	if p.label, err = sources.parseLabel(s.Label); err != nil {
+		return nil, err
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.Resources)) {
 		text := s.Resources[key]
 		value, err := sources.parse(text)
@@ -145,6 +149,9 @@ func (p *plan) resourcesVary() bool {
 // task returns the task for the values of its inputs, and keeps the slice.
 func (p *plan) task(values []string) (executor.Task, error) {
 	task := executor.Task{Labels: values, Dir: p.dir.text(values, p.width), Container: p.container.text(values, p.width)}
+	if p.label != nil {
+		task.Label = strings.TrimSpace(p.label.text(values, p.width))
+	}
 	if task.Dir == "" && p.dir.takesInput() {
 		return executor.Task{}, usage.Errorf("--chdir %s is empty for the input %q: write . for the current directory", p.dir, values)
 	}

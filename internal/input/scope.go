@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jobfan/jobfan/internal/text/latebound"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -34,6 +35,8 @@ type scope struct {
 	shared  map[int]bool
 	// holes holds each placeholder that has been parsed.
 	holes []piece
+	// inLabel is set while a label is parsed.
+	inLabel bool
 }
 
 func (s Spec) scope(sources product) *scope {
@@ -77,6 +80,22 @@ func (sc *scope) named(name string, cut func(string) string) (*hole, error) {
 		return nil, nil
 	}
 	return nil, usage.Errorf("{%s} names no written file%s; name each in a map, as in writes: {bam: a.bam, index: a.bai}", name, sc.otherNames())
+}
+
+// parseLabel is parse for a label, which asks nothing of a table's rows.
+func (sc *scope) parseLabel(text string) (template, error) {
+	sc.inLabel = true
+	t, err := sc.parse(text)
+	sc.inLabel = false
+	switch {
+	case err != nil:
+		return nil, err
+	case slices.ContainsFunc(t, func(p piece) bool { return p.isMark() && p.hole.mark != latebound.Number }):
+		return nil, usage.Errorf("the label %s: a task has its label before it starts, so that cannot hold {%%}, {%%cpus} or {%%mem}", text)
+	case t.String() == text && slices.ContainsFunc(t, func(p piece) bool { return p.hole == nil && HasPlaceholder(p.text) }):
+		return nil, usage.Errorf("the label %s names an input that the tasks do not have: a column needs a table, and {2} a second source", text)
+	}
+	return t, nil
 }
 
 // otherNames lists for a message what there is besides columns.

@@ -32,6 +32,8 @@ type hole struct {
 	once, single bool
 	// param names the parameter that it stands for.
 	param string
+	// inLabel says that it is no part of what a task does.
+	inLabel bool
 }
 
 // listSeparator joins the files of a list in one value. No path can hold it.

@@ -192,7 +192,7 @@ func (s *Stage) apply(file *File, opts Options) error {
 }
 
 // templateKeys take parameters as they take inputs: where they can be quoted, and named as the reason for a change.
-var templateKeys = []string{"env", "chdir", "container", "setup"}
+var templateKeys = []string{"env", "chdir", "container", "setup", "label"}
 
 // filled returns a copy of a value, with fill applied to all text in it.
 func filled(n *yamlfile.Node, fill func(string) string) *yamlfile.Node {

@@ -61,7 +61,7 @@ func (s *Stage) definition() string {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %t", s.Command, s.Shell)
 	for _, key := range s.keys {
-		if name := strings.ReplaceAll(key.Key, "_", "-"); slices.Contains(names, name) {
+		if name := strings.ReplaceAll(key.Key, "_", "-"); slices.Contains(names, name) && name != "label" {
 			writeValue(digest, name, key.Value)
 		}
 	}

@@ -26,7 +26,7 @@ type TaskFlags struct {
 // TaskGroups hold the TaskFlags.
 var TaskGroups = []options.Group{
 	{Title: "Inputs", Names: "input null range table max-args group-by"},
-	{Title: "Tasks", Names: "shell warm env chdir container"},
+	{Title: "Tasks", Names: "shell warm env chdir container label"},
 }
 
 // Register defines the flags.
@@ -35,6 +35,12 @@ func (f *TaskFlags) Register(fs *flag.FlagSet) {
 	fs.BoolVar(&f.Spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail; with no COMMAND, each input is")
 	fs.BoolVar(&f.Spec.Warm, "warm", false, "COMMAND is a worker: it starts once in each slot, and gets each input as a request")
 	RegisterSurroundings(fs, &f.Spec, "task")
+	f.RegisterLabel(fs, "task")
+}
+
+// RegisterLabel defines the flag that names each task, or gang.
+func (f *TaskFlags) RegisterLabel(fs *flag.FlagSet, noun string) {
+	fs.StringVar(&f.Spec.Label, "label", "", "call each "+noun+" `TEXT`, such as {sample} (default: what tells the inputs apart)")
 }
 
 // RegisterInputs defines only those of the first group.

@@ -113,7 +113,7 @@ func (l *Lead) WriteBatch(b Batch) error {
 			for id, end := s.First, s.First+s.Count; id < end; {
 				at, ok := l.Past.tasks.find(id)
 				if !ok {
-					return fmt.Errorf("task %d %w", id, errTaskGone)
+					return fmt.Errorf("task %d %w", id, ErrTaskGone)
 				}
 				count := min(end, at.first+at.count) - id
 				if n := len(parts[i]); id > s.First && parts[i][n-1].File == at.file {

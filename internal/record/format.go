@@ -40,6 +40,7 @@ type Task struct {
 	Dir        string            `json:"dir,omitempty"`
 	Resources  map[string]string `json:"resources,omitempty"`
 	Labels     []string          `json:"labels,omitempty"`
+	Label      string            `json:"label,omitempty"`
 	Container  string            `json:"container,omitempty"`
 	Files      *Files            `json:"files,omitempty"`
 

@@ -34,7 +34,7 @@ func (r *Run) Functions(s *Status) (functions []Function, err error) {
 		switch {
 		case err == nil:
 			functions[places[string(name)]].Counts.Add(standing)
-		case !errors.Is(err, errTaskGone): // which it is if it was added a moment ago, or a crash cut the file
+		case !errors.Is(err, ErrTaskGone): // which it is if it was added a moment ago, or a crash cut the file
 			return nil, r.OrDeleted(err)
 		}
 	}

@@ -23,6 +23,10 @@ type intake struct {
 	tasksBuf  []byte
 	intakeErr error
 
+	labelled   bool // it has given some task a label, or taken one away
+	labelsFile *file
+	labelsBuf  []byte
+
 	listed   Ranges // all that Add was given
 	unlisted Ranges // the end of listed that the journal lacks
 	complete bool   // no input is known to follow
@@ -107,6 +111,9 @@ func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
 		}
 	}
 	if id != 0 {
+		if t.ID == 0 {
+			l.relabel(id, t.Label)
+		}
 		done, err = l.readmit(id, t)
 	} else {
 		id, err = l.store(t)
@@ -121,7 +128,7 @@ func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
 	l.unlisted.Add(id)
 	l.complete, l.changed = false, true
 	l.departed = l.departed || !l.earlier.Has(id)
-	if len(l.tasksBuf) >= 64<<10 || len(l.requeued) >= 512 {
+	if len(l.tasksBuf)+len(l.labelsBuf) >= 64<<10 || len(l.requeued) >= 512 {
 		err = l.flush()
 	}
 	return id, done, err
@@ -132,6 +139,7 @@ func (l *Lead) store(t Task) (int, error) {
 		return 0, usage.Errorf("a run holds at most %d tasks: split the input, or give each task several inputs", maxTasks)
 	}
 	l.lastID++
+	t.Label, l.labelled = cutLabel(t.Label), l.labelled || t.Label != ""
 	t = t.convert(escape)
 	t.ID = l.lastID
 	before := len(l.tasksBuf)
@@ -206,7 +214,7 @@ func (l *Lead) Task(tasks *TaskReader, id int) (Task, error) {
 		return Task{ID: id}, err
 	}
 	t, err := tasks.Task(id)
-	if errors.Is(err, errTaskGone) { // a shared file system may have dropped its line; a sync writes that again, or says why not
+	if errors.Is(err, ErrTaskGone) { // a shared file system may have dropped its line; a sync writes that again, or says why not
 		if err = l.Sync(); err == nil {
 			t, err = tasks.Task(id)
 		}
@@ -250,7 +258,10 @@ func (l *Lead) flush() error {
 		return l.intakeErr
 	}
 	l.changed = false
-	if l.intakeErr = l.flushTasks(); l.intakeErr != nil {
+	if l.intakeErr = l.flushLabels(); l.intakeErr == nil {
+		l.intakeErr = l.flushTasks()
+	}
+	if l.intakeErr != nil {
 		return l.intakeErr
 	}
 	entries := l.requeued
@@ -287,9 +298,11 @@ func (l *Lead) flushTasks() (err error) {
 	return writeError(l.Path, err)
 }
 
-func (l *Lead) closeTasks() error {
-	if l.tasksFile == nil {
-		return nil
+func (l *Lead) closeTasks() (err error) {
+	for _, f := range []*file{l.tasksFile, l.labelsFile} {
+		if f != nil {
+			err = errors.Join(err, writeError(l.Path, f.Close()))
+		}
 	}
-	return writeError(l.Path, l.tasksFile.Close())
+	return err
 }

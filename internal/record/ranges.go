@@ -51,3 +51,14 @@ func (r Ranges) startsWith(prefix Ranges) bool {
 	}
 	return true
 }
+
+// from returns the list without its first n numbers.
+func (r Ranges) from(n int) Ranges {
+	for i, pair := range r {
+		if n <= pair[1]-pair[0] {
+			return append(Ranges{{pair[0] + n, pair[1]}}, r[i+1:]...)
+		}
+		n -= pair[1] - pair[0] + 1
+	}
+	return nil
+}

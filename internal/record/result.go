@@ -16,7 +16,7 @@ import (
 
 // Public returns the task as its submitter gave it.
 func (t Task) Public() executor.Task {
-	public := executor.Task{Args: t.Args, Func: t.Func, Parameters: t.Parameters, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels}
+	public := executor.Task{Args: t.Args, Func: t.Func, Parameters: t.Parameters, Env: t.Env, Dir: t.Dir, Resources: t.Resources, Labels: t.Labels, Label: t.Label}
 	if public.Container = t.Container; t.Files != nil {
 		for _, path := range t.Files.Reads {
 			public.Reads = append(public.Reads, string(path))
@@ -113,7 +113,7 @@ func (t Task) Title() string {
 
 // Size returns about how many bytes the task takes in the record.
 func (t Task) Size() int {
-	size := 32 + len(t.Dir) + len(t.Func) + len(t.Key) + len(t.Input) + len(t.Parameters)
+	size := 32 + len(t.Dir) + len(t.Label) + len(t.Func) + len(t.Key) + len(t.Input) + len(t.Parameters)
 	for _, words := range [...][]string{t.Args, t.Env, t.Labels} {
 		for _, word := range words {
 			size += len(word) + 3
@@ -128,11 +128,19 @@ func (t Task) Program() string {
 		return t.Func
 	}
 	t.Args = roster.Command(t.Args) // a gang is known by what its members run
-	if n := len(t.Args); n > 2 && t.Args[n-2] == "-c" && strings.HasSuffix(t.Args[0], "sh") {
-		first, _, _ := strings.Cut(strings.TrimSpace(t.Args[n-1]), " ")
+	if text, ok := shellText(t.Args); ok {
+		first, _, _ := strings.Cut(text, " ")
 		return first
 	}
 	return t.Args[0]
+}
+
+// shellText returns the text that a command gives to a shell, if it does.
+func shellText(args []string) (text string, ok bool) {
+	if n := len(args); n > 2 && args[n-2] == "-c" && strings.HasSuffix(args[0], "sh") {
+		return strings.TrimSpace(args[n-1]), true
+	}
+	return "", false
 }
 
 // Attach gives a result the output and the value that its End has in this run.

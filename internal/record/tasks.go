@@ -32,6 +32,9 @@ type taskIndex struct {
 	mu      sync.Mutex
 	blocks  []block
 	resized map[int]Resize
+	labels  relabels
+	// sparse says that it has no blocks, and seeks each.
+	sparse bool
 }
 
 func (r *Run) tasksPath(file int) string { return r.path("tasks." + strconv.Itoa(file) + ".jsonl") }
@@ -95,7 +98,7 @@ func (x *taskIndex) read() (last int, err error) {
 			return 0, err
 		}
 	}
-	return last, nil
+	return last, x.labels.read(r)
 }
 
 // decodeTask is the main cost of resuming a large run. So the strings share one
@@ -122,7 +125,8 @@ func decodeTask(line []byte) (Task, bool) {
 	return t.convert(unescape), true
 }
 
-var errTaskGone = errors.New("is missing from the run's record")
+// ErrTaskGone is wrapped by the error for a task that has no line, or none yet.
+var ErrTaskGone = errors.New("is missing from the run's record")
 
 // A TaskReader reads stored tasks, fastest in order. It serves one goroutine.
 type TaskReader struct {
@@ -148,9 +152,9 @@ func (tr *TaskReader) Task(id int) (Task, error) {
 	t, ok := decodeTask(line)
 	if !ok || t.ID != id {
 		tr.lines = tr.lines[:0] // it may yet be written again
-		return Task{ID: id}, fmt.Errorf("task %d %w", id, errTaskGone)
+		return Task{ID: id}, fmt.Errorf("task %d %w", id, ErrTaskGone)
 	}
-	t.Resources = tr.index.resources(&t)
+	t.Resources, t.Label = tr.index.resources(&t), tr.index.labels.of(&t)
 	return t, nil
 }
 
@@ -165,8 +169,13 @@ func (tr *TaskReader) line(id int) ([]byte, error) {
 
 func (tr *TaskReader) load(id int) error {
 	b, ok := tr.index.find(id)
-	if !ok {
-		return errTaskGone
+	if tr.index.sparse {
+		var err error
+		if b, err = tr.index.seek(id); err != nil {
+			return err
+		}
+	} else if !ok {
+		return ErrTaskGone
 	}
 	tr.buf, tr.lines = slices.Grow(tr.buf[:0], int(b.size))[:b.size], tr.lines[:0]
 	// The end of the last block may not be written yet; a short read shows below.
@@ -181,7 +190,7 @@ func (tr *TaskReader) load(id int) error {
 		}
 	}
 	if id >= tr.first+len(tr.lines) {
-		return errTaskGone
+		return ErrTaskGone
 	}
 	return nil
 }
@@ -219,7 +228,7 @@ func (r *Run) EachTask(s Span, fn func(Task) bool) error {
 			missed, began = next, time.Now()
 		}
 		if !awaitVisible(path, began) {
-			return fmt.Errorf("task %d %w", next, errTaskGone)
+			return fmt.Errorf("task %d %w", next, ErrTaskGone)
 		}
 	}
 }

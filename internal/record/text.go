@@ -59,7 +59,7 @@ func (t *Text) UnmarshalText(data []byte) error {
 // convert applies escape or unescape to t's text, copying only what changes.
 func (t Task) convert(f func(string) string) Task {
 	t.Args, t.Env, t.Labels = convertAll(t.Args, f), convertAll(t.Env, f), convertAll(t.Labels, f)
-	t.Dir, t.Container = f(t.Dir), f(t.Container)
+	t.Dir, t.Container, t.Label = f(t.Dir), f(t.Container), f(t.Label)
 	return t
 }
 

@@ -16,7 +16,7 @@ const longestCell = 32_000
 
 var csvTitles = []string{
 	"stage", "task", "state", "cause", "exit_code", "attempts", "started", "seconds", "cpu_seconds", "max_rss_bytes",
-	"queue_wait_seconds", "host", "slurm_job", "input", "command",
+	"queue_wait_seconds", "host", "slurm_job", "input", "command", "label",
 }
 
 // WriteCSV writes one row for each task. A figure that is not known is empty.
@@ -59,7 +59,7 @@ func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	return []string{
 		textCell(stage), strconv.Itoa(t.Number), string(t.State), string(last.Cause), exitCode, strconv.Itoa(len(t.Attempts)),
 		started, numberCell(seconds(t.Busy())), numberCell(seconds(cpu)), numberCell(float64(peak)), numberCell(seconds(waits[last.Job])),
-		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command),
+		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command), textCell(t.Label),
 	}
 }
 

@@ -71,6 +71,8 @@ func (s *Stage) SuggestedFlag() string {
 // A Task is a task with all its attempts, in order.
 type Task struct {
 	Number int
+	// Label is its name for a reader.
+	Label string
 	// Command and Inputs are cut after MaxText bytes, as a run may hold gigabytes of them.
 	Command, Inputs string
 	State           record.State

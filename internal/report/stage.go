@@ -20,6 +20,7 @@ type stageReader struct {
 	*Stage
 	journals *journals
 	stored   *record.TaskReader
+	labels   *record.Labels
 	timers   timerSums
 	// shared says that other stages have tasks in the same jobs. The wait for a job is then that of the stage which it served first.
 	shared bool
@@ -43,7 +44,7 @@ func readStages(s *Stage, part record.Part, timers timerSums) ([]*Stage, error) 
 	if err != nil {
 		return nil, err
 	}
-	blank := stageReader{timers: timers, shared: part.Stage.Shared, stored: history.Reader()}
+	blank := stageReader{timers: timers, shared: part.Stage.Shared, stored: history.Reader(), labels: run.Labels(history.Status)}
 	if blank.journals, err = readJournals(run); err != nil {
 		return nil, err
 	}
@@ -151,7 +152,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		own = newRequest(resource.Merge(r.flags.Set, stored.Resources))
 	}
 	tries := slices.DeleteFunc(r.journals.tries[stored.ID], func(t try) bool { return t.end == nil })
-	t := Task{Number: stored.ID, State: state, Attempts: make([]Attempt, len(tries))}
+	t := Task{Number: stored.ID, Label: strings.Clone(r.labels.For(stored)), State: state, Attempts: make([]Attempt, len(tries))}
 	uses, latest := make([]use, len(tries)), own
 	for i, try := range tries {
 		w := r.journals.worker(try.writer)

@@ -99,7 +99,7 @@ func (t table) stages(stages []*Stage) {
 }
 
 func (t table) slowest(stages []*Stage) {
-	row := t.titled("SLOWEST", "TASK", "TIME", "COMMAND")
+	row := t.titled("SLOWEST", "TASK", "TIME", "LABEL")
 	for _, s := range stages {
 		for _, i := range s.Slowest[:min(len(s.Slowest), 3)] {
 			task := s.Tasks[i]
@@ -109,7 +109,7 @@ func (t table) slowest(stages []*Stage) {
 			} else if len(task.Attempts) > 1 {
 				note = fmt.Sprintf("(%d attempts) ", len(task.Attempts))
 			}
-			row(label(s), fmt.Sprint(task.Number), duration(task.Busy()), brief(note+task.Command, commandWidth))
+			row(label(s), fmt.Sprint(task.Number), duration(task.Busy()), brief(note+task.Label, commandWidth))
 		}
 	}
 }

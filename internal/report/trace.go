@@ -93,7 +93,7 @@ func WriteTrace(w io.Writer, r *Report) error {
 
 // attemptBar also returns the timers that cannot nest, as they outlast one that began before them.
 func attemptBar(s *Stage, t *Task, a Attempt) (b *bar, crossing []*bar) {
-	category, name := "task", brief(t.Command, 80)
+	category, name := "task", brief(t.Label, 80)
 	if a.Number > 1 {
 		category, name = "retry", fmt.Sprintf("%s (attempt %d)", name, a.Number)
 	}

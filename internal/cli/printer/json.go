@@ -21,6 +21,7 @@ import (
 type taskRecord struct {
 	Task          int            `json:"task"`
 	Stage         string         `json:"stage,omitempty"`
+	Label         string         `json:"label,omitempty"`
 	Input         []string       `json:"input"`
 	InputBase64   [][]byte       `json:"input_base64,omitempty"`
 	Command       []string       `json:"command"`
@@ -57,7 +58,7 @@ func StateOf(r executor.Result) record.State {
 func AppendRecord(b []byte, stage string, r executor.Result, state record.State) []byte {
 	r.Task.Args = roster.Command(r.Task.Args)
 	t := taskRecord{
-		Task: r.Number, Stage: stage, State: state, Attempts: r.Attempts, Skipped: r.Skipped, Dropped: errors.Is(r.Err, executor.ErrDropped),
+		Task: r.Number, Stage: stage, Label: r.Task.Label, State: state, Attempts: r.Attempts, Skipped: r.Skipped, Dropped: errors.Is(r.Err, executor.ErrDropped),
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
 		Command: append([]string{}, r.Task.Args...), Function: r.Task.Func, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,

@@ -18,6 +18,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/latebound"
 )
 
 // Options choose what is printed. The zero value is each task's output, whole,
@@ -115,20 +116,22 @@ func (w *writer) page(r executor.Result) page {
 	case w.JSON:
 		p.Lead = AppendRecord(nil, w.Stage, r, StateOf(r))
 	case !p.empty():
-		p.Lead = w.tag(r.Number, r.Task.Labels)
+		p.Lead = w.tag(r.Number, r.Task.Label, r.Task.Labels)
 	}
 	return p
 }
 
 // tag returns what leads each line of a task: its inputs, or else its number.
-func (w *writer) tag(task int, labels []string) []byte {
+func (w *writer) tag(task int, label string, inputs []string) []byte {
 	switch {
 	case !w.Tag:
 		return nil
-	case len(labels) == 0:
+	case label != "":
+		return []byte(escape.Terminal(latebound.Fill(label, task, 0)) + "\t")
+	case len(inputs) == 0:
 		return []byte(strconv.Itoa(task) + "\t")
 	}
-	return []byte(escape.Terminal(strings.Join(labels, " ")) + "\t")
+	return []byte(escape.Terminal(strings.Join(inputs, " ")) + "\t")
 }
 
 func (w *writer) write(p page) error {

@@ -131,7 +131,7 @@ func (s *stream) flush(a *attempt, over bool) {
 	}
 	if s.Tag && a.Lead == nil {
 		task, _ := s.tasks.Task(a.Task) // without its inputs, the tag is its number
-		a.Lead = s.tag(a.Task, task.Labels)
+		a.Lead = s.tag(a.Task, task.Label, task.Labels)
 	}
 	s.err = printError(a.Task, s.con.Print(func(toStdout, toStderr io.Writer) error {
 		return s.copyBoth(toStdout, toStderr, stdout, stderr, a.Lead)
@@ -168,7 +168,7 @@ func (s *stream) Print(r executor.Result) error {
 	p := s.page(r)
 	s.grow(p.Task, r.Attempts, p.Printed)
 	if a := s.open[p.Task]; a != nil {
-		a.Lead = s.tag(p.Task, r.Task.Labels)
+		a.Lead = s.tag(p.Task, r.Task.Label, r.Task.Labels)
 		s.finish(a)
 	}
 	s.ended = append(s.ended, make([]int32, max(0, p.Task+1-len(s.ended)))...)
