@@ -53,7 +53,7 @@ func TestOverlappingTimersAreSummedUpAndPassedOn(t *testing.T) {
 		t.Errorf("logged %d stops", n)
 	}
 	var total time.Duration
-	if err := timerfile.Read(path, func(s timerfile.Span) { total += s.Length }); err != nil || total != want.Total {
+	if _, err := timerfile.Read(path, func(s timerfile.Span) { total += s.Length }); err != nil || total != want.Total {
 		t.Errorf("the file holds %v: %v", total, err)
 	}
 }

@@ -39,7 +39,7 @@ func SetLogger(l zerolog.Logger) {
 func Start(name string) {
 	mu.Lock()
 	defer mu.Unlock()
-	started[name] = append(started[name], begin(&logger, name))
+	started[name] = append(started[name], begin(context.Background(), &logger, name))
 }
 
 // Stop ends the latest timer of that name, logs "NAME took 1.23456789s", and
@@ -62,6 +62,7 @@ func Stop(name string) (time.Duration, error) {
 
 // A Timer is one measurement, from [Begin].
 type Timer struct {
+	ctx  context.Context // it says which task the timer is in
 	log  *zerolog.Logger
 	once sync.Once
 	span timerfile.Span
@@ -70,11 +71,11 @@ type Timer struct {
 // Begin starts a timer that only its holder can stop, so goroutines may use one
 // name side by side. It logs as [Start] does, but to zerolog.Ctx(ctx). The end
 // of ctx does not stop it.
-func Begin(ctx context.Context, name string) *Timer { return begin(zerolog.Ctx(ctx), name) }
+func Begin(ctx context.Context, name string) *Timer { return begin(ctx, zerolog.Ctx(ctx), name) }
 
-func begin(log *zerolog.Logger, name string) *Timer {
+func begin(ctx context.Context, log *zerolog.Logger, name string) *Timer {
 	log.Debug().Msgf("%s started", name)
-	return &Timer{log: log, span: timerfile.Span{Name: name, Start: time.Now()}}
+	return &Timer{ctx: ctx, log: log, span: timerfile.Span{Name: name, Start: time.Now()}}
 }
 
 // Stop ends the timer, logs "NAME took 1.23456789s", and returns the time since
@@ -84,7 +85,7 @@ func (t *Timer) Stop() time.Duration {
 		t.span.Length = time.Since(t.span.Start)
 		t.log.Debug().Msgf("%v", &t.span)
 		count(t.span)
-		if err := timerfile.Append(t.span); err != nil {
+		if err := timerfile.Append(t.ctx, t.span); err != nil {
 			warnOnce.Do(func() { t.log.Warn().Msgf("timers will be missing from the report: %v", err) })
 		}
 	})

@@ -38,12 +38,12 @@ func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
 }
 
 // leadNew leads a run of the command line's tasks.
-func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks coordinator.Tasks, typing bool) error {
+func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks coordinator.Tasks, names []string, typing bool) error {
 	l := &leader{runFlags: f, typing: typing, spec: coordinator.Spec{Target: n.target(f), Command: f.saved(words)}}
 	if n.name == "" && !f.print.Quiet {
 		l.spec.KeepOutput = keptOutput
 	}
-	l.addStage(coordinator.Stage{List: func() (coordinator.Tasks, error) { return tasks, nil }}, f)
+	l.addStage(coordinator.Stage{List: func() (coordinator.Tasks, error) { return tasks, nil }, Names: func() []string { return names }}, f)
 	return l.lead(ctx)
 }
 

@@ -93,6 +93,8 @@ func (f *runFlags) runTasks(ctx context.Context, n naming, spec input.Spec, gang
 	if f.detach || f.inJob {
 		spec.Admit = coordinator.CheckDetached
 	}
+	var names []string
+	spec.Named = func(named []string) { names = named }
 	tasks, err := spec.Open()
 	if err != nil {
 		return err
@@ -107,7 +109,7 @@ func (f *runFlags) runTasks(ctx context.Context, n naming, spec input.Spec, gang
 		return f.dryRun(tasks)
 	}
 	typing := len(spec.Sources) == 0 && spec.Stdin != nil && term.IsTerminal(int(spec.Stdin.Fd()))
-	return f.leadNew(ctx, n, spec.Command, tasks, typing)
+	return f.leadNew(ctx, n, spec.Command, tasks, names, typing)
 }
 
 // defaultName returns the name of a run that declares files. It follows from what is

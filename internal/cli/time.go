@@ -80,7 +80,7 @@ func (c *common) stopTimer(name string) error {
 
 // announce reports a stopped timer. Nothing that goes wrong here fails the work that was timed.
 func (c *common) announce(s timerfile.Span) {
-	if err := timerfile.Append(s); err != nil {
+	if err := timerfile.Append(context.Background(), s); err != nil {
 		c.con.Warn(err.Error())
 	}
 	if c.logJSON {

@@ -288,6 +288,9 @@ func (l *lane) lastSuccess(t *graph.Task) (*record.End, error) {
 	if last.End == nil || last.End.State != record.Succeeded {
 		return nil, err
 	}
+	if err == nil { // the attempts before it do not come along
+		last.End.Metrics, err = history.Metrics(id, last)
+	}
 	if dir != l.dir && last.End.Segment != "" {
 		last.End.Segment = record.SegmentOfStage(filepath.Base(dir), last.End.Segment)
 	}

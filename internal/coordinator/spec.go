@@ -95,6 +95,8 @@ type Stage struct {
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
 	List func() (Tasks, error)
+	// Names, unless it is nil, returns what the Labels of the tasks are called, once List has returned them.
+	Names func() []string
 	// Definition changes with the keys from which a pipeline's List is made, and Globs says that one of them is a glob.
 	Definition string
 	Globs      bool

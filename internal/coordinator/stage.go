@@ -254,6 +254,9 @@ func (s *stage) list(ctx context.Context) (Tasks, error) {
 // that says most first.
 func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) (leftJobs bool, errs []error) {
 	s.lead.OneList = true
+	if tasks != nil && s.Names != nil {
+		s.lead.InputNames = s.Names()
+	}
 	sharing := runner.Sharing{Machine: c.machine, Reserve: s.Warm}
 	if s.lane != nil {
 		// With no task to run, not even the set-up lines are.

@@ -117,7 +117,7 @@ func New(ctx context.Context, controls runner.Controls, lead *record.Lead, shari
 		e.Place.Segment, e.Place.Checkpoints = record.TempSegment(), (*record.Run)(nil).Checkpoints(e.Config)
 	} else {
 		e.Place.Segment, e.Place.Checkpoints = lead.Segment(), lead.Checkpoints(e.Config)
-		e.Place.RunID, e.Place.Timers = lead.ID(), lead.TimersPath()
+		e.Place.RunID, e.Place.Timers, e.Place.ProgramTimers = lead.ID(), lead.TimersPath(), lead.ProgramTimersPath()
 		e.unwatch = context.AfterFunc(lead.Context(), e.leadEnded)
 	}
 	e.startCommitter()

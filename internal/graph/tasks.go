@@ -149,12 +149,13 @@ func (t *Task) make(rows []row) (made madeTask, targets []input.Target, err erro
 	if s.Wrap != nil {
 		task.Args = s.Wrap(task.Args)
 	}
+	names := s.form.Names(inputs)
 	if only := rows[0].only; only != nil && !s.form.Grouped() {
-		task.Labels = append(task.Labels, only.path)
+		task.Labels, names = append(task.Labels, only.path), append(names, "file")
 	}
 	made.Task = record.Task{Args: task.Args, Env: task.Env, Dir: task.Dir, Container: task.Container, Resources: task.Resources, Labels: task.Labels, Label: task.Label}
 	made.Input, _ = task.Input.(json.RawMessage)
-	made.reads = task.Reads
+	made.reads, made.Names = task.Reads, names
 	return made, targets, err
 }
 

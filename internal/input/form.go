@@ -28,6 +28,7 @@ type Form struct {
 	own product
 	// grouping holds the cells in which the inputs of one task agree.
 	grouping []int
+	names    []string // of the cells
 	reads    []template
 	writes   []template
 	// patterns says which of the writes match files, and name none.
@@ -73,7 +74,7 @@ func (s Spec) Form() (_ *Form, err error) {
 		l.offset = all.width()
 		all = append(all, l)
 	}
-	f.spec, f.scope = s, s.scope(all)
+	f.spec, f.scope, f.names = s, s.scope(all), all.cellNames()
 	if err := f.parse(); err != nil {
 		return nil, err
 	}
@@ -474,6 +475,9 @@ func (s Spec) groupedTasks() (iter.Seq2[executor.Task, error], error) {
 			return nil, err
 		}
 		rows = append(rows, Row{Cells: cells})
+	}
+	if s.Named != nil {
+		s.Named(f.Names(nil))
 	}
 	groups := slices.Collect(Group(f, rows, func(r Row) []string { return r.Cells }))
 	for _, group := range groups {

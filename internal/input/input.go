@@ -102,6 +102,8 @@ type Spec struct {
 	// Admit, if set, is told how many tasks there will be at least, as far as
 	// that is known before any runs. Its error refuses them.
 	Admit func(tasks int) error
+	// Named, if set, is told by Open what the Labels of one input are called.
+	Named func(names []string)
 }
 
 // Open checks all that can be checked before a task runs, which includes every
@@ -130,6 +132,9 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 	}
 	if err := inputs.measure(newGauge(p, s.PerTask)); err != nil {
 		return nil, err
+	}
+	if s.Named != nil {
+		s.Named(inputs.cellNames())
 	}
 	return func(yield func(executor.Task, error) bool) {
 		defer inputs.close()

@@ -58,6 +58,8 @@ type Stage struct {
 	gang roster.Gang
 	// globs holds the patterns of those sources that are globs, by their index.
 	globs map[int][]string
+	// names are those of the inputs, once the tasks of a stage with no plan have been listed.
+	names []string
 }
 
 const (

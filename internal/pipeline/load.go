@@ -250,6 +250,7 @@ func (s *Stage) ForCoordinator() coordinator.Stage {
 	stage := coordinator.Stage{Name: s.Name, Config: s.Config, Warm: s.what.Spec.Warm, Plan: s.plan, Pooled: !s.Sets("jobs")}
 	if s.plan == nil {
 		stage.Needs, stage.AllowFailures, stage.List = s.Needs, s.AllowFailures, s.tasks
+		stage.Names = func() []string { return s.names }
 		stage.Definition, stage.Globs, stage.Warn = s.definition(), len(s.globs) > 0, s.what.Spec.Warn
 	}
 	return stage
@@ -291,6 +292,7 @@ func (s *Stage) tasks() (coordinator.Tasks, error) {
 		}
 		spec.Sources[i] = input.Words(paths...)
 	}
+	spec.Named = func(names []string) { s.names = names }
 	tasks, err := spec.Open()
 	switch {
 	case errors.Is(err, os.ErrNotExist):

@@ -46,6 +46,8 @@ type Task struct {
 
 	Try      Try       `json:"-"`
 	Briefing *Briefing `json:"-"`
+	// Names are those of the Labels, and repeat if there are fewer. TaskReader.Names reads them back.
+	Names []string `json:"-"`
 }
 
 // A Try numbers an attempt, and carries what the earlier ones led to.
@@ -134,6 +136,8 @@ type Attempt struct {
 	Late   bool `json:"late,omitempty"`
 	// Checkpoint is a fingerprint of the task's checkpoints as it found them.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Resumed says that it found any.
+	Resumed bool `json:"resumed,omitempty"`
 	// CPUs and Memory are set if they were filled into the task.
 	CPUs   int   `json:"cpus,omitempty"`
 	Memory int64 `json:"memory,omitempty"`
@@ -159,6 +163,10 @@ type End struct {
 	// Value is the result of a function or a warm worker. A large one lies in the segment, at ValueAt.
 	Value   json.RawMessage `json:"value,omitempty"`
 	ValueAt []Extent        `json:"value_at,omitempty"`
+	// Columns is a flat object that stands in the results for a Value which only its worker can read.
+	Columns json.RawMessage `json:"columns,omitempty"`
+	// Metrics are what it has reported.
+	Metrics Metrics `json:"metrics,omitempty"`
 	// Wrote holds the files of a success. After any other end it holds what is left of
 	// them, if the runner had time to look, which Surveyed says.
 	Wrote    []File `json:"wrote,omitempty"`

@@ -24,6 +24,13 @@ type History struct {
 
 	mu     sync.Mutex
 	window window
+
+	// reports are read when Metrics first needs them.
+	reports struct {
+		once   sync.Once
+		byTask map[int][]*attemptReport
+		err    error
+	}
 }
 
 // A place is a journal's index in writers, above 40 bits of offset.

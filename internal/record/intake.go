@@ -22,6 +22,8 @@ type intake struct {
 	tasksSize int64 // with what is in tasksBuf
 	tasksBuf  []byte
 	intakeErr error
+	// InputNames, if set before the first Add, are the Names of the tasks that have none. lastNames are those of the last that was stored.
+	InputNames, lastNames []string
 
 	labelled   bool // it has given some task a label, or taken one away
 	labelsFile *file
@@ -144,6 +146,12 @@ func (l *Lead) store(t Task) (int, error) {
 	t.ID = l.lastID
 	before := len(l.tasksBuf)
 	l.tasksBuf = appendLine(l.tasksBuf, &t)
+	if t.Names == nil {
+		t.Names = l.InputNames
+	}
+	if !slices.Equal(t.Names, l.lastNames) {
+		l.tasksBuf, l.lastNames = withNames(l.tasksBuf, before, t.Names), t.Names
+	}
 	size := len(l.tasksBuf) - before
 	l.Past.tasks.add(t.ID, l.Number, l.tasksSize, size)
 	l.tasksSize += int64(size)

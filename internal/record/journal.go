@@ -77,4 +77,6 @@ func (j *Journal) Close() error {
 
 // TimersPath returns what the paths begin with of the files in which this
 // writer's attempts leave their timers. Their directory may not exist yet.
-func (j *Journal) TimersPath() string { return j.run.path("timers", j.name) }
+func (j *Journal) TimersPath() string { return j.run.timersPath(j.name) }
+
+func (r *Run) timersPath(writer string) string { return r.path("timers", writer) }

@@ -34,7 +34,8 @@ type taskIndex struct {
 	resized map[int]Resize
 	labels  relabels
 	// sparse says that it has no blocks, and seeks each.
-	sparse bool
+	sparse  bool
+	namings []naming // set by read alone
 }
 
 func (r *Run) tasksPath(file int) string { return r.path("tasks." + strconv.Itoa(file) + ".jsonl") }
@@ -87,10 +88,12 @@ func (x *taskIndex) read() (last int, err error) {
 		return 0, err
 	}
 	for _, file := range files {
+		x.namings = append(x.namings, naming{first: last + 1})
 		_, err := eachLine(r.tasksPath(file), 0, func(line []byte, offset int64) bool {
-			if id, _ := numberAfter(line, `{"task":`); id > last && id <= maxTasks {
+			if id, rest := numberAfter(line, `{"task":`); id > last && id <= maxTasks {
 				last = id
 				x.add(id, file, offset, len(line))
+				x.noteNames(id, rest)
 			}
 			return true
 		})

@@ -34,7 +34,7 @@ func (sums timerSums) add(a *Attempt, timers []record.Timer) {
 // addFile counts the timers in a file, which most runs do not have.
 func (sums timerSums) addFile(path string) {
 	var table stats.Table
-	_ = timerfile.Read(path, func(s timerfile.Span) { table.Add(s.Name, s.Length, maxProgramTimers) })
+	_, _ = timerfile.Read(path, func(s timerfile.Span) { table.Add(s.Name, s.Length, maxProgramTimers) })
 	for _, row := range table.Rows {
 		sum := sums[row.Name]
 		sum.Merge(row.Durations)

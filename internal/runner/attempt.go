@@ -29,7 +29,7 @@ var warnOfShortage sync.Once
 // attempt records the start of an attempt, makes it, and returns its outcome.
 func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.End, error) {
 	checkpoints := r.checkpointDir(t)
-	start.Checkpoint = Fingerprint(checkpoints)
+	start.Checkpoint, start.Resumed = Fingerprint(checkpoints), HasCheckpoint(checkpoints)
 	if t.NeedsSize() {
 		start.CPUs, start.Memory = r.granted(s, t)
 	}

@@ -24,7 +24,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	var log *taskLog
 	began := time.Now()
 	if r.onGoroutine(t) {
-		if value, err = s.caller.Call(ctx, t.Func, t.Input); len(value) > warm.MaxLine {
+		if value, err = r.callHere(ctx, s, t); len(value) > warm.MaxLine {
 			err = fmt.Errorf("the result was refused: %w", warm.ErrTooLong)
 		}
 	} else {
@@ -45,6 +45,9 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
 				s.worker, s.killsRead = nil, time.Time{}
+			}
+			if err == nil {
+				end.Columns = s.worker.Columns()
 			}
 			if !dead || !death.Unasked {
 				break

@@ -102,7 +102,7 @@ func (r *Runner) attemptAndRecord(s *Slot, t record.Task, late bool) (end record
 	default:
 		end.Next, delay = retry.Next(r.refresh().Config, end, nil)
 	}
-	if err := r.recordTimers(s.number, t); err != nil {
+	if err := r.foldTimersFile(s, t, &end); err != nil {
 		return end, 0, err
 	}
 	return end, delay, r.place.Record(record.Entry{End: &end})

@@ -22,6 +22,7 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
 const (
@@ -59,6 +60,8 @@ type Place struct {
 	Segment *record.Segment
 	// Timers begins the paths of attempts' timer files. It is empty outside a recorded run.
 	Timers string
+	// ProgramTimers is the file for the timers that functions on goroutines stop without their contexts.
+	ProgramTimers string
 }
 
 // Sharing says how a runner uses the machine.
@@ -96,6 +99,8 @@ type Runner struct {
 	counted  bool // kills works
 	unguard  func()
 	hashes   hashes
+	// calls is nil unless functions run on goroutines, in a recorded run.
+	calls *timerfile.Calls
 	// keepWarm is set under KeepWarm, and ends with the runner's tasks.
 	keepWarm context.Context
 	workers  *Workers
@@ -147,6 +152,9 @@ func New(ctx context.Context, controls Controls, place Place) (*Runner, error) {
 		unguard()
 		return nil, err
 	}
+	if place.Goroutines && place.Timers != "" {
+		r.calls = timerfile.OpenCalls(place.ProgramTimers)
+	}
 	r.gpus = sync.OnceValue(r.base.visibleGPUs)
 	r.open, r.closing = context.WithCancel(context.Background())
 	if r.machine == nil {
@@ -180,6 +188,9 @@ func (r *Runner) Close() {
 		if s.cancel != nil {
 			s.cancel(nil)
 		}
+	}
+	if r.calls != nil {
+		r.calls.Close()
 	}
 	r.unguard()
 }

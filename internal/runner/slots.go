@@ -33,6 +33,8 @@ type Slot struct {
 
 	used   bool
 	caller reexec.Caller
+	// callWrote says that the caller's last function left timers or metrics.
+	callWrote bool
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task

@@ -1,9 +1,9 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"os"
-	"strconv"
 	"syscall"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -17,36 +17,50 @@ const (
 	maxSpans      = 16 // of each name
 )
 
-// timersFile returns where an attempt is to write its timers, or "". No two
+// timersFile returns where an attempt is to write its timers and metrics, or "". No two
 // commands share a file, so a process that outlives one cannot add to the next.
 // A warm worker keeps that of its slot.
 func (r *Runner) timersFile(slot int, t record.Task) string {
 	switch {
-	case r.place.Timers == "" || r.onGoroutine(t):
+	case r.place.Timers == "":
 		return ""
-	case t.Input != nil:
-		return r.place.Timers + ".slot" + strconv.Itoa(slot)
+	case t.Input != nil && !r.onGoroutine(t):
+		return timerfile.OfSlot(r.place.Timers, slot)
 	}
-	return r.place.Timers + "." + strconv.Itoa(t.ID) + "." + strconv.Itoa(t.Try.Attempt)
+	return timerfile.OfAttempt(r.place.Timers, t.ID, t.Try.Attempt)
 }
 
-// recordTimers moves the timers of an attempt that has ended from its file to the record.
-func (r *Runner) recordTimers(slot int, t record.Task) error {
-	path := r.timersFile(slot, t)
-	// Most attempts have no timers, and asking costs less than an open that fails.
+// callHere calls a function on a goroutine, with a context that leads to its file.
+func (r *Runner) callHere(ctx context.Context, s *Slot, t record.Task) ([]byte, error) {
+	if r.calls == nil {
+		return s.caller.Call(ctx, t.Func, t.Input)
+	}
+	call := r.calls.Begin(ctx, r.place.Timers, t.ID, t.Try.Attempt)
+	value, err := s.caller.Call(call, t.Func, t.Input)
+	s.callWrote = call.End()
+	return value, err
+}
+
+// foldTimersFile moves the timers of an attempt that has ended from its file to the record, and its metrics to its end.
+func (r *Runner) foldTimersFile(s *Slot, t record.Task, end *record.End) error {
+	if r.onGoroutine(t) && !s.callWrote {
+		return nil
+	}
+	path := r.timersFile(s.number, t)
+	// Most attempts have no file, and asking costs less than an open that fails.
 	if path == "" || errors.Is(syscall.Access(path, 0), syscall.ENOENT) {
 		return nil
 	}
 	var table stats.Table
 	spans := map[int][][2]record.Micros{}
 	// The file is the task's, so one that cannot be read or removed is no fault of the run.
-	_ = timerfile.Read(path, func(s timerfile.Span) {
+	metrics, _ := timerfile.Read(path, func(s timerfile.Span) {
 		if row := table.Add(s.Name, s.Length, maxTimerNames); len(spans[row]) < maxSpans {
 			spans[row] = append(spans[row], [2]record.Micros{record.Micros(s.Start.UnixMicro()), record.Micros(s.Length.Microseconds())})
 		}
 	})
 	_ = os.Remove(path)
-	if len(table.Rows) == 0 {
+	if end.Metrics = record.MetricsOf(metrics); len(table.Rows) == 0 {
 		return nil
 	}
 	timers := make([]record.Timer, len(table.Rows))

@@ -49,6 +49,8 @@ type reply struct {
 	ID     int             `json:"id,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  json.RawMessage `json:"error,omitempty"`
+	// Columns is a flat object that stands for the Result in a table of results.
+	Columns json.RawMessage `json:"columns,omitempty"`
 }
 
 // Text returns a JSON string as it is, and any other value as JSON.

@@ -22,6 +22,7 @@ type Worker struct {
 	answers               *bufio.Reader
 	line                  []byte
 	lastID                int
+	columns               []byte
 
 	// watch is on the context of the last request, and asking is that watch while a request is under way.
 	watch  *watch
@@ -164,6 +165,7 @@ func (w *Worker) Call(ctx context.Context, r Request, log Log) (result []byte, e
 	var answer reply
 	if err == nil {
 		answer, err = w.read()
+		w.columns = answer.Columns
 	} else {
 		err = errGone
 	}
@@ -185,6 +187,17 @@ func (w *Worker) Call(ctx context.Context, r Request, log Log) (result []byte, e
 		return []byte("null"), nil
 	}
 	return answer.Result, nil
+}
+
+// maxColumns bounds the columns of an answer, which stay in the journal.
+const maxColumns = 128 << 10
+
+// Columns returns those of the last answer, or nil.
+func (w *Worker) Columns() []byte {
+	if len(w.columns) > maxColumns {
+		return nil
+	}
+	return w.columns
 }
 
 var (

@@ -1,23 +1,22 @@
-// Package timerfile carries stopped timers out of a task. The task calls
-// [Append], and whoever named the file in [Variable] calls [Read] afterwards.
+// Package timerfile carries stopped timers and metrics out of a task. The task
+// calls [Append] and [Report], and whoever named the file in [Variable] calls [Read].
 //
-// A line is "START SECONDS NAME", so that any language can write one, and a
-// name keeps its bytes. Nothing that a task puts in the file can stop a reader.
+// A line is "START SECONDS NAME" or "metric NAME=VALUE", so that any language can write
+// one, and a name keeps its bytes. Nothing that a task puts in the file can stop a reader.
 package timerfile
 
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -55,41 +54,32 @@ func Cut(name string) string {
 	return strings.Clone(name[:end])
 }
 
-// out stays open, since on NFS each close would wait for the server.
-var out struct {
-	sync.Mutex
-	file *os.File
-}
-
 var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
 
-// Append adds s to the file that Variable names, if it is set. It makes one
-// write, so the processes of a task can share the file.
-func Append(s Span) error {
-	path := os.Getenv(Variable)
-	if path == "" {
-		return nil
-	}
-	out.Lock()
-	defer out.Unlock()
-	if out.file == nil || out.file.Name() != path {
-		_ = os.Mkdir(filepath.Dir(path), 0o700) // if it is still missing, the open says so
-		f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		if err != nil {
-			return fmt.Errorf("cannot add a timer to the file in %s: %w", Variable, err)
-		}
-		if out.file != nil {
-			_ = out.file.Close()
-		}
-		out.file = f
-	}
-	_, err := fmt.Fprintf(out.file, "%.6f %.9f %s\n",
-		float64(s.Start.UnixMicro())/1e6, s.Length.Seconds(), oneLine.Replace(Cut(s.Name)))
-	return err
+// Append adds s to the file of the task that ctx or this process belongs to, if there is one.
+func Append(ctx context.Context, s Span) error {
+	return appendTimer(ctx, func() string {
+		return fmt.Sprintf("%.6f %.9f %s\n", float64(s.Start.UnixMicro())/1e6, s.Length.Seconds(), oneLine.Replace(Cut(s.Name)))
+	})
 }
 
-// Read calls fn for each timer in the file, and passes over all other lines.
-func Read(path string, fn func(Span)) error {
+// Read calls timer, unless it is nil, for each timer in the file, and returns the
+// last value of each metric. It passes over all other lines.
+func Read(path string, timer func(Span)) ([]Metric, error) {
+	var metrics lastValues
+	err := eachLine(path, func(line []byte) {
+		if rest, isMetric := bytes.CutPrefix(line, []byte(metricLead)); isMetric {
+			metrics.add(rest)
+		} else if timer != nil {
+			if s, ok := parse(string(line)); ok {
+				timer(s)
+			}
+		}
+	})
+	return metrics.list(), err
+}
+
+func eachLine(path string, fn func([]byte)) error {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe would block
 	if err != nil {
 		return err
@@ -116,9 +106,7 @@ func Read(path string, fn func(Span)) error {
 		case tooLong:
 			tooLong = false
 		default:
-			if s, ok := parse(string(bytes.TrimRight(line, "\r\n"))); ok {
-				fn(s)
-			}
+			fn(bytes.TrimRight(line, "\r\n"))
 		}
 	}
 }

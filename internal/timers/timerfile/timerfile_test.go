@@ -23,12 +23,12 @@ func TestWhatIsAppendedIsRead(t *testing.T) {
 			Start:  time.UnixMicro(rapid.Int64Range(0, 4e15).Draw(t, "start")),
 			Length: time.Duration(rapid.Int64Range(0, 1e15).Draw(t, "length")),
 		}
-		if err := timerfile.Append(want); err != nil {
+		if err := timerfile.Append(t.Context(), want); err != nil {
 			t.Fatal(err)
 		}
 		want.Name = strings.NewReplacer("\n", " ", "\r", " ").Replace(want.Name)
 		var got timerfile.Span
-		if err := timerfile.Read(path, func(s timerfile.Span) { got = s }); err != nil || got != want {
+		if _, err := timerfile.Read(path, func(s timerfile.Span) { got = s }); err != nil || got != want {
 			t.Fatalf("got %#v and %v, want %#v", got, err, want)
 		}
 	})
@@ -44,7 +44,7 @@ func TestGarbageIsPassedOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []string
-	err := timerfile.Read(path, func(s timerfile.Span) { got = append(got, s.String()) })
+	_, err := timerfile.Read(path, func(s timerfile.Span) { got = append(got, s.String()) })
 	if want := []string{"two words took 0.00001000s", "a" + strings.Repeat("é", 99) + " took 2.00000000s"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}
@@ -55,7 +55,7 @@ func TestNamedPipeIsRefused(t *testing.T) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if timerfile.Read(path, func(timerfile.Span) {}) == nil {
+	if _, err := timerfile.Read(path, nil); err == nil {
 		t.Error("it was read")
 	}
 }
