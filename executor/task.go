@@ -87,8 +87,11 @@ type Result struct {
 	// Grown holds the resources that retries had raised, if any.
 	Grown        map[string]string
 	Elapsed, CPU time.Duration
-	// MaxRSS is the peak resident memory in bytes.
-	MaxRSS         int64
+	// MaxRSS is the peak resident memory in bytes of the task's largest process.
+	MaxRSS int64
+	// PeakMemory is that of all its processes together, or of the warm worker that
+	// served it. Each is 0 if it is not known.
+	PeakMemory     int64
 	Host, SlurmJob string
 }
 

@@ -101,6 +101,8 @@ type Entry struct {
 	Start *Attempt `json:"start,omitempty"`
 	// Output is written only for attempts that print and go on running.
 	Output *Progress `json:"output,omitempty"`
+	// Memory is written now and then for attempts that go on running.
+	Memory *Memory `json:"memory,omitempty"`
 	// Timers comes before the End of an attempt that stopped any.
 	Timers []Timer `json:"timers,omitempty"`
 	End    *End    `json:"end,omitempty"`
@@ -156,7 +158,9 @@ type End struct {
 	Detail  string `json:"detail,omitempty"`
 	Elapsed Micros `json:"elapsed,omitempty"`
 	CPU     Micros `json:"cpu,omitempty"`
-	MaxRSS  int64  `json:"max_rss,omitempty"`
+	// MaxRSS is the peak of its largest process, and PeakMemory that of all together.
+	MaxRSS     int64 `json:"max_rss,omitempty"`
+	PeakMemory int64 `json:"peak_memory,omitempty"`
 	Printed
 	// Saved says that it wrote a new checkpoint.
 	Saved bool `json:"saved,omitempty"`
@@ -190,6 +194,14 @@ type Progress struct {
 	Task    int `json:"task"`
 	Attempt int `json:"attempt"`
 	Printed
+}
+
+// Memory is what a running attempt holds now, in bytes, and the most that it has held.
+type Memory struct {
+	Task    int   `json:"task"`
+	Attempt int   `json:"attempt"`
+	Bytes   int64 `json:"bytes"`
+	Peak    int64 `json:"peak"`
 }
 
 // A Timer sums up the timers of one name that an attempt stopped.

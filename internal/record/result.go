@@ -58,7 +58,7 @@ func (e *End) Result(t Task, reason error) executor.Result {
 	}
 	r := executor.Result{
 		Number: t.ID, Task: t.Public(), Attempts: e.Try.Attempt, Grown: e.Grown, Value: e.Value,
-		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, Host: e.Host, SlurmJob: e.Job,
+		Elapsed: e.Elapsed.Duration(), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS, PeakMemory: e.PeakMemory, Host: e.Host, SlurmJob: e.Job,
 	}
 	if e.Seen != nil {
 		r.Why = string(e.Seen.Why)

@@ -99,7 +99,7 @@ func (t *try) learn(end *record.End) {
 		end.Attempt = other.Attempt
 	}
 	if end.Elapsed == 0 {
-		end.Elapsed, end.CPU, end.MaxRSS = other.Elapsed, other.CPU, other.MaxRSS
+		end.Elapsed, end.CPU, end.MaxRSS, end.PeakMemory = other.Elapsed, other.CPU, other.MaxRSS, other.PeakMemory
 	}
 	t.end = end
 }

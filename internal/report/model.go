@@ -93,12 +93,13 @@ func (t Task) Busy() (sum time.Duration) {
 type Attempt struct {
 	Number           int
 	At, Elapsed, CPU time.Duration
-	MaxRSS           int64
-	Host, Job        string
-	Slot             int
-	State            record.State
-	Cause            executor.Cause
-	ExitCode         int
+	// MaxRSS is the peak of its largest process, and PeakMemory that of all together.
+	MaxRSS, PeakMemory int64
+	Host, Job          string
+	Slot               int
+	State              record.State
+	Cause              executor.Cause
+	ExitCode           int
 	// Detail is the end of stderr after a failure.
 	Detail string
 	Spans  []Span

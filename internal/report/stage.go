@@ -163,7 +163,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		*a = r.attempt(try, w, state == record.Running && i == len(tries)-1)
 		uses[i] = use{a, latest, w, try.end.Late}
 
-		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.MaxRSS)
+		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.PeakMemory, a.MaxRSS)
 		r.reserved += try.end.Elapsed.Duration().Seconds() * float64(max(latest.CPUs, 1))
 	}
 	if len(r.flags.Set) == 0 {
@@ -180,7 +180,8 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 	e := t.end
 	a := Attempt{
-		Number: t.number, At: e.At.Duration(), Elapsed: max(0, e.Elapsed.Duration()), CPU: e.CPU.Duration(), MaxRSS: e.MaxRSS,
+		Number: t.number, At: e.At.Duration(), Elapsed: max(0, e.Elapsed.Duration()), CPU: e.CPU.Duration(),
+		MaxRSS: e.MaxRSS, PeakMemory: e.PeakMemory,
 		Host: e.Host, Job: e.Job, Slot: e.Slot, State: e.State, Cause: e.Cause, ExitCode: e.ExitCode, Detail: e.Detail,
 	}
 	if e.State == record.Running || e.State == record.Undecided {

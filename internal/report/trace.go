@@ -40,6 +40,7 @@ type eventArgs struct {
 	Job      string         `json:"job,omitempty"`
 	CPU      float64        `json:"cpu_seconds,omitempty"`
 	MaxRSS   int64          `json:"max_rss_bytes,omitempty"`
+	Peak     int64          `json:"peak_memory_bytes,omitempty"`
 }
 
 func newEvent(category, name string, at, elapsed time.Duration, args eventArgs) event {
@@ -99,7 +100,7 @@ func attemptBar(s *Stage, t *Task, a Attempt) (b *bar, crossing []*bar) {
 	}
 	b = &bar{event: newEvent(category, name, a.At, a.Elapsed, eventArgs{
 		Stage: s.Name, Task: t.Number, Attempt: a.Number, State: a.State, Cause: a.Cause,
-		ExitCode: a.ExitCode, Job: a.Job, CPU: seconds(a.CPU), MaxRSS: a.MaxRSS,
+		ExitCode: a.ExitCode, Job: a.Job, CPU: seconds(a.CPU), MaxRSS: a.MaxRSS, Peak: a.PeakMemory,
 	})}
 	b.Track, b.task = a.Slot, t
 	var open []int64 // the ends of the timers around the next

@@ -39,6 +39,7 @@ type taskRecord struct {
 	Seconds       float64        `json:"seconds,omitempty"`
 	CPUSeconds    float64        `json:"cpu_seconds,omitempty"`
 	MaxRSSBytes   int64          `json:"max_rss_bytes,omitempty"`
+	PeakMemory    int64          `json:"peak_memory_bytes,omitempty"`
 	Host          string         `json:"host,omitempty"`
 	SlurmJob      string         `json:"slurm_job,omitempty"`
 }
@@ -62,7 +63,7 @@ func AppendRecord(b []byte, stage string, r executor.Result, state record.State)
 		Input: append([]string{}, r.Task.Labels...), InputBase64: rawUnlessText(r.Task.Labels),
 		Command: append([]string{}, r.Task.Args...), Function: r.Task.Func, CommandBase64: rawUnlessText(r.Task.Args),
 		Seconds: float64(r.Elapsed.Microseconds()) / 1e6, CPUSeconds: float64(r.CPU.Microseconds()) / 1e6,
-		MaxRSSBytes: r.MaxRSS, Host: r.Host, SlurmJob: r.SlurmJob,
+		MaxRSSBytes: r.MaxRSS, PeakMemory: r.PeakMemory, Host: r.Host, SlurmJob: r.SlurmJob,
 	}
 	if !r.Skipped {
 		t.Why = r.Why
