@@ -48,9 +48,7 @@ func (c *common) choose(run *record.Run, stage string, choice taskChoice) (_ str
 		return "", nil, usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME, one of %s", stageNames(stages))
 	}
 	if len(parts) == 1 {
-		if err := c.warnOfNumbers(parts[0], choice); err != nil {
-			return "", nil, err
-		}
+		c.warnOfNumbers(parts[0], choice)
 	}
 	if len(labels) == 0 {
 		return stage, numbers, nil
@@ -210,10 +208,11 @@ func (c *common) noSuchLabel(run *record.Run, stage, label string, found finding
 }
 
 // warnOfNumbers tells of a value that is read as numbers, and is also the label of other tasks.
-func (c *common) warnOfNumbers(p record.Part, choice taskChoice) error {
+// A record that cannot be read is for the command itself to report.
+func (c *common) warnOfNumbers(p record.Part, choice taskChoice) {
 	status, err := p.Run.Status()
 	if err != nil {
-		return err
+		return
 	}
 	for _, text := range choice {
 		numbers, err := record.ParseTaskSet(text)
@@ -227,15 +226,11 @@ func (c *common) warnOfNumbers(p record.Part, choice taskChoice) error {
 			}
 		}
 		found, err := findIn(p.Run, []string{text})
-		if err != nil {
-			return err
-		}
-		if others := found.tasks[text]; len(others) > 0 && !slices.Equal(others, numbers) {
+		if others := found.tasks[text]; err == nil && len(others) > 0 && !slices.Equal(others, numbers) {
 			c.con.Warn(fmt.Sprintf("--task %s means %s; for the label, which is on %s, write %s",
 				text, numbers.Phrase(), others.Phrase(), input.CommandLine([]string{"--task", asLabel + text})))
 		}
 	}
-	return nil
 }
 
 // checkListed returns a usage error unless a part of the run lists all the tasks.

@@ -113,7 +113,7 @@ var promises = []promise{
 			odd = append(odd, byte(b+1))
 		}
 		task := executor.Command("sh", "-c", `printf '%s\0%s\0%s' "$1" "$2" "$ODD"; printf '\0\377' >&2; exit 1`, "sh", string(odd), "")
-		task.Env, task.Labels = []string{"ODD=" + string(odd)}, []string{string(odd)}
+		task.Env, task.Labels, task.Label = []string{"ODD=" + string(odd)}, []string{string(odd)}, "\xff\n"
 		r := run(t, cfg, task)[0]
 		if got := text(t, r.Stdout); got != string(odd)+"\x00\x00"+string(odd) {
 			t.Errorf("stdout is %q", got)
@@ -121,7 +121,7 @@ var promises = []promise{
 		if got := wantFailure(t, r.Err, executor.CauseExit).Detail; got != "\x00\xff" {
 			t.Errorf("the detail is %q", got)
 		}
-		if !slices.Equal(r.Task.Args, task.Args) || !slices.Equal(r.Task.Labels, task.Labels) {
+		if !slices.Equal(r.Task.Args, task.Args) || !slices.Equal(r.Task.Labels, task.Labels) || r.Task.Label != task.Label {
 			t.Errorf("the result's task is %q", r.Task)
 		}
 	}},

@@ -2,7 +2,6 @@
 package apart
 
 import (
-	"cmp"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -67,6 +66,8 @@ func (r Rule) Text(row []string) string {
 	for _, c := range r.columns {
 		if text := c.text(row); text != "" {
 			parts = append(parts, text)
+		} else if c.usual == nil && c.index < len(row) { // or it would not show which cell is empty
+			parts = append(parts, "-")
 		}
 	}
 	if len(parts) == 0 {
@@ -136,10 +137,10 @@ func (c column) text(row []string) string {
 	if !hasHead || !hasTail || text == "" { // the sample had none like it
 		return whole
 	}
-	if c.last == 0 {
+	trimmed := strings.TrimRight(text, "/")
+	if c.last == 0 || trimmed == "" {
 		return text
 	}
-	trimmed := cmp.Or(strings.TrimRight(text, "/"), text)
 	from := len(trimmed)
 	for range c.last {
 		if from = strings.LastIndexByte(trimmed[:from], '/'); from <= 0 {
