@@ -41,9 +41,9 @@ type stageJSON struct {
 
 type taskJSON struct {
 	Task        int     `json:"task"`
-	Label       string  `json:"label"`
 	Seconds     float64 `json:"seconds"`
 	CommandLine string  `json:"command_line"`
+	Label       string  `json:"label"`
 }
 
 type timerJSON struct {
@@ -91,7 +91,7 @@ func stageAsJSON(s *Stage) stageJSON {
 	for _, i := range s.Slowest {
 		t := s.Tasks[i]
 		command, _ := t.wholeTexts()
-		out.Slowest = append(out.Slowest, taskJSON{t.Number, t.Label, seconds(t.Busy()), command})
+		out.Slowest = append(out.Slowest, taskJSON{t.Number, seconds(t.Busy()), command, t.Label})
 	}
 	return out
 }

@@ -21,7 +21,6 @@ import (
 type taskRecord struct {
 	Task          int            `json:"task"`
 	Stage         string         `json:"stage,omitempty"`
-	Label         string         `json:"label,omitempty"`
 	Input         []string       `json:"input"`
 	InputBase64   [][]byte       `json:"input_base64,omitempty"`
 	Command       []string       `json:"command"`
@@ -42,6 +41,7 @@ type taskRecord struct {
 	PeakMemory    int64          `json:"peak_memory_bytes,omitempty"`
 	Host          string         `json:"host,omitempty"`
 	SlurmJob      string         `json:"slurm_job,omitempty"`
+	Label         string         `json:"label,omitempty"`
 }
 
 // StateOf returns the state of a task that has ended.
