@@ -49,13 +49,6 @@ type stageOverview struct {
 	Error  string        `json:"error,omitempty"`
 }
 
-const (
-	// abandoned is the state of a run whose coordinator left before it had ended.
-	abandoned record.State = "abandoned"
-	// dropped is what a reader is told of a task that was given up. In JSON it is cancelled.
-	dropped record.State = "dropped"
-)
-
 func overviewOf(run *record.Run, status *record.Status) overview {
 	command, _ := run.Command() // a run is worth showing without it
 	o := overview{
@@ -72,26 +65,10 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))
 	}
-	failed, cancelled := o.Counts.Failed > 0, o.Counts.Cancelled > o.Counts.Dropped
-	if len(status.Stages) > 0 { // whose failures may be allowed
-		failed, cancelled = false, false
-	}
 	for _, s := range status.Stages {
 		o.Stages = append(o.Stages, stageOverview{s.Name, s.State, s.Counts, s.Error})
-		failed, cancelled = failed || s.State == record.Failed, cancelled || s.State != record.Succeeded
 	}
-	switch {
-	case !status.Ended() && status.Led():
-		o.State = record.Running
-	case !status.Ended():
-		o.State = abandoned
-	case failed || o.Error != "":
-		o.State = record.Failed
-	case cancelled || !o.Complete:
-		o.State = record.Cancelled
-	default:
-		o.State = record.Succeeded
-	}
+	o.State = status.State(o.Counts)
 	return o
 }
 
@@ -121,7 +98,7 @@ func countsText(c record.Counts) string {
 		count int
 		state record.State
 	}{
-		{c.Succeeded, record.Succeeded}, {c.Failed, record.Failed}, {c.Cancelled - c.Dropped, record.Cancelled}, {c.Dropped, dropped},
+		{c.Succeeded, record.Succeeded}, {c.Failed, record.Failed}, {c.Cancelled - c.Dropped, record.Cancelled}, {c.Dropped, record.Dropped},
 		{c.Running, record.Running}, {c.Pending, record.Pending},
 	} {
 		if part.count > 0 {

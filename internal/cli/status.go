@@ -64,7 +64,7 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	foresee(run, status)
+	run.Foresee(status)
 	o := statusOverview{overview: overviewOf(run, status)}
 	if o.Functions, err = run.Functions(status); err != nil {
 		return err
@@ -82,18 +82,6 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		}
 		return nil
 	})
-}
-
-// foresee counts the tasks of a graph's stages that have not started as they were planned, and not as they last ran.
-func foresee(run *record.Run, status *record.Status) {
-	outlooks := run.Outlooks()
-	for i, s := range status.Stages {
-		if o, planned := outlooks[s.Name]; planned && status.Ended() {
-			status.Stages[i].Counts = record.Counts{Succeeded: o.UpToDate, Cancelled: o.Waiting}
-		} else if planned {
-			status.Stages[i].Counts = record.Counts{Succeeded: o.UpToDate, Pending: o.Waiting}
-		}
-	}
 }
 
 // blockedIn counts, by stage, the cancelled tasks that only lacked an earlier result.
@@ -129,7 +117,7 @@ func countsWithBlocked(c record.Counts, blocked int) string {
 // stepsAfter returns what the user may want to type next.
 func (f *statusFlags) stepsAfter(run *record.Run, status *record.Status, o overview) (steps []string) {
 	switch {
-	case o.State == abandoned:
+	case o.State == record.Abandoned:
 		return []string{f.cureAtRest(run, status, "go on with it: ", "wait")}
 	case o.Paused:
 		return []string{"go on with it: " + f.commandFor(run, "unpause")}
@@ -266,7 +254,7 @@ func writeOverview(out io.Writer, o statusOverview, status *record.Status, block
 		state += " but paused"
 	}
 	switch {
-	case o.State == abandoned:
+	case o.State == record.Abandoned:
 		state += ": it has no coordinator"
 	case o.State == record.Running && status.NextJob != "":
 		state += ", once its coordinator's job " + status.NextJob + " starts"
@@ -331,7 +319,7 @@ func writeTasks(out io.Writer, tasks iter.Seq2[taskStatus, error], commands bool
 			fmt.Fprintf(out, "\n"+row, "TASK", "STATE", "CAUSE", "ATTEMPTS", "TIME", "WHERE", "LABEL")
 		}
 		if errors.Is(t.Err, executor.ErrDropped) {
-			t.state = dropped
+			t.state = record.Dropped
 		} else if t.blocked {
 			t.state = record.Blocked
 		}

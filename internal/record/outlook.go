@@ -54,6 +54,24 @@ func (r *Run) Outlooks() map[string]Outlook {
 	return outlooks
 }
 
+// Foresee counts the tasks of a graph's stages that have not started as they were planned, and not as they last ran.
+func (r *Run) Foresee(status *Status) {
+	outlooks := r.Outlooks()
+	for i, s := range status.Stages {
+		if o, planned := outlooks[s.Name]; planned {
+			status.Stages[i].Counts = o.Counts(status.Ended())
+		}
+	}
+}
+
+// Counts returns the stage's tasks by state, in a pipeline that has ended or one that has not.
+func (o Outlook) Counts(ended bool) Counts {
+	if ended {
+		return Counts{Succeeded: o.UpToDate, Cancelled: o.Waiting}
+	}
+	return Counts{Succeeded: o.UpToDate, Pending: o.Waiting}
+}
+
 // SaveBlocked records the tasks that did not run, for lack of an earlier result.
 func (l *Lead) SaveBlocked(tasks TaskSet) error {
 	if _, err := os.Stat(l.path(blockedFile)); len(tasks) == 0 && err != nil {

@@ -101,6 +101,35 @@ func (s *Status) Ended() bool {
 	return s.state.Closed > 0 && s.state.Closed >= last
 }
 
+const (
+	// Abandoned is the state of a run whose coordinator left before it had ended.
+	Abandoned State = "abandoned"
+	// Dropped is what a reader is told of a task that was given up. In JSON it is cancelled.
+	Dropped State = "dropped"
+)
+
+// State sums up the run in a word. It is given the Counts, as they take a pass over all tasks.
+func (s *Status) State(counts Counts) State {
+	failed, cancelled := counts.Failed > 0, counts.Cancelled > counts.Dropped
+	if len(s.Stages) > 0 { // whose failures may be allowed
+		failed, cancelled = false, false
+	}
+	for _, stage := range s.Stages {
+		failed, cancelled = failed || stage.State == Failed, cancelled || stage.State != Succeeded
+	}
+	switch {
+	case !s.Ended() && s.Led():
+		return Running
+	case !s.Ended():
+		return Abandoned
+	case failed || s.Fatal() != "":
+		return Failed
+	case cancelled || !s.Complete():
+		return Cancelled
+	}
+	return Succeeded
+}
+
 // Fatal returns why jobfan could not do its part, if that ended the run.
 func (s *Status) Fatal() string {
 	if !s.Ended() {
