@@ -18,7 +18,7 @@ linters:
             - pkg: github.com/jobfan/jobfan/internal/cli
         # A backend never knows the coordinator. Only the file with a strategy's New does.
         coordinator:
-          files: ["$all", "!**/internal/cli/**", "!**/local/local.go", "!**/slurm/slurm.go", "!**/executor/steer/**", "!**/pipeline/**", "!$test"]
+          files: ["$all", "!**/internal/cli/**", "!**/local/local.go", "!**/slurm/slurm.go", "!**/executor/steer/**", "!**/executor/report/**", "!**/pipeline/**", "!$test"]
           deny:
             - pkg: github.com/jobfan/jobfan/internal/coordinator
         # Nor does it know another backend.
@@ -42,7 +42,7 @@ linters:
             - pkg: github.com/jobfan/jobfan/internal/runner
         # What a task imports stays small.
         public:
-          files: ["**/executor/**", "**/timing/**", "!**/executor/steer/**", "!**/executor/pipeline/**", "!$test"]
+          files: ["**/executor/**", "**/timing/**", "!**/executor/steer/**", "!**/executor/report/**", "!**/executor/pipeline/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/jobfan/jobfan}]
           allow:

@@ -18,7 +18,8 @@ import (
 // them, and the names in standIns without declaring them.
 var fragmentImports = []string{
 	"context", "errors", "flag", "fmt", "log", "os", "time",
-	module + "/executor", module + "/executor/gang", module + "/executor/preempt", module + "/executor/steer", module + "/timing",
+	module + "/executor", module + "/executor/gang", module + "/executor/preempt", module + "/executor/report", module + "/executor/steer",
+	module + "/timing",
 }
 
 const standIns = `

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/report/page"
 	"github.com/jobfan/jobfan/internal/text/escape"
@@ -25,7 +26,7 @@ func reportCommand(con *console.Console) *command {
 	fs := f.flagSet()
 	fs.BoolVar(&f.json, "json", false, "print the stages and timers as one JSON object")
 	fs.BoolVar(&f.csv, "csv", false, "print one row for each task")
-	fs.StringVar(&f.html, "html", "", "write a page with the timeline to `FILE` (- is stdout)")
+	fs.StringVar(&f.html, "html", "", "write a page with the failures, tasks and timeline to `FILE` (- is stdout)")
 	fs.StringVar(&f.trace, "trace", "", "write trace events for Perfetto to `FILE` (- is stdout)")
 	return &command{
 		name: "report", summary: "show where the time went, and what to ask Slurm for next time", synopsis: "[flags] [RUN]",
@@ -44,10 +45,10 @@ type reportOutput struct {
 
 const stdoutPath = "-"
 
-func (f *reportFlags) outputs() ([]reportOutput, error) {
+func (f *reportFlags) outputs(writePage func(io.Writer, *report.Report) error) ([]reportOutput, error) {
 	printed := map[bool]string{true: stdoutPath}
 	outputs := slices.DeleteFunc([]reportOutput{
-		{"--html", f.html, page.Write}, {"--trace", f.trace, report.WriteTrace},
+		{"--html", f.html, writePage}, {"--trace", f.trace, report.WriteTrace},
 		{"--json", printed[f.json], report.WriteJSON}, {"--csv", printed[f.csv], report.WriteCSV},
 	}, func(o reportOutput) bool { return o.path == "" })
 	if len(outputs) == 0 {
@@ -70,8 +71,9 @@ func (f *reportFlags) outputs() ([]reportOutput, error) {
 	return outputs, nil
 }
 
-func (f *reportFlags) show(_ context.Context, operands []string) error {
-	outputs, err := f.outputs()
+func (f *reportFlags) show(ctx context.Context, operands []string) error {
+	var guide page.Guide
+	outputs, err := f.outputs(func(w io.Writer, r *report.Report) error { return page.Write(w, r, guide) })
 	if err != nil {
 		return err
 	}
@@ -79,9 +81,19 @@ func (f *reportFlags) show(_ context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := report.Read(run)
+	status, err := coordinator.StatusOf(ctx, run)
 	if err != nil {
 		return err
+	}
+	r, err := report.Read(run, status)
+	if err != nil {
+		return err
+	}
+	if f.html != "" {
+		if err := r.AddResults(run); err != nil {
+			return err
+		}
+		guide = guideTo(run, status, r)
 	}
 	for _, o := range outputs {
 		fill := func(w io.Writer) error { return o.write(w, r) }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/segmentio/encoding/json"
-	"golang.org/x/sys/unix"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
@@ -24,6 +23,7 @@ import (
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -343,12 +343,6 @@ func causeText(err error) string {
 	if err == nil {
 		return "-"
 	}
-	switch o := outcomeOf(err); o.cause {
-	case executor.CauseExit:
-		return fmt.Sprintf("exit %d", o.exitCode)
-	case executor.CauseSignal:
-		return cmp.Or(unix.SignalName(o.signal), string(o.cause))
-	default:
-		return cmp.Or(string(o.cause), "-")
-	}
+	o := outcomeOf(err)
+	return cmp.Or(report.Outcome{Cause: o.cause, ExitCode: o.exitCode, Signal: o.signal}.Title(), "-")
 }

@@ -136,18 +136,21 @@ func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
 // moreFor returns twice the resources that tasks ran short of on Slurm.
 func (c *reporter) moreFor(failed []*group) (all resource.Set) {
 	for _, g := range failed {
-		if g.atLimit {
-			continue
-		}
 		for _, r := range g.examples {
-			var more resource.Set
-			if had := resource.Merge(c.cfg.Resources, r.Task.Resources); r.SlurmJob != "" && g.cause == executor.CauseOutOfMemory {
-				more, _ = had.MoreMemory(0, 0)
-			} else if g.cause == executor.CauseTimeLimit {
-				more, _ = had.MoreTime(0, 0)
-			}
-			all = resource.Raise(all, more)
+			all = resource.Raise(all, g.more(resource.Merge(c.cfg.Resources, r.Task.Resources), r.SlurmJob != ""))
 		}
 	}
 	return all
+}
+
+// more returns twice the resource that a task ran short of, if more of it can be had.
+func (o outcome) more(had resource.Set, onSlurm bool) (more resource.Set) {
+	switch {
+	case o.atLimit:
+	case o.cause == executor.CauseOutOfMemory && onSlurm:
+		more, _ = had.MoreMemory(0, 0)
+	case o.cause == executor.CauseTimeLimit:
+		more, _ = had.MoreTime(0, 0)
+	}
+	return more
 }

@@ -40,13 +40,12 @@ func WriteCSV(w io.Writer, r *Report) error {
 
 func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	var first, last Attempt
-	var cpu time.Duration
 	var peak int64
 	for _, last = range t.Attempts {
 		if first.Began.IsZero() {
 			first = last
 		}
-		cpu, peak = cpu+last.CPU, max(peak, last.MaxRSS)
+		peak = max(peak, last.MaxRSS)
 	}
 	var started, exitCode string
 	if !first.Began.IsZero() {
@@ -58,7 +57,7 @@ func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	command, inputs := t.wholeTexts()
 	return []string{
 		textCell(stage), strconv.Itoa(t.Number), string(t.State), string(last.Cause), exitCode, strconv.Itoa(len(t.Attempts)),
-		started, numberCell(seconds(t.Busy())), numberCell(seconds(cpu)), numberCell(float64(peak)), numberCell(seconds(waits[last.Job])),
+		started, numberCell(seconds(t.Busy())), numberCell(seconds(t.CPU())), numberCell(float64(peak)), numberCell(seconds(waits[last.Job])),
 		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command), textCell(t.Label),
 	}
 }

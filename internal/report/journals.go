@@ -28,6 +28,8 @@ type try struct {
 	writer string
 	end    *record.End
 	timers []record.Timer
+	// printed is its output so far, for as long as its end does not tell.
+	printed *record.Printed
 }
 
 // A worker is the process that ran attempts on one node of a Slurm job.
@@ -61,6 +63,8 @@ func (j *journals) add(e record.Entry) {
 		t := j.try(e.End.Task, e.End.Try.Attempt)
 		t.writer = cmp.Or(t.writer, e.Writer)
 		t.learn(e.End)
+	case e.Output != nil:
+		j.try(e.Output.Task, e.Output.Attempt).printed = &e.Output.Printed
 	case len(e.Timers) > 0:
 		t := j.try(e.Timers[0].Task, e.Timers[0].Attempt)
 		t.timers = append(t.timers, e.Timers...)
@@ -101,7 +105,41 @@ func (t *try) learn(end *record.End) {
 	if end.Elapsed == 0 {
 		end.Elapsed, end.CPU, end.MaxRSS, end.PeakMemory = other.Elapsed, other.CPU, other.MaxRSS, other.PeakMemory
 	}
+	if end.Segment == "" {
+		end.Printed = other.Printed
+	}
 	t.end = end
+}
+
+// stderr returns nil if the attempt has written nothing there.
+func (j *journals) stderr(t try) *record.Output {
+	printed := t.end.Printed
+	if printed.Segment == "" && t.printed != nil {
+		printed = *t.printed
+	}
+	if len(printed.Stderr) == 0 {
+		return nil
+	}
+	_, stderr := j.run.Outputs(printed)
+	return &stderr
+}
+
+// queued returns the waits, up to now, of the arrays that have jobs which have not begun.
+func (j *journals) queued(live []record.Submission, now time.Duration) (waits []Wait) {
+	begun := map[string]bool{} // by job
+	for writer := range j.entered {
+		begun[withoutNumber(writer)] = true
+	}
+	counts := map[string]int{} // by array
+	for job := range begun {
+		counts[withoutNumber(job)]++
+	}
+	for _, s := range live {
+		if at := s.At.Duration(); counts[s.Name] < s.Jobs {
+			waits = append(waits, Wait{Job: s.ID, At: at, Elapsed: max(0, now-at)})
+		}
+	}
+	return waits
 }
 
 // worker returns the worker that wrote a journal, or nil if none did.

@@ -9,14 +9,16 @@ import (
 )
 
 type reportJSON struct {
-	Run          string      `json:"run"`
-	Name         string      `json:"name,omitempty"`
-	Title        string      `json:"title,omitempty"`
-	Started      time.Time   `json:"started"`
-	Seconds      float64     `json:"seconds"`
-	CriticalPath []string    `json:"critical_path"`
-	Stages       []stageJSON `json:"stages"`
-	Timers       []timerJSON `json:"timers"`
+	Run          string       `json:"run"`
+	Name         string       `json:"name,omitempty"`
+	Title        string       `json:"title,omitempty"`
+	State        record.State `json:"state"`
+	Error        string       `json:"error,omitempty"`
+	Started      time.Time    `json:"started"`
+	Seconds      float64      `json:"seconds"`
+	CriticalPath []string     `json:"critical_path"`
+	Stages       []stageJSON  `json:"stages"`
+	Timers       []timerJSON  `json:"timers"`
 }
 
 type stageJSON struct {
@@ -24,6 +26,8 @@ type stageJSON struct {
 	Count        int           `json:"count"`
 	Seconds      float64       `json:"seconds"`
 	State        record.State  `json:"state"`
+	Error        string        `json:"error,omitempty"`
+	Waiting      []string      `json:"waiting,omitempty"`
 	Needs        []string      `json:"needs,omitempty"`
 	Slurm        bool          `json:"slurm"`
 	Counts       record.Counts `json:"counts"`
@@ -59,7 +63,7 @@ type timerJSON struct {
 // WriteJSON writes the report as one object on one line, without the tasks.
 func WriteJSON(w io.Writer, r *Report) error {
 	out := reportJSON{
-		Run: r.Run, Name: r.Name, Title: r.Title, Started: r.Began, Seconds: seconds(r.Wall),
+		Run: r.Run, Name: r.Name, Title: r.Title, State: r.State, Error: r.Error, Started: r.Began, Seconds: seconds(r.Wall),
 		CriticalPath: []string{}, Timers: []timerJSON{},
 	}
 	for _, s := range r.CriticalPath {
@@ -81,7 +85,7 @@ func WriteJSON(w io.Writer, r *Report) error {
 func stageAsJSON(s *Stage) stageJSON {
 	out := stageJSON{
 		Name: s.Name, Count: s.Counts.Total(), Seconds: seconds(s.Wall), State: s.State, Needs: s.Needs, Slurm: s.Slurm,
-		Counts: s.Counts, QueueWait: seconds(s.QueueWait), MaxQueueWait: seconds(s.MaxQueueWait),
+		Error: s.Error, Waiting: s.Waiting, Counts: s.Counts, QueueWait: seconds(s.QueueWait), MaxQueueWait: seconds(s.MaxQueueWait),
 		Busy: seconds(s.Busy), CPU: seconds(s.CPU), Efficiency: s.Efficiency,
 		PeakMemory: s.PeakMemory, AskedMemory: s.AskedMemory, Suggested: s.Suggested,
 	}

@@ -4,11 +4,14 @@
 package report
 
 import (
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/resource"
 )
 
 // A Report describes a run. One that is no pipeline has a single stage, or one
@@ -17,6 +20,14 @@ type Report struct {
 	Run, Name string
 	// Title is the command, or the pipeline file.
 	Title string
+	// State, Error and Paused are those that jobfan status gives.
+	State  record.State
+	Error  string
+	Paused bool
+	// Pipeline says that commands find a task by its stage and its number.
+	Pipeline bool
+	// Written is when the record was read.
+	Written time.Time
 	// Began is when the first work began. Every At counts from it.
 	Began time.Time
 	// Wall leaves out the pauses between one coordinator and the next.
@@ -25,6 +36,8 @@ type Report struct {
 	// CriticalPath is the chain of stages that decided when the run ended.
 	CriticalPath []*Stage
 	Timers       []Timer
+	// Results is nil until AddResults, and stays so if no task has reported anything.
+	Results *Results
 }
 
 // A Stage sums up its tasks.
@@ -36,6 +49,12 @@ type Stage struct {
 	Counts record.Counts
 	// Function says that it is the calls of one function, whose needs are not known.
 	Function bool
+	// Error says why it failed, if not for its tasks.
+	Error string
+	// Waiting says why its pending tasks have not started.
+	Waiting []string
+	// Failures groups the tasks that have had a failed attempt.
+	Failures []Failure
 
 	At, Wall time.Duration
 	// End is later than At plus Wall if other stages worked while it was paused.
@@ -55,9 +74,13 @@ type Stage struct {
 	// Slowest holds indices into Tasks, the slowest first.
 	Slowest []int
 	Waits   []Wait
+	// Queued has a wait for each array with jobs that are still in the queue. No figure counts them.
+	Queued []Wait
 
 	// work is when it was at work.
 	work periods
+	// mayHaveResults says that some attempt has reported or returned something, or has yet to say so.
+	mayHaveResults bool
 }
 
 // SuggestedFlag returns Suggested as words to paste into a command, or "".
@@ -77,6 +100,10 @@ type Task struct {
 	Command, Inputs string
 	State           record.State
 	Attempts        []Attempt
+	// Dropped and Blocked say that it is cancelled as the user gave it up, or for lack of an earlier result.
+	Dropped, Blocked bool
+	// Asked is the resources of its last attempt.
+	Asked resource.Set
 	// stored is where the whole texts are, if one was cut.
 	stored *record.TaskReader
 }
@@ -87,6 +114,33 @@ func (t Task) Busy() (sum time.Duration) {
 		sum += a.Elapsed
 	}
 	return sum
+}
+
+// CPU returns the CPU time of all the task's attempts.
+func (t Task) CPU() (sum time.Duration) {
+	for _, a := range t.Attempts {
+		sum += a.CPU
+	}
+	return sum
+}
+
+// PeakMemory returns the most that one of the task's attempts used.
+func (t Task) PeakMemory() (most int64) {
+	for _, a := range t.Attempts {
+		most = max(most, a.Memory())
+	}
+	return most
+}
+
+// Standing returns the task's state as a reader is told it.
+func (t Task) Standing() record.State {
+	switch {
+	case t.Dropped:
+		return record.Dropped
+	case t.Blocked:
+		return record.Blocked
+	}
+	return t.State
 }
 
 // An Attempt is one try at a task.
@@ -100,12 +154,39 @@ type Attempt struct {
 	State              record.State
 	Cause              executor.Cause
 	ExitCode           int
+	Signal             syscall.Signal
+	// Why says why a task with files had to run.
+	Why string
 	// Detail is the end of stderr after a failure.
 	Detail string
 	Spans  []Span
 	// Began is the time of day, which At cannot give after a pause. It is zero
 	// if the attempt's job ended before it could start.
 	Began time.Time
+
+	// stderr is nil if it is empty.
+	stderr *record.Output
+}
+
+// Memory returns the attempt's peak. An old run knows only that of its largest process.
+func (a Attempt) Memory() int64 { return max(a.PeakMemory, a.MaxRSS) }
+
+// StderrSize returns how many bytes the attempt has written to stderr.
+func (a Attempt) StderrSize() int64 {
+	if a.stderr == nil {
+		return 0
+	}
+	return a.stderr.Len()
+}
+
+// StderrEnd reads at most the last n bytes of the attempt's stderr from the record.
+func (a Attempt) StderrEnd(n int64) (string, error) {
+	if a.stderr == nil {
+		return "", nil
+	}
+	var text strings.Builder
+	_, err := a.stderr.After(max(0, a.stderr.Len()-n)).WriteTo(&text)
+	return text.String(), err
 }
 
 // A Span is one run of a timer inside an attempt.

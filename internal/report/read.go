@@ -10,34 +10,39 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// Read makes the report of a run or a pipeline, as far as it has come.
-func Read(run *record.Run) (*Report, error) {
+// Read makes the report of a run or a pipeline, as far as it has come. The
+// status is the run's, and may know more of its coordinator than the record does.
+func Read(run *record.Run, status *record.Status) (*Report, error) {
 	parts, err := run.Parts()
 	if err != nil {
 		return nil, err
 	}
-	coordinator, err := run.Coordinator()
-	if err != nil {
-		return nil, err
+	r := &Report{
+		Run: run.ID(), Name: string(run.Name), Title: title(run), Began: run.Created.Time(), Written: time.Now(),
+		State: status.State(status.Counts()), Error: status.Fatal(), Paused: status.Paused(), Pipeline: parts[0].Run != run,
 	}
-	r := &Report{Run: run.ID(), Name: string(run.Name), Title: title(run), Began: run.Created.Time()}
+	outlooks := run.Outlooks()
 	var all periods
 	timers := timerSums{}
 	for _, part := range parts {
-		s := &Stage{Name: cmp.Or(part.Stage.Name, r.Name), Needs: part.Stage.Needs, State: part.Stage.State}
-		if s.State == record.Running && !coordinator.MayLive() {
+		s := &Stage{Name: cmp.Or(part.Stage.Name, r.Name), Needs: part.Stage.Needs, State: part.Stage.State, Error: part.Stage.Error}
+		if s.State == record.Running && !status.Coordinator.MayLive() {
 			s.State = "" // out of date; take the state from the stage's own run
+		}
+		source := stageSource{Part: part, whole: status}
+		if outlook, planned := outlooks[part.Stage.Name]; planned {
+			s.Counts, source.outlook = outlook.Counts(status.Ended()), &outlook
 		}
 		stages := []*Stage{s}
 		if part.Run != nil {
-			if stages, err = readStages(s, part, timers); err != nil {
+			if stages, err = readStages(s, source, timers); err != nil {
 				return nil, err
 			}
 		}
 		r.Stages = append(r.Stages, stages...)
 	}
 	for _, s := range r.Stages {
-		s.Name, s.State = cmp.Or(s.Name, "run"), cmp.Or(s.State, record.Cancelled)
+		s.Name, s.State = cmp.Or(s.Name, "run"), cmp.Or(s.State, r.State)
 		all = append(all, s.work...)
 	}
 	if all = all.union(); len(all) > 0 {
@@ -52,6 +57,14 @@ func Read(run *record.Run) (*Report, error) {
 	timers.addFile(run.ProgramTimersPath())
 	r.Timers = timers.list(r.Stages)
 	return r, nil
+}
+
+// AddResults reads the run's results too. That takes another pass over the record, which most runs are spared.
+func (r *Report) AddResults(run *record.Run) (err error) {
+	if slices.ContainsFunc(r.Stages, func(s *Stage) bool { return s.mayHaveResults }) {
+		r.Results, err = ReadResults(run, "")
+	}
+	return err
 }
 
 func title(run *record.Run) string {
@@ -71,8 +84,10 @@ func (s *Stage) place(own, all periods) {
 	}
 	s.At, s.Wall = all.before(own[0].from), own.length()
 	s.End = all.before(own[len(own)-1].to)
-	for i := range s.Waits {
-		s.Waits[i].At = all.before(s.Waits[i].At)
+	for _, waits := range [][]Wait{s.Waits, s.Queued} {
+		for i := range waits {
+			waits[i].At = all.before(waits[i].At)
+		}
 	}
 	for _, t := range s.Tasks {
 		last := s.At

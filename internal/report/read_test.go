@@ -72,7 +72,9 @@ func entries(ends ...record.End) (all []record.Entry) {
 }
 
 func read(t *testing.T, run *record.Run) *Report {
-	r, err := Read(run)
+	status, err := run.Status()
+	check(t, err)
+	r, err := Read(run, status)
 	check(t, err)
 	return r
 }

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/jobfan/jobfan/internal/record"
@@ -37,12 +39,24 @@ type stageReader struct {
 	advisor  advisor
 }
 
+// A stageSource is where a stage is read from.
+type stageSource struct {
+	record.Part
+	// whole is the status of the run, or of the pipeline that the stage is in.
+	whole *record.Status
+	// outlook is set if the stage is yet to start. Of its run, only the tasks that are up to date then count.
+	outlook *record.Outlook
+}
+
 // readStages fills s and returns it, or if a client has called functions, a stage for each.
-func readStages(s *Stage, part record.Part, timers timerSums) ([]*Stage, error) {
+func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) {
 	run := part.Run
 	history, err := run.History()
 	if err != nil {
 		return nil, err
+	}
+	if history.NextJob = part.whole.NextJob; !part.whole.Coordinator.MayLive() {
+		history.Coordinator.Alive, history.Coordinator.Unchecked = false, false
 	}
 	blank := stageReader{timers: timers, shared: part.Stage.Shared, stored: history.Reader(), labels: run.Labels(history.Status)}
 	if blank.journals, err = readJournals(run); err != nil {
@@ -63,7 +77,11 @@ func readStages(s *Stage, part record.Part, timers timerSums) ([]*Stage, error) 
 	} else {
 		s.Tasks = make([]Task, 0, total)
 	}
+	blocked := run.Blocked(history.Status)
 	for standing := range history.Tasks() {
+		if part.outlook != nil && !part.outlook.Kept.Has(standing.Task) {
+			continue
+		}
 		t, err := blank.stored.Task(standing.Task)
 		if err != nil {
 			return nil, err
@@ -76,8 +94,12 @@ func readStages(s *Stage, part record.Part, timers timerSums) ([]*Stage, error) 
 			}
 		}
 		r.Name = cmp.Or(r.Name, t.Program())
-		r.Counts.Add(standing)
+		if part.outlook == nil {
+			r.Counts.Add(standing)
+		}
 		r.addTask(t, standing.State)
+		added := &r.Tasks[len(r.Tasks)-1]
+		added.Dropped, added.Blocked = standing.Dropped, blocked.Has(standing.Task)
 	}
 	stages := make([]*Stage, len(readers))
 	for i, r := range readers {
@@ -100,13 +122,18 @@ func (r *stageReader) finish(history *record.History) {
 	if r.Function {
 		r.State = functionState(r.Counts)
 	}
-	r.State = cmp.Or(r.State, stateOf(history.Status, r.Counts))
+	r.State = cmp.Or(r.State, history.State(r.Counts))
+	r.Error = cmp.Or(r.Error, history.Fatal())
 	if r.now != 0 && (!r.shared || (len(r.Needs) == 0 && r.State == record.Running)) {
 		for _, queued := range history.Submissions() {
 			r.noteWork(queued.Batch.Coordinator, period{queued.At.Duration(), max(queued.At.Duration(), r.now)})
 		}
 	}
+	if r.Counts.Pending > 0 && r.now != 0 {
+		r.Waiting, r.Queued = history.Waiting(), r.journals.queued(history.Submissions(), r.now)
+	}
 	r.sumUp()
+	r.Failures = failuresOf(r.Tasks)
 	r.Suggested = r.advisor.suggest(history.Complete() && r.Counts.Done() == r.Counts.Total())
 	r.work = periods(slices.Collect(maps.Values(r.spells))).union()
 }
@@ -134,18 +161,6 @@ func resourcesOf(command record.Command) (all resource.Set) {
 	return all
 }
 
-func stateOf(status *record.Status, counts record.Counts) record.State {
-	switch {
-	case !status.Ended() && status.Live():
-		return record.Running
-	case counts.Failed > 0 || status.Fatal() != "":
-		return record.Failed
-	case counts.Done() < counts.Total() || !status.Complete():
-		return record.Cancelled
-	}
-	return record.Succeeded
-}
-
 func (r *stageReader) addTask(stored record.Task, state record.State) {
 	own := r.flags
 	if len(stored.Resources) > 0 {
@@ -171,6 +186,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 	}
 	r.AskedMemory = max(r.AskedMemory, latest.Memory)
 	r.advisor.add(stored.Args, own, uses)
+	t.Asked = latest.Set
 	t.setTexts(stored, r.stored)
 	r.Tasks = append(r.Tasks, t)
 }
@@ -183,6 +199,13 @@ func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 		Number: t.number, At: e.At.Duration(), Elapsed: max(0, e.Elapsed.Duration()), CPU: e.CPU.Duration(),
 		MaxRSS: e.MaxRSS, PeakMemory: e.PeakMemory,
 		Host: e.Host, Job: e.Job, Slot: e.Slot, State: e.State, Cause: e.Cause, ExitCode: e.ExitCode, Detail: e.Detail,
+		Signal: syscall.Signal(e.Signal), stderr: r.journals.stderr(t),
+	}
+	if len(e.Metrics)+len(e.Columns)+len(e.ValueAt) > 0 || bytes.HasPrefix(e.Value, []byte("{")) || e.Elapsed == 0 {
+		r.mayHaveResults = true
+	}
+	if e.Seen != nil {
+		a.Why = string(e.Seen.Why)
 	}
 	if e.State == record.Running || e.State == record.Undecided {
 		if a.State = record.Cancelled; mayRun {

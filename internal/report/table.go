@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -19,6 +20,8 @@ import (
 const (
 	nameWidth    = 16
 	commandWidth = 48
+	whyWidth     = 36
+	whichWidth   = 26
 	lineWidth    = 84
 )
 
@@ -27,6 +30,7 @@ func WriteTable(w io.Writer, r *Report) error {
 	buffer := bufio.NewWriter(w)
 	t := table{tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)}
 	t.heading(r)
+	t.problems(r)
 	t.stages(r.Stages)
 	t.slowest(r.Stages)
 	t.timers(r.Timers)
@@ -55,7 +59,7 @@ func (t table) titled(titles ...string) func(cells ...string) {
 func (t table) heading(r *Report) {
 	for _, pair := range [][2]string{
 		{"run", r.Run}, {"name", r.Name}, {"command", r.Title},
-		{"started", r.Began.Format(time.DateTime)}, {"wall time", duration(r.Wall)},
+		{"started", r.Began.Format(time.DateTime)}, {"state", r.StateText()}, {"wall time", duration(r.Wall)},
 	} {
 		if pair[1] != "" {
 			t.row(pair[0], brief(pair[1], lineWidth-3))
@@ -77,6 +81,53 @@ func (t table) heading(r *Report) {
 		line = strings.TrimSpace(line + step)
 	}
 	t.row(title, line)
+}
+
+// problems lists what has failed or waits, and apart from that what has recovered.
+func (t table) problems(r *Report) {
+	row := t.titled("ERROR")
+	for _, e := range r.Errors() {
+		for _, line := range wrapped(escape.Terminal(strings.Join(strings.Fields(e.String()), " ")), lineWidth+nameWidth) {
+			row(line)
+		}
+	}
+	for _, kind := range []Prospect{StillFailed, TryingAgain, Recovered} {
+		row := t.titled(strings.ToUpper(string(kind)), "TASKS", "CAUSE", "WHICH")
+		for _, s := range r.Stages {
+			for _, f := range s.Failures {
+				if f.Prospect == kind {
+					row(label(s), fmt.Sprint(len(f.Tasks)), f.Title(), s.some(f.Tasks))
+				}
+			}
+		}
+	}
+	row = t.titled("PENDING", "TASKS", "WHY", "WHICH")
+	for _, s := range r.Stages {
+		if s.Counts.Pending > 0 {
+			row(label(s), fmt.Sprint(s.Counts.Pending), brief(r.WhyPending(s), whyWidth), s.some(s.pending()))
+		}
+	}
+}
+
+// some names the first of the tasks at these indices.
+func (s *Stage) some(tasks []int) string {
+	var names []string
+	for _, i := range tasks[:min(len(tasks), whichWidth)] {
+		names = append(names, s.Tasks[i].Label)
+	}
+	return brief(cmp.Or(strings.Join(names, ", "), "-"), whichWidth)
+}
+
+// wrapped breaks text into lines between its words.
+func wrapped(text string, width int) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 func (t table) stages(stages []*Stage) {

@@ -25,7 +25,7 @@ func TestNothingOverlapsInALane(t *testing.T) {
 				Host: name.Draw(t, "host"), Job: name.Draw(t, "job"), Slot: rapid.IntRange(0, 1).Draw(t, "slot"),
 			}}})
 		}
-		d := newData(r)
+		d := newData(r, Guide{})
 		for i, l := range d.Attempts.Lane {
 			if want := (lane{Host: d.Attempts.Host[i], Slot: d.Attempts.Slot[i]}); d.Lanes[l] != want {
 				t.Fatalf("attempt %d is in lane %+v, want %+v", i, d.Lanes[l], want)
@@ -49,7 +49,7 @@ func TestHostsAreInTheOrderOfTheirNumbers(t *testing.T) {
 	for _, host := range slices.Backward(want) {
 		task.Attempts = append(task.Attempts, report.Attempt{Host: host})
 	}
-	d := newData(&report.Report{Stages: []*report.Stage{{Tasks: []report.Task{task}}}})
+	d := newData(&report.Report{Stages: []*report.Stage{{Tasks: []report.Task{task}}}}, Guide{})
 	var got []string
 	for _, l := range d.Lanes {
 		got = append(got, d.Texts[l.Host])

@@ -18,25 +18,34 @@ import (
 //go:embed assets/page.html
 var layout string
 
-//go:embed assets/page.css
-var style string
-
-//go:embed assets/*.js
+//go:embed assets/*.js assets/*.css
 var assets embed.FS
 
-// scripts are joined into one module, in this order.
-var scripts = []string{"text.js", "data.js", "axis.js", "paint.js", "timeline.js", "histogram.js", "sections.js", "main.js"}
+// The files of each kind are joined in this order, the scripts into one module.
+var (
+	styles  = []string{"base.css", "tables.css", "problems.css", "charts.css"}
+	scripts = []string{
+		"text.js", "elements.js", "data.js", "names.js", "grid.js", "axis.js", "paint.js", "tips.js", "timeline.js", "gestures.js", "histogram.js", "header.js",
+		"problems.js", "graph.js", "stages.js", "tasks.js", "details.js", "plot.js", "results.js", "times.js", "main.js",
+	}
+)
 
-// Write writes the page for r.
-func Write(w io.Writer, r *report.Report) error {
-	var script []byte
-	for _, name := range scripts {
+// joined panics if a file is missing, as they are part of the program.
+func joined(names []string) string {
+	var all []byte
+	for _, name := range names {
 		text, err := assets.ReadFile("assets/" + name)
 		if err != nil {
-			return err
+			panic(err)
 		}
-		script = append(append(script, '\n'), text...)
+		all = append(append(all, '\n'), text...)
 	}
+	return string(all)
+}
+
+// Write writes the page for r.
+func Write(w io.Writer, r *report.Report, guide Guide) error {
+	style, script := joined(styles), joined(scripts)
 	return template.Must(template.New("page").Parse(layout)).Execute(w, struct {
 		Policy string
 		Style  template.CSS
@@ -44,10 +53,10 @@ func Write(w io.Writer, r *report.Report) error {
 		Data   *data
 	}{
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s",
-			digest(style), digest(string(script))),
+			digest(style), digest(script)),
 		Style:  template.CSS(style),
 		Script: template.JS(script),
-		Data:   newData(r),
+		Data:   newData(r, guide),
 	})
 }
 

@@ -28,7 +28,7 @@ func retried(text string) *report.Report {
 		Wall: 20 * s, QueueWait: 4 * s, MaxQueueWait: 4 * s, Busy: 16 * s, CPU: 12 * s, Efficiency: 0.75,
 		PeakMemory: 300 << 20, AskedMemory: 1 << 30, Suggested: "mem=400M time=1", Slowest: []int{0},
 		Waits: []report.Wait{{Job: "41_2", Host: text, Elapsed: 4 * s}},
-		Tasks: []report.Task{{Number: 7, Command: text, Inputs: text, State: record.Succeeded, Attempts: []report.Attempt{
+		Tasks: []report.Task{{Number: 7, Label: text, Command: text, Inputs: text, State: record.Succeeded, Attempts: []report.Attempt{
 			{Number: 1, At: 4 * s, Elapsed: 6 * s, Host: text, State: record.Failed, Cause: executor.CauseExit, ExitCode: 3, Detail: text},
 			{
 				Number: 2, At: 10 * s, Elapsed: 10 * s, Host: text, State: record.Succeeded, MaxRSS: 300 << 20,
@@ -36,8 +36,9 @@ func retried(text string) *report.Report {
 			},
 		}}},
 	}
+	stage.Failures = []report.Failure{{Outcome: stage.Tasks[0].Attempts[0].Outcome(), Prospect: report.Recovered, Tasks: []int{0}}}
 	return &report.Report{
-		Run: "d74e7154", Name: text, Title: text, Wall: 20 * s, Stages: []*report.Stage{stage},
+		Run: "d74e7154", Error: text, Name: text, Title: text, Wall: 20 * s, Stages: []*report.Stage{stage},
 		Timers: []report.Timer{{Name: text, Count: 1, Total: 2500 * time.Millisecond}},
 	}
 }
@@ -56,7 +57,7 @@ func generated(tasks, slots int) *report.Report {
 		}
 		for n := range (tasks + i) / 3 {
 			file, slot := fmt.Sprintf("reads/sample-%06d.fastq.gz", n), n%slots
-			task := report.Task{Number: n + 1, Command: name + " --threads 1 " + file, Inputs: file, State: record.Succeeded}
+			task := report.Task{Number: n + 1, Label: file[6:19], Command: name + " --threads 1 " + file, Inputs: file, State: record.Succeeded}
 			for try, again := 1, true; again; try++ {
 				a := report.Attempt{
 					Number: try, At: free[slot], Elapsed: time.Duration(math.Exp(random.NormFloat64()/2) * float64(i+1) * 2e10),
@@ -85,15 +86,15 @@ func TestFiguresAndHover(t *testing.T) {
 	tab.open(save(t, retried("align")))
 	tab.shows("figures", "20 s", "300 MiB", "of 2 attempts")
 	tab.shows("stages", "20 s", "max 4 s", "75%", "300 MiB of 1 GiB", "--job-resources 'mem=400M time=1'")
-	tab.shows("histograms", "median 10 s", "max 300 MiB")
-	tab.shows("slowest", "align", "10 s")
+	tab.shows("histograms", "median 16 s", "max 300 MiB")
+	tab.shows("slowest", "align", "16 s", "2 attempts")
 	tab.shows("timers", "align", "2.5 s")
-	tab.shows("failures", "Exit status 3", "task 7", "1 succeeded later")
+	tab.shows("recovered", "exit 3", "1 task")
 
 	tab.hover(0.2, 0.45)
 	tab.shows("tip", "in the queue", "41_2", "4 s")
 	tab.hover(0.4, 0.8)
-	tab.shows("tip", "task 7", "failed", "1 of 2", "Exit status 3", "6 s")
+	tab.shows("tip", "task 7", "failed", "1 of 2", "exit 3", "6 s")
 	tab.hover(0.8, 0.8)
 	tab.shows("tip", "succeeded", "2 of 2", "10 s", "300 MiB", "Timer align", "2.5 s")
 	tab.hover(0.8, 0.45)
@@ -111,13 +112,14 @@ func TestZoomAndPan(t *testing.T) {
 	tab := newTab(t)
 	tab.open(save(t, retried("align")))
 	whole := tab.picture()
+	tab.box("#zoom")
 	x, y := tab.point(0.5, 0.45)
 	for _, step := range []struct {
 		name string
 		do   chromedp.Action[chromedp.Void]
 	}{
 		{"the button", chromedp.Click(chromedp.ID("zoom-in"))},
-		{"the wheel", chromedp.MouseEvent("mouseWheel", x, y, func(p *input.DispatchMouseEventParams) { p.DeltaX, p.DeltaY = 1, -200 })},
+		{"Ctrl and the wheel", chromedp.MouseEvent("mouseWheel", x, y, func(p *input.DispatchMouseEventParams) { p.DeltaX, p.DeltaY, p.Modifiers = 1, -200, 2 })},
 		{"a drag", chromedp.Steps(
 			chromedp.MouseEvent("mousePressed", x, y, chromedp.ButtonLeft),
 			chromedp.MouseEvent("mouseMoved", x-200, y, chromedp.ButtonLeft),
@@ -143,10 +145,7 @@ func TestThemeFollowsTheSystemAndTheButton(t *testing.T) {
 	const scheme = `getComputedStyle(document.body).colorScheme`
 	for _, want := range []string{"light", "dark"} {
 		media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: want}}}
-		if _, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, media); err != nil {
-			t.Fatal(err)
-		}
-		tab.do()
+		call(tab, emulation.SetEmulatedMedia, media)
 		if got := eval[string](tab, scheme); got != want {
 			t.Errorf("the page is %s on a %s system", got, want)
 		}
@@ -169,9 +168,11 @@ func TestTextStaysText(t *testing.T) {
 	} {
 		tab.open(save(t, retried(text)))
 		tab.hover(0.4, 0.8)
-		for _, id := range []string{"name", "about", "stages", "legend", "tip", "slowest", "timers", "failures"} {
+		for _, id := range []string{"name", "about", "stages", "legend", "tip", "slowest", "timers", "failures", "tasks"} {
 			tab.shows(id, want)
 		}
+		tab.click("#tasks tbody button")
+		tab.shows("task", want)
 		if n := eval[int](tab, `document.querySelectorAll("script, img").length`); n != 2 {
 			t.Errorf("%.30q: %d scripts and images, want the page's own 2", text, n)
 		}
@@ -215,8 +216,11 @@ func TestLargeRun(t *testing.T) {
 		tab.shows("figures", "100,000")
 		whole := tab.picture()
 		tab.hover(0.16, 0.6)
-		tab.shows("tip", "trim --threads 1 reads/sample-")
-		tab.do(chromedp.Click(chromedp.CSS("#failures article button")))
+		tab.shows("tip", "trim", "sample-0")
+		tab.enter("search", "COUNT 033333")
+		tab.lists("#tasks tbody button", "sample-033333")
+		tab.click("#tasks tbody button")
+		tab.click("#task p button")
 		if tab.picture() == whole {
 			t.Errorf("%d slots: Show leaves the view as it was", slots)
 		}

@@ -30,32 +30,31 @@ const spansOf = (attempt) => rowsWith(spans.Attempt, attempt);
 const stageOf = (attempt) => tasks.Stage[attempts.Task[attempt]];
 const stateOf = (attempt) => texts[attempts.State[attempt]];
 const isRetry = (attempt) => attempts.Task[attempt - 1] === attempts.Task[attempt];
-const isLast = (attempt) => attempts.Task[attempt + 1] !== attempts.Task[attempt];
 const stageName = (stage) => stages[stage].Name || "tasks";
 
 const STAGE_COLOURS = 8;
 const stageColour = (stage) => `var(--stage${stage % STAGE_COLOURS})`;
 
-const CAUSES = {
-  signal: "Ended by a signal",
-  "not-started": "Could not start",
-  timeout: "Timed out",
-  "out-of-memory": "Out of memory",
-  "time-limit": "Slurm time limit",
-  preempted: "Preempted",
-  "node-failure": "Node failure",
-  lost: "Lost with its Slurm job",
-};
+const taskState = (task) => texts[tasks.State[task]];
+const taskName = (task) => tasks.Label[task] || tasks.Command[task];
+const causeOf = (attempt) => texts[attempts.Cause[attempt]];
+const placeOf = (attempt) => `${brief(texts[attempts.Host[attempt]], 80) || "unknown"}, slot ${attempts.Slot[attempt]}`;
+const taskCount = ({ Counts: c }) => c.pending + c.running + c.succeeded + c.failed + c.cancelled;
 
-function causeOf(attempt) {
-  const cause = texts[attempts.Cause[attempt]];
-  return cause === "exit" ? `Exit status ${attempts.ExitCode[attempt]}` : CAUSES[cause] ?? cause;
-}
+// stderrOf is undefined if the page had no room for it.
+const stderrOf = (attempt) => texts[attempts.Stderr[attempt]];
 
-const stageLabel = (stage) =>
-  el("span.row", styled(el("i.swatch"), { background: stageColour(stage) }), cut("span.name", stageName(stage)));
+// lastAttempts and lastFailures have a row of attempts for each task, or -1.
+const lastAttempts = new Int32Array(tasks.Number.length).fill(-1), lastFailures = lastAttempts.slice();
+attempts.Task.forEach((task, attempt) => {
+  lastAttempts[task] = attempt;
+  if (stateOf(attempt) === "failed") lastFailures[task] = attempt;
+});
+const nodeOf = (task) => texts[attempts.Host[lastAttempts[task]]] ?? "";
+const shownState = (task) => (lastFailures[task] >= 0 && taskState(task) === "succeeded" ? "recovered" : taskState(task));
 
-function stateBadge(state) {
-  const [kind, sign] = { succeeded: [".good", "✓ "], failed: [".bad", "✕ "] }[state] ?? ["", ""];
-  return state && el(`span.badge${kind}`, sign + state);
+// outcomes says how many tasks are in each state but that of success.
+function outcomes(counts) {
+  const states = ["failed", "cancelled", "running", "pending"].filter((state) => counts(state));
+  return states.map((state) => `${number(counts(state))} ${state}`).join(", ") || (counts("succeeded") ? "all succeeded" : "");
 }

@@ -1,10 +1,10 @@
-// Histograms of a column of the attempts, stacked by stage.
+// Histograms of a column of the tasks, stacked by stage.
 
 const BINS = 28;
 
-// histogram counts the last attempt of each task in one stage, or in all if only is -1.
+// histogram counts the tasks of one stage, or in all if only is -1.
 function histogram(title, column, format, only) {
-  const rows = [...column.keys()].filter((i) => column[i] > 0 && isLast(i) && (only < 0 || stageOf(i) === only));
+  const rows = [...column.keys()].filter((i) => column[i] > 0 && (only < 0 || tasks.Stage[i] === only));
   if (!rows.length) return el("figure", el("figcaption", title, el("small", "Not measured.")));
   const sorted = Float64Array.from(rows, (i) => column[i]).sort();
   const quantile = (q) => sorted[Math.ceil(q * sorted.length) - 1];
@@ -17,7 +17,7 @@ function histogram(title, column, format, only) {
   const edge = (bin) => format(unscale(from + bin * width));
 
   const bins = Array.from({ length: BINS }, () => stages.map(() => 0));
-  for (const i of rows) bins[clamp(Math.floor((scale(column[i]) - from) / width), 0, BINS - 1)][stageOf(i)]++;
+  for (const i of rows) bins[clamp(Math.floor((scale(column[i]) - from) / width), 0, BINS - 1)][tasks.Stage[i]]++;
   const totals = bins.map((bin) => sum(bin, Number)), most = Math.max(...totals);
 
   const bars = bins.map((bin, b) => {

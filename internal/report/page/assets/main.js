@@ -2,11 +2,14 @@
 
 const started = attempts.At.length + waits.At.length > 0;
 const timeline = started ? new Timeline($("timeline")) : null;
+if (timeline) listenTo(timeline);
+const plot = new Plot($("plot"));
 
 function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   $("theme").textContent = dark ? "Light theme" : "Dark theme";
   $("theme").onclick = () => setTheme(!dark);
+  plot.draw();
   if (timeline) {
     $("legend").replaceChildren(...legend());
     timeline.redraw();
@@ -19,11 +22,14 @@ setTheme(systemDark.matches);
 addEventListener("scroll", hideTip);
 
 showHeader();
+showFailures();
+showPending();
 showStages();
+showResults(plot);
+showTasks();
 showHistograms();
-showSlowest((attempt) => timeline.reveal(attempt));
+showSlowest();
 showTimers();
-showFailures((attempt) => timeline.reveal(attempt));
 if (!timeline) {
   $("chart").replaceChildren(empty("No task has started."));
   $("zoom").hidden = $("spread").hidden = true;

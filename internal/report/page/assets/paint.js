@@ -1,6 +1,8 @@
 // How one bar of the timeline looks. Each outcome has a shape of its own, so
 // that none depends on colour.
 
+const crossPlace = ({ x, y, w, h }) => ({ x: x + Math.min(w / 2, 8), y: y + Math.min(h / 2, 8) });
+
 class Painter {
   constructor(canvas) {
     this.canvas = canvas;
@@ -80,7 +82,7 @@ class Painter {
         return colours.ink;
       case "failed":
         this.fill(colours.bad, box);
-        this.cross(x + Math.min(w / 2, 8), y + Math.min(h / 2, 8));
+        this.cross(crossPlace(box));
         return colours["on-bad"];
       case "cancelled":
         this.faint(0.35, () => this.fill(colours.idle, box));
@@ -94,7 +96,7 @@ class Painter {
   }
 
   // cross brings its own ground, as its bar may be smaller than it is.
-  cross(x, y) {
+  cross({ x, y }) {
     const { pen } = this, r = 2.5;
     this.fill(this.colours.bad, { x: x - 4, y: y - 4, w: 8, h: 8 });
     pen.strokeStyle = this.colours["on-bad"];

@@ -1,6 +1,5 @@
-// Words, figures and elements. All text enters the document through el.
+// Words and figures.
 
-const $ = (id) => document.getElementById(id);
 const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 const sum = (list, of) => list.reduce((total, item) => total + of(item), 0);
 const UNKNOWN = "–";
@@ -15,28 +14,12 @@ function visible(text) {
     .replace(/[\u202a-\u202e\u2066-\u2069]/g, (c) => `\\u${c.charCodeAt(0).toString(16)}`);
 }
 
-// el makes an element from "tag.class.class". Children that are falsy are left out.
-function el(kind, ...children) {
-  const [tag, ...classes] = kind.split(".");
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
-  for (const child of children.flat()) {
-    if (child) node.append(typeof child === "string" ? visible(child) : child);
-  }
-  return node;
-}
-
-function styled(node, style) {
-  Object.assign(node.style, style);
-  return node;
-}
-
-// cut shows text on one line, and the whole of it on hover.
-const cut = (kind, text) => Object.assign(el(`${kind}.cut`, text), { title: visible(text) });
 const brief = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);
 const number = new Intl.NumberFormat("en").format;
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const round = (x) => String(x >= 100 ? Math.round(x) : Number(x.toPrecision(3)));
+const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const lastLine = (text) => visible(text).trimEnd().split("\n").at(-1);
 const percent = (share) => (!share ? UNKNOWN : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
 
 // Times are in microseconds.
@@ -67,27 +50,12 @@ function clock(time, step) {
   return parts.filter(([n]) => n).map((part) => part.join("")).join(" ") || "0";
 }
 
+const dateTime = (text) => text && new Date(text).toLocaleString("en-GB", {
+  day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short",
+});
+
 function bytes(size) {
   if (!size) return UNKNOWN;
   const power = clamp(Math.floor(Math.log2(size) / 10), 0, 4);
   return `${round(size / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
-
-// showTip floats content beside the pointer, inside the window.
-function showTip(event, content) {
-  const tip = $("tip");
-  tip.replaceChildren(el("div", content));
-  tip.hidden = false;
-  styled(tip, { left: 0, top: 0 });
-  const { clientX: x, clientY: y } = event, { offsetWidth: width, offsetHeight: height } = tip;
-  styled(tip, {
-    left: `${clamp(x + 14, 8, document.documentElement.clientWidth - width - 8)}px`,
-    top: `${Math.max(8, y + height + 24 < innerHeight ? y + 16 : y - height - 12)}px`,
-  });
-}
-
-const hideTip = () => { $("tip").hidden = true; };
-
-// facts lists the pairs of a name and a value whose value is known.
-const facts = (pairs) =>
-  el("dl", pairs.filter(([, value]) => value && value !== UNKNOWN).flatMap(([name, value]) => [el("dt", name), el("dd", value)]));

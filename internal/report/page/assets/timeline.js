@@ -3,6 +3,7 @@
 const RULER = 26; // pixels above the lanes
 const ROW = { widest: 34, readable: 20 }; // pixels for a lane
 const TALLEST = 520; // pixels for all lanes
+const CROSS_REACH = 7; // pixels from the middle of a cross
 
 // arrange gives each lane its bars in order of time, and a top and size in rows.
 // The queue's lanes shrink, so that a large array of jobs leaves room for the work.
@@ -35,12 +36,13 @@ class Timeline {
   top = 0;
   zoom = 1;
   hovered = null;
+  // crosses holds the marks of the failures in view.
+  crosses = [];
 
   constructor(canvas) {
     Object.assign(this, arrange(), { canvas, painter: new Painter(canvas) });
     this.height = Math.min(TALLEST, this.rows * ROW.widest);
     canvas.style.height = `${RULER + this.height + 2}px`;
-    this.listen();
     new ResizeObserver(() => {
       if (canvas.width !== Math.round(canvas.clientWidth * devicePixelRatio)) this.draw();
     }).observe(canvas);
@@ -85,58 +87,17 @@ class Timeline {
       this.y(this.lanes[attempts.Lane[attempt]].top) - RULER - this.height / 2,
     );
     this.hovered = { table: attempts, bar: attempt };
-    this.canvas.scrollIntoView({ block: "center" });
-  }
-
-  listen() {
-    const { canvas } = this;
-    const keys = {
-      "+": () => this.magnify(2),
-      "=": () => this.magnify(2),
-      "-": () => this.magnify(0.5),
-      0: () => this.magnify(0),
-      ArrowLeft: () => this.pan(-this.width / 8, 0),
-      ArrowRight: () => this.pan(this.width / 8, 0),
-      ArrowUp: () => this.pan(0, -this.height / 8),
-      ArrowDown: () => this.pan(0, this.height / 8),
-    };
-    $("zoom-in").onclick = keys["+"];
-    $("zoom-out").onclick = keys["-"];
-    $("zoom-fit").onclick = keys[0];
-    canvas.onkeydown = (event) => {
-      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys[event.key]();
-    };
-    canvas.addEventListener("wheel", (event) => {
-      const unit = event.deltaMode ? 30 : 1, dx = event.deltaX * unit, dy = event.deltaY * unit;
-      const sideways = Math.abs(dx) > Math.abs(dy);
-      if (this.zoom === 1 && (sideways || dy > 0)) return; // nothing to do here, so the page scrolls
-      event.preventDefault();
-      if (sideways) this.pan(dx, 0);
-      else this.magnify(Math.exp(-dy / (event.ctrlKey ? 100 : 300)), event.offsetX, event.offsetY);
-    }, { passive: false });
-
-    let held;
-    canvas.onpointerdown = (event) => {
-      if (event.button || !event.isPrimary) return;
-      canvas.setPointerCapture(event.pointerId);
-      held = event;
-      this.hover(event); // a finger cannot hover
-    };
-    canvas.onpointermove = (event) => {
-      if (!event.isPrimary) return;
-      if (!held) return this.hover(event);
-      this.pan(held.clientX - event.clientX, held.clientY - event.clientY);
-      held = event;
-    };
-    canvas.onpointerup = canvas.onpointercancel = () => { held = null; };
-    canvas.onpointerleave = (event) => { if (event.pointerType === "mouse") this.hover(null); };
-    canvas.ondblclick = (event) => this.magnify(4, event.offsetX, event.offsetY);
   }
 
   // barAt finds the bar nearest to a point, as one may be thinner than a pixel.
+  // A failure's cross covers other bars, so it wins.
   barAt(x, y) {
+    let cross, least = CROSS_REACH;
+    for (const mark of x < this.x0 - CROSS_REACH ? [] : this.crosses) {
+      const away = Math.hypot(mark.x - x, mark.y - y);
+      if (away <= least) [cross, least] = [mark, away];
+    }
+    if (cross) return { table: attempts, bar: cross.bar };
     const row = this.rowAt(y), position = this.positionAt(x);
     const lane = this.lanes[bisect(this.lanes.length, (i) => this.lanes[i].top + this.lanes[i].size > row)];
     if (!lane || x < this.x0 || y < RULER) return null;
@@ -151,7 +112,7 @@ class Timeline {
     const found = event && this.barAt(event.offsetX, event.offsetY);
     if (found?.bar !== this.hovered?.bar || found?.table !== this.hovered?.table) this.redraw();
     this.hovered = found;
-    if (found) showTip(event, found.table === waits ? waitDetails(found.bar) : attemptDetails(found.bar));
+    if (found) showTip(event, found.table === waits ? waitTip(found.bar) : attemptTip(found.bar));
     else hideTip();
   }
 
@@ -175,7 +136,6 @@ class Timeline {
       this.drawGaps();
       this.drawHovered();
     });
-    canvas.classList.toggle("zoomed", this.zoom > 1);
     const [from, to] = [this.left, this.left + 1 / this.zoom].map((position) => clock(axis.time(position), step / 10));
     $("view").textContent = this.zoom > 1 ? `${from} to ${to}` : `${count(attempts.At.length, "attempt")}, by node and slot`;
   }
@@ -261,7 +221,12 @@ class Timeline {
     }
     // These come last, so that a crowd of successes cannot hide them.
     notable.sort((a, b) => (stateOf(a) === "failed") - (stateOf(b) === "failed"));
-    for (const bar of notable) this.drawAttempt(bar, this.box(attempts, bar));
+    this.crosses = [];
+    for (const bar of notable) {
+      const box = this.box(attempts, bar);
+      this.drawAttempt(bar, box);
+      if (stateOf(bar) === "failed") this.crosses.push({ bar, ...crossPlace(box) });
+    }
   }
 
   drawAttempt(attempt, box) {
@@ -273,10 +238,7 @@ class Timeline {
     const h = timers.length ? (box.h >= 24 ? box.h / 2 : 0) : box.h;
     if (timers.length) this.drawTimers(timers, { ...box, y: box.y + (h || 3), h: box.h - (h || 3) - 1 });
     const x = Math.max(box.x + (state === "succeeded" ? 7 : 16), this.x0 + 4);
-    const label = tasks.Inputs[task] || tasks.Command[task];
-    // Paths differ at their ends, which a narrow bar would cut off.
-    const name = /\s/.test(label) ? label : label.slice(label.lastIndexOf("/", label.length - 2) + 1);
-    if (box.w > 44) painter.write(ink, name, { x, y: box.y, w: box.x + box.w - x - 3, h });
+    if (box.w > 44) painter.write(ink, taskName(task), { x, y: box.y, w: box.x + box.w - x - 3, h });
   }
 
   // drawTimers lays a nested timer over the one around it, where it shows darker.
@@ -323,43 +285,4 @@ class Timeline {
     });
     pen.stroke();
   }
-}
-
-function waitDetails(wait) {
-  return [
-    el("div.row", stageLabel(waits.Stage[wait]), el("span.badge", "in the queue")),
-    facts([
-      ["Slurm job", texts[waits.Job[wait]]],
-      ["Queued at", clock(waits.At[wait], 1000)],
-      ["Waited", duration(waits.Elapsed[wait])],
-      ["Node", texts[waits.Host[wait]]],
-    ]),
-  ];
-}
-
-function attemptDetails(attempt) {
-  const task = attempts.Task[attempt], tries = attemptsOf(task), detail = texts[attempts.Detail[attempt]].trimEnd();
-  const timers = new Map();
-  for (const span of spansOf(attempt)) {
-    const { runs, total } = timers.get(spans.Name[span]) ?? { runs: 0, total: 0 };
-    timers.set(spans.Name[span], { runs: runs + 1, total: total + spans.Elapsed[span] });
-  }
-  return [
-    el("div.row", stageLabel(stageOf(attempt)), `task ${tasks.Number[task]}`, stateBadge(stateOf(attempt))),
-    el("code", brief(tasks.Command[task], 300)),
-    facts([
-      ["Inputs", brief(tasks.Inputs[task], 160)],
-      ["Attempt", tries.length > 1 && `${attempts.Number[attempt]} of ${attempts.Number[tries.at(-1)]}`],
-      ["Cause", causeOf(attempt)],
-      ["Started at", clock(attempts.At[attempt], 1000)],
-      ["Took", duration(attempts.Elapsed[attempt])],
-      ["CPU time", duration(attempts.CPU[attempt])],
-      ["Peak memory", bytes(attempts.MaxRSS[attempt])],
-      ["Node", `${brief(texts[attempts.Host[attempt]], 80) || "unknown"}, slot ${attempts.Slot[attempt]}`],
-      ["Slurm job", texts[attempts.Job[attempt]]],
-      ...[...timers].sort(([, a], [, b]) => b.total - a.total).slice(0, 8).map(([name, { runs, total }]) =>
-        [`Timer ${brief(texts[name], 28)}`, duration(total) + (runs > 1 ? ` in ${runs} runs` : "")]),
-    ]),
-    detail && el("pre", detail.split("\n").slice(-4).join("\n").slice(-240)),
-  ];
 }

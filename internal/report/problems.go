@@ -1,0 +1,161 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/record"
+)
+
+// A Prospect is what has become of a task after a failed attempt.
+type Prospect string
+
+const (
+	StillFailed Prospect = "failed"
+	TryingAgain Prospect = "retrying"
+	Recovered   Prospect = "recovered"
+)
+
+// A Failure is the tasks of a stage whose last failed attempts ended alike, and that have one prospect.
+type Failure struct {
+	Outcome
+	Prospect Prospect
+	// Tasks holds indices into the stage's tasks, in order.
+	Tasks []int
+}
+
+// An Outcome is a way to fail. Its status and its signal are set only if they are the cause.
+type Outcome struct {
+	Cause    executor.Cause
+	ExitCode int
+	Signal   syscall.Signal
+}
+
+// Outcome returns how the attempt failed, or the zero Outcome.
+func (a Attempt) Outcome() Outcome {
+	switch {
+	case a.State != record.Failed:
+		return Outcome{}
+	case a.Cause == executor.CauseExit:
+		return Outcome{Cause: a.Cause, ExitCode: a.ExitCode}
+	case a.Cause == executor.CauseSignal:
+		return Outcome{Cause: a.Cause, Signal: a.Signal}
+	}
+	return Outcome{Cause: a.Cause}
+}
+
+// Title names the outcome in a word or two: "exit 3", "SIGSEGV" or "out-of-memory".
+func (o Outcome) Title() string {
+	if o.Cause == executor.CauseExit {
+		return fmt.Sprintf("exit %d", o.ExitCode)
+	}
+	return cmp.Or(unix.SignalName(o.Signal), string(o.Cause))
+}
+
+// LastFailure returns the index of the task's last failed attempt, or -1.
+func (t Task) LastFailure() int {
+	for i, a := range slices.Backward(t.Attempts) {
+		if a.State == record.Failed {
+			return i
+		}
+	}
+	return -1
+}
+
+// failuresOf returns the largest groups first. It leaves out cancelled tasks, which the user has seen to.
+func failuresOf(tasks []Task) (failures []Failure) {
+	prospects := map[record.State]Prospect{
+		record.Failed: StillFailed, record.Pending: TryingAgain, record.Running: TryingAgain, record.Succeeded: Recovered,
+	}
+	for i, t := range tasks {
+		last := t.LastFailure()
+		if last < 0 || prospects[t.State] == "" {
+			continue
+		}
+		outcome, prospect := t.Attempts[last].Outcome(), prospects[t.State]
+		at := slices.IndexFunc(failures, func(f Failure) bool { return f.Outcome == outcome && f.Prospect == prospect })
+		if at < 0 {
+			at, failures = len(failures), append(failures, Failure{Outcome: outcome, Prospect: prospect})
+		}
+		failures[at].Tasks = append(failures[at].Tasks, i)
+	}
+	slices.SortStableFunc(failures, func(a, b Failure) int { return len(b.Tasks) - len(a.Tasks) })
+	return failures
+}
+
+// An Error says why jobfan could not do its part.
+type Error struct {
+	// Stage is empty for an error of the whole run.
+	Stage, Text string
+}
+
+func (e Error) String() string {
+	if e.Stage == "" {
+		return e.Text
+	}
+	return "stage " + e.Stage + ": " + e.Text
+}
+
+// Errors returns the errors of a pipeline's stages, and the run's own unless it only repeats one of them.
+func (r *Report) Errors() (errors []Error) {
+	for _, s := range r.Stages {
+		if r.Pipeline && s.Error != "" {
+			errors = append(errors, Error{s.Name, s.Error})
+		}
+	}
+	if r.Error != "" && !slices.ContainsFunc(errors, func(e Error) bool { return strings.HasSuffix(r.Error, e.Text) }) {
+		errors = append(errors, Error{Text: r.Error})
+	}
+	return errors
+}
+
+// StateText returns the run's state, with what a reader must know about it.
+func (r *Report) StateText() string {
+	text := string(r.State)
+	if r.Paused {
+		text += " but paused"
+	}
+	if r.State == record.Abandoned {
+		text += ": it has no coordinator"
+	}
+	return text
+}
+
+// WhyPending says why the pending tasks of a stage have not started.
+func (r *Report) WhyPending(s *Stage) string {
+	var needs []string
+	for _, other := range r.Stages {
+		if slices.Contains(s.Needs, other.Name) && other.State != record.Succeeded {
+			needs = append(needs, other.Name)
+		}
+	}
+	switch {
+	case r.State == record.Abandoned:
+		return "the run has no coordinator"
+	case r.Paused:
+		return "the run is paused"
+	case len(s.Waiting) > 0:
+		return "Slurm: " + strings.Join(s.Waiting, ", ")
+	case len(s.Queued) > 0:
+		return "in Slurm's queue"
+	case len(needs) > 0:
+		return "after " + strings.Join(needs, ", ")
+	}
+	return "waiting for a turn"
+}
+
+// pending returns the indices of the tasks that have yet to start.
+func (s *Stage) pending() (tasks []int) {
+	for i, t := range s.Tasks {
+		if t.State == record.Pending {
+			tasks = append(tasks, i)
+		}
+	}
+	return tasks
+}
