@@ -154,8 +154,12 @@ func findIn(run *record.Run, wanted []string) (f finding, err error) {
 		return f, err
 	}
 	labels, byLabel, byInput := run.Labels(status), map[string]*record.Ranges{}, map[string]*record.Ranges{}
+	shown := func(label string) string { return label } // escaping each of a million takes time
+	if strings.Contains(strings.Join(wanted, ""), `\`) {
+		shown = escape.Terminal
+	}
 	for _, label := range wanted {
-		byLabel[escape.Terminal(label)], byInput[label] = new(record.Ranges), new(record.Ranges)
+		byLabel[shown(label)], byInput[label] = new(record.Ranges), new(record.Ranges)
 	}
 	for standing := range status.Tasks() {
 		t, err := stored.Task(standing.Task)
@@ -165,7 +169,7 @@ func findIn(run *record.Run, wanted []string) (f finding, err error) {
 			return f, err
 		}
 		label := labels.For(t)
-		if tasks := byLabel[escape.Terminal(label)]; tasks != nil {
+		if tasks := byLabel[shown(label)]; tasks != nil {
 			tasks.Add(t.ID)
 		} else if tasks := byInput[strings.Join(t.Labels, " ")]; tasks != nil && len(t.Labels) > 0 {
 			tasks.Add(t.ID)
@@ -176,7 +180,7 @@ func findIn(run *record.Run, wanted []string) (f finding, err error) {
 	}
 	f.tasks = map[string]record.TaskSet{}
 	for _, label := range wanted {
-		tasks := byLabel[escape.Terminal(label)]
+		tasks := byLabel[shown(label)]
 		if len(*tasks) == 0 {
 			tasks = byInput[label]
 		}
