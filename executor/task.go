@@ -90,7 +90,7 @@ type Result struct {
 	// MaxRSS is the peak resident memory in bytes of the task's largest process.
 	MaxRSS int64
 	// PeakMemory is that of all its processes together, or of the warm worker that
-	// served it. Each is 0 if it is not known.
+	// served it, or for a function on a goroutine of the whole program. Each is 0 if it is not known.
 	PeakMemory     int64
 	Host, SlurmJob string
 }

@@ -39,7 +39,7 @@ func (o Onlooker) mark() string {
 			continue
 		}
 		if status, err := p.Run.Status(); err == nil && o.Output {
-			mark.WriteString(strconv.FormatInt(status.Written(), 10) + " ")
+			mark.WriteString(strconv.FormatInt(status.Moves(), 10) + " ")
 		} else if err == nil {
 			counts := status.Counts()
 			fmt.Fprint(&mark, counts.Total()-counts.Pending-counts.Running, " ")

@@ -116,6 +116,7 @@ type Entry struct {
 	Answer     *Answer     `json:"answer,omitempty"`
 	LeadJobs   *LeadJobs   `json:"lead_jobs,omitempty"`
 	Enter      *Enter      `json:"enter,omitempty"`
+	Overhead   *Overhead   `json:"overhead,omitempty"`
 	Claim      *Claim      `json:"claim,omitempty"`
 	Close      *Close      `json:"close,omitempty"`
 
@@ -161,6 +162,8 @@ type End struct {
 	// MaxRSS is the peak of its largest process, and PeakMemory that of all together.
 	MaxRSS     int64 `json:"max_rss,omitempty"`
 	PeakMemory int64 `json:"peak_memory,omitempty"`
+	// Partial says that CPU and PeakMemory may lack work that was done out of sight.
+	Partial bool `json:"partial,omitempty"`
 	Printed
 	// Saved says that it wrote a new checkpoint.
 	Saved bool `json:"saved,omitempty"`
@@ -285,6 +288,13 @@ type Enter struct {
 	Job  string `json:"job"`
 	Node string `json:"node,omitempty"`
 	At   Micros `json:"at"`
+}
+
+// Overhead is the memory that a writer has needed beside its tasks, in bytes. The most of each counts.
+type Overhead struct {
+	// SetUp is the peak of the set-up lines, and Worker that of jobfan's own process in a job.
+	SetUp  int64 `json:"set_up,omitempty"`
+	Worker int64 `json:"worker,omitempty"`
 }
 
 // A Claim says that the journal's worker has taken a part of a batch.

@@ -62,10 +62,5 @@ func (l *Lead) Added() int {
 	return TaskSet(l.listed).Count()
 }
 
-// Written returns the size of the journals, which grow whenever a task starts, prints or ends.
-func (s *Status) Written() (size int64) {
-	for _, at := range s.state.Read {
-		size += at.Offset
-	}
-	return size
-}
+// Moves returns a number that grows whenever a task starts, prints or ends.
+func (s *Status) Moves() int64 { return s.state.Moves }

@@ -92,6 +92,8 @@ type state struct {
 	// Closed is the last coordinator that ended in good order, and Error what it said.
 	Closed int    `json:"closed,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Moves counts the entries about attempts, but for those that only say what they hold.
+	Moves int64 `json:"moves,omitempty"`
 	// Cells is the run-length form of cells, and is set only on disk.
 	Cells []byte `json:"cells"`
 
@@ -141,6 +143,9 @@ func (s *state) apply(e Entry) int {
 		s.Closed, s.Error = e.Close.Coordinator, e.Close.Error
 	}
 	id, c := cellOf(e)
+	if id > 0 || e.Output != nil {
+		s.Moves++
+	}
 	if id <= 0 || id > maxTasks || !c.supersedes(s.cell(id)) {
 		return 0
 	}

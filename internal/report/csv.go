@@ -16,7 +16,7 @@ const longestCell = 32_000
 
 var csvTitles = []string{
 	"stage", "task", "state", "cause", "exit_code", "attempts", "started", "seconds", "cpu_seconds", "max_rss_bytes",
-	"queue_wait_seconds", "host", "slurm_job", "input", "command", "label",
+	"queue_wait_seconds", "host", "slurm_job", "input", "command", "label", "peak_memory_bytes",
 }
 
 // WriteCSV writes one row for each task. A figure that is not known is empty.
@@ -40,12 +40,12 @@ func WriteCSV(w io.Writer, r *Report) error {
 
 func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	var first, last Attempt
-	var peak int64
+	var largest, peak int64
 	for _, last = range t.Attempts {
 		if first.Began.IsZero() {
 			first = last
 		}
-		peak = max(peak, last.MaxRSS)
+		largest, peak = max(largest, last.MaxRSS), max(peak, last.PeakMemory)
 	}
 	var started, exitCode string
 	if !first.Began.IsZero() {
@@ -57,8 +57,8 @@ func csvRow(stage string, t Task, waits map[string]time.Duration) []string {
 	command, inputs := t.wholeTexts()
 	return []string{
 		textCell(stage), strconv.Itoa(t.Number), string(t.State), string(last.Cause), exitCode, strconv.Itoa(len(t.Attempts)),
-		started, numberCell(seconds(t.Busy())), numberCell(seconds(t.CPU())), numberCell(float64(peak)), numberCell(seconds(waits[last.Job])),
-		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command), textCell(t.Label),
+		started, numberCell(seconds(t.Busy())), numberCell(seconds(t.CPU())), numberCell(float64(largest)), numberCell(seconds(waits[last.Job])),
+		textCell(last.Host), textCell(last.Job), textCell(inputs), textCell(command), textCell(t.Label), numberCell(float64(peak)),
 	}
 }
 

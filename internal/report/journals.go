@@ -15,9 +15,10 @@ type journals struct {
 	run         *record.Run
 	tries       map[int][]try // by task
 	submissions map[string]record.Submission
-	entered     map[string]*record.Enter // by writer
-	workers     map[string]*worker       // by writer
-	firstTask   map[string]int           // by writer
+	entered     map[string]*record.Enter   // by writer
+	workers     map[string]*worker         // by writer
+	firstTask   map[string]int             // by writer
+	overheads   map[string]record.Overhead // by writer
 	batches     map[record.BatchID]record.Worker
 }
 
@@ -27,6 +28,8 @@ type try struct {
 	// writer made the attempt. A verdict on it may come from another.
 	writer string
 	end    *record.End
+	// peak is the most memory that was recorded as it ran, which is all there is if it has no end.
+	peak   int64
 	timers []record.Timer
 	// printed is its output so far, for as long as its end does not tell.
 	printed *record.Printed
@@ -48,7 +51,7 @@ func readJournals(run *record.Run) (*journals, error) {
 	j := &journals{
 		run: run, tries: map[int][]try{}, submissions: map[string]record.Submission{},
 		entered: map[string]*record.Enter{}, workers: map[string]*worker{}, batches: map[record.BatchID]record.Worker{},
-		firstTask: map[string]int{},
+		firstTask: map[string]int{}, overheads: map[string]record.Overhead{},
 	}
 	return j, run.Follow().Poll(j.add)
 }
@@ -65,6 +68,12 @@ func (j *journals) add(e record.Entry) {
 		t.learn(e.End)
 	case e.Output != nil:
 		j.try(e.Output.Task, e.Output.Attempt).printed = &e.Output.Printed
+	case e.Memory != nil:
+		t := j.try(e.Memory.Task, e.Memory.Attempt)
+		t.peak = max(t.peak, e.Memory.Peak)
+	case e.Overhead != nil:
+		old := j.overheads[e.Writer]
+		j.overheads[e.Writer] = record.Overhead{SetUp: max(old.SetUp, e.Overhead.SetUp), Worker: max(old.Worker, e.Overhead.Worker)}
 	case len(e.Timers) > 0:
 		t := j.try(e.Timers[0].Task, e.Timers[0].Attempt)
 		t.timers = append(t.timers, e.Timers...)
@@ -103,7 +112,8 @@ func (t *try) learn(end *record.End) {
 		end.Attempt = other.Attempt
 	}
 	if end.Elapsed == 0 {
-		end.Elapsed, end.CPU, end.MaxRSS, end.PeakMemory = other.Elapsed, other.CPU, other.MaxRSS, other.PeakMemory
+		end.Elapsed, end.CPU, end.MaxRSS = other.Elapsed, other.CPU, other.MaxRSS
+		end.PeakMemory, end.Partial = other.PeakMemory, other.Partial
 	}
 	if end.Segment == "" {
 		end.Printed = other.Printed

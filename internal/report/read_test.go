@@ -128,7 +128,7 @@ func TestSlurmJobs(t *testing.T) {
 	equal(t, "wall, busy, median and longest wait", []time.Duration{s.Wall, s.Busy, s.QueueWait, s.MaxQueueWait},
 		[]time.Duration{time.Minute, 20 * time.Second, 30 * time.Second, time.Minute})
 	equal(t, "the early job's wait and start", []time.Duration{s.Waits[0].Elapsed, s.Tasks[2].Attempts[0].At}, []time.Duration{0, 0})
-	equal(t, "efficiency", s.Efficiency, 0.25)
+	equal(t, "efficiency", s.Efficiency, 0.5) // the early one has no CPU time on record
 	equal(t, "asked", s.AskedMemory, 1<<30)
 	equal(t, "suggested", s.Suggested, "cpus-per-task=2,mem=2G,time=0:05:00")
 }

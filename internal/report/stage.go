@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 )
@@ -66,14 +67,14 @@ func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) 
 		blank.now = record.Now().Duration()
 	}
 	command, _ := run.Command() // a report is worth having without it
-	blank.flags, blank.advisor.smallParent = newRequest(resourcesOf(command)), command.Saved()
+	blank.flags = newRequest(resourcesOf(command))
 
 	whole := blank.of(s)
 	readers, byFunction := []*stageReader{whole}, map[string]*stageReader{}
 	total := history.Counts().Total()
 	calls := total > 0 && run.LedByClient()
 	if calls {
-		readers, blank.shared, blank.advisor.unmeasured = nil, true, true // a worker's memory is no one call's
+		readers, blank.shared = nil, true
 	} else {
 		s.Tasks = make([]Task, 0, total)
 	}
@@ -176,19 +177,32 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		}
 		a := &t.Attempts[i]
 		*a = r.attempt(try, w, state == record.Running && i == len(tries)-1)
-		uses[i] = use{a, latest, w, try.end.Late}
+		nodes, nodeShare := spread(stored, w)
+		uses[i] = use{a, latest, w, try.end.Late, try.end.Partial, r.journals.overheads[try.writer], nodeShare}
 
 		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.PeakMemory, a.MaxRSS)
-		r.reserved += try.end.Elapsed.Duration().Seconds() * float64(max(latest.CPUs, 1))
+		if a.CPU > 0 {
+			r.reserved += try.end.Elapsed.Duration().Seconds() * float64(nodes*max(latest.CPUs, 1))
+		}
 	}
 	if len(r.flags.Set) == 0 {
 		own = latest
 	}
 	r.AskedMemory = max(r.AskedMemory, latest.Memory)
-	r.advisor.add(stored.Args, own, uses)
+	r.advisor.add(own, uses)
 	t.Asked = latest.Set
 	t.setTexts(stored, r.stored)
 	r.Tasks = append(r.Tasks, t)
+}
+
+// spread returns on how many nodes a task ran, and the part of it on the fullest. Only a gang is measured on several.
+func spread(t record.Task, w *worker) (nodes int, nodeShare float64) {
+	gang, _, ok := roster.Unwrap(t.Args)
+	if !ok || w == nil || w.packed {
+		return 1, 1
+	}
+	nodes = w.asked.Nodes()
+	return nodes, float64(gang.PerNode(nodes)) / float64(gang.Size())
 }
 
 // attempt converts t, and notes its time as work. The worker is nil outside
@@ -197,7 +211,7 @@ func (r *stageReader) attempt(t try, w *worker, mayRun bool) Attempt {
 	e := t.end
 	a := Attempt{
 		Number: t.number, At: e.At.Duration(), Elapsed: max(0, e.Elapsed.Duration()), CPU: e.CPU.Duration(),
-		MaxRSS: e.MaxRSS, PeakMemory: e.PeakMemory,
+		MaxRSS: e.MaxRSS, PeakMemory: max(e.PeakMemory, t.peak),
 		Host: e.Host, Job: e.Job, Slot: e.Slot, State: e.State, Cause: e.Cause, ExitCode: e.ExitCode, Detail: e.Detail,
 		Signal: syscall.Signal(e.Signal), stderr: r.journals.stderr(t),
 	}

@@ -3,25 +3,21 @@ package report
 import (
 	"maps"
 	"math"
-	"path"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 const (
-	// workerMemory is what jobfan's own worker takes of a job's mem.
+	// workerMemory is the least that is left in a job's mem for jobfan's own worker and Slurm's.
 	workerMemory = 50 << 20
-	// smallMemory bounds a process whose size is unknown for being below jobfan's.
-	smallMemory = 48 << 20
-	leastMemory = 128 << 20
-	headroom    = 1.25
+	leastMemory  = 128 << 20
+	headroom     = 1.25
+	// tickError is by how much a CPU time may be too long, as the kernel counts some in ticks.
+	tickError = 20 * time.Millisecond
 )
 
 // A request is what a task asks for, with its amounts read once.
@@ -41,13 +37,22 @@ type use struct {
 	worker *worker
 	// late says that earlier tasks had used some of its job's time.
 	late bool
+	// partial says that its memory and CPU time are only lower bounds.
+	partial bool
+	// overhead is what its writer needed beside its tasks.
+	overhead record.Overhead
+	// nodeShare is the part of a gang that its fullest node has, and 1 for any other task.
+	nodeShare float64
+}
+
+// need returns the memory that a job should have for a task whose peak was so high.
+func (u use) need(peak int64) int64 {
+	roomy := func(bytes int64) int64 { return int64(float64(bytes) * headroom) }
+	return roomy(max(peak, u.overhead.SetUp)) + max(workerMemory, roomy(u.overhead.Worker)+workerMemory/2)
 }
 
 // An advisor works out the resources that would serve all tasks of a stage.
 type advisor struct {
-	// smallParent says that jobfan started the local tasks, and not a Go program of any size.
-	smallParent bool
-
 	// shared holds the options on which all tasks agree, and most the largest amounts.
 	shared     resource.Set
 	most       request
@@ -60,10 +65,12 @@ type advisor struct {
 	memory     int64
 	time       time.Duration
 	cores      float64
+	// timed and untimed are the lengths of the successes whose CPU time is known, and of the rest.
+	timed, untimed time.Duration
 }
 
 // add takes in a task, what it asks for now, and its attempts in order.
-func (ad *advisor) add(args []string, asks request, uses []use) {
+func (ad *advisor) add(asks request, uses []use) {
 	if ad.shared == nil {
 		ad.shared, ad.most = resource.Merge(nil, asks.Set), asks
 	}
@@ -78,10 +85,11 @@ func (ad *advisor) add(args []string, asks request, uses []use) {
 	var memory int64
 	var limit time.Duration
 	for _, u := range uses {
+		peak := max(u.PeakMemory, u.MaxRSS)
 		switch {
 		case u.Cause == executor.CauseOutOfMemory:
-			ad.informed, memory = true, max(memory, 2*u.asked.Memory, 2*u.MaxRSS)
-			ad.memory = max(ad.memory, u.asked.Memory+1, u.MaxRSS+1)
+			ad.informed, memory = true, max(memory, 2*u.asked.Memory, 2*peak)
+			ad.memory = max(ad.memory, u.asked.Memory+1)
 			ad.unmeasured = ad.unmeasured || memory == 0
 		case u.Cause == executor.CauseTimeLimit && !u.late:
 			ad.informed, limit = true, max(limit, 2*u.asked.time, 2*u.Elapsed)
@@ -92,31 +100,25 @@ func (ad *advisor) add(args []string, asks request, uses []use) {
 			if limit > 0 && u.asked.time > 0 {
 				limit = u.asked.time
 			}
-			ad.addSuccess(u, processes(args))
+			ad.addSuccess(u)
 		}
-		if u.MaxRSS > 0 {
-			ad.memory = max(ad.memory, withHeadroom(u.MaxRSS))
+		if peak > 0 {
+			ad.memory = max(ad.memory, u.need(peak))
 		}
 	}
 	ad.memory, ad.time = max(ad.memory, memory), max(ad.time, limit)
 }
 
-func withHeadroom(bytes int64) int64 { return int64(float64(bytes)*headroom) + workerMemory }
-
-func (ad *advisor) addSuccess(u use, processes int) {
+func (ad *advisor) addSuccess(u use) {
 	ad.informed = true
-	ad.unmeasured = ad.unmeasured || u.MaxRSS == 0 && u.worker == nil && !ad.smallParent
-	// MaxRSS is that of the largest process. The others may have been as large,
-	// though not beyond a limit that they ran under.
-	memory := withHeadroom(max(u.MaxRSS, smallMemory) * int64(processes))
-	if u.worker != nil && u.asked.Memory > 0 && !u.worker.packed {
-		memory = min(memory, u.asked.Memory)
+	ad.unmeasured = ad.unmeasured || u.PeakMemory == 0 || u.partial
+	if u.CPU == 0 || u.partial {
+		ad.untimed += u.Elapsed
+	} else {
+		ad.timed += u.Elapsed
 	}
-	ad.memory = max(ad.memory, memory)
+	ad.cores = max(ad.cores, u.nodeShare*u.CPU.Seconds()/(u.Elapsed+tickError).Seconds())
 
-	if u.Elapsed > 0 {
-		ad.cores = max(ad.cores, u.CPU.Seconds()/u.Elapsed.Seconds())
-	}
 	// The limit is the job's, so the set-up and the job's earlier attempts count.
 	took := u.Elapsed
 	if w := u.worker; w != nil {
@@ -134,27 +136,8 @@ func (ad *advisor) addSuccess(u use, processes int) {
 	ad.time = max(ad.time, limit)
 }
 
-// sideBySide matches the operators by which a shell starts one more process
-// beside another, and not ||, && or a redirection.
-var sideBySide = lazyregexp.New(`[^|>]\|[^|]|[^&<>|]&[^&>]|[<>]\(`)
-
-// processes guesses how many processes of a task may be large at the same time.
-func processes(args []string) int {
-	if len(args) == 0 {
-		return 1
-	}
-	program := path.Base(args[0])
-	if !slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, program) && path.Ext(program) != ".sh" {
-		return 1
-	}
-	if !slices.Contains(args, "-c") {
-		return 2 // a script, which may hold a pipe
-	}
-	return 1 + len(sideBySide().FindAllStringIndex(strings.Join(args, " "), -1))
-}
-
 // suggest returns a value for --job-resources, or "" if no attempt has shown
-// anything. Nothing is lowered unless the stage has succeeded whole.
+// anything. Nothing is lowered unless the stage has succeeded whole, and was measured.
 func (ad *advisor) suggest(whole bool) string {
 	if !ad.informed {
 		return ""
@@ -163,9 +146,11 @@ func (ad *advisor) suggest(whole bool) string {
 	if _, perGPU := ad.shared["cpus-per-gpu"]; !perGPU && !ad.cpusDiffer {
 		// Subtract 0.3, or the headroom would give a second CPU to a task that fills just one.
 		roomy := max(1, int(math.Ceil(ad.cores*headroom-0.3)))
+		// A few calls that were too quick to time say nothing. With no mem, a job's memory follows its CPUs.
+		known := ad.untimed < ad.timed/20 && (!ad.unmeasured || ad.most.Memory > 0)
 		if used := int(math.Round(ad.cores)); used > cpus {
 			cpus, changes["cpus-per-task"] = used, strconv.Itoa(used)
-		} else if whole && roomy < cpus {
+		} else if whole && roomy < cpus && known {
 			cpus, changes["cpus-per-task"] = roomy, strconv.Itoa(roomy)
 		}
 	}
@@ -180,7 +165,7 @@ func (ad *advisor) suggest(whole bool) string {
 	if memory != ad.most.Memory {
 		memory = tidyMemory(memory)
 	}
-	if _, perCPU := ad.shared["mem-per-cpu"]; perCPU && !ad.cpusDiffer {
+	if _, perCPU := ad.shared["mem-per-cpu"]; perCPU && !ad.cpusDiffer && memory > 0 {
 		changes["mem-per-cpu"] = resource.FormatMemory((memory + int64(cpus) - 1) / int64(cpus))
 	} else if memory > 0 && (!ad.unmeasured || ad.most.Memory > 0) {
 		changes["mem"] = resource.FormatMemory(memory)

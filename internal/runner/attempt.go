@@ -90,8 +90,14 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	stdout, stderr := capture.Writers()
 	killsBefore, began := r.kills.Count(), time.Now()
 
+	command := r.command(t, s, r.timersFile(s.number, t), stdout, stderr)
+	nodes, err := r.listenToGang(t, &command)
+	if err != nil {
+		return r.notStarted(s, end, err), nil
+	}
+	defer nodes.close()
 	waited := false
-	p, err := process.StartInTurn(s.ctx, r.command(t, s, r.timersFile(s.number, t), stdout, stderr), func(why error) {
+	p, err := process.StartInTurn(s.ctx, command, func(why error) {
 		waited = true
 		warnOfShortage.Do(func() { r.log.Warn().Msgf("tasks wait for room to start: %v", why) })
 	})
@@ -106,9 +112,12 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	}
 	ctx, stop := s.withTimeout()
 	defer stop()
+	s.gauge.show(t, p.Meter(), began)
 	exit, err := r.wait(ctx, p, t, stderr)
+	s.gauge.clear()
 	end.Saved = Fingerprint(r.checkpointDir(t)) != end.Checkpoint
-	end.Elapsed, end.CPU = record.Micros(time.Since(began).Microseconds()), record.Micros(exit.CPU.Microseconds())
+	end.Elapsed = record.Micros(time.Since(began).Microseconds())
+	setUsage(&end, nodes.addTo(exit.Usage))
 	end.MaxRSS, end.ExitCode, end.Signal = exit.MaxRSS, max(0, exit.Code), int(exit.Signal)
 	end.Printed, end.Detail = capture.Finish()
 	end.State, end.Cause = r.judge(exit, context.Cause(ctx), killsBefore)
@@ -165,7 +174,9 @@ func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr i
 	if vars = append(vars, t.Env...); t.Container != "" {
 		vars = image.Program.Pass(vars...)
 	}
-	return process.Command{Args: args, Env: process.Environ(r.base.vars, vars...), Dir: dir, Stdout: stdout, Stderr: stderr, Grace: grace}
+	return process.Command{
+		Args: args, Env: process.Environ(r.base.vars, vars...), Dir: dir, Stdout: stdout, Stderr: stderr, Grace: grace, Measure: r.scope(),
+	}
 }
 
 // filled returns the task with the placeholders filled in that depend on its slot.

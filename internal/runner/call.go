@@ -22,6 +22,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	var err error
 	var killsBefore int64
 	var log *taskLog
+	var meter *process.Meter
 	began := time.Now()
 	if r.onGoroutine(t) {
 		if value, err = r.callHere(ctx, s, t); len(value) > warm.MaxLine {
@@ -41,7 +42,11 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 			}
 			began = time.Now()
 			killsBefore = r.killsBefore(s, began)
+			meter = s.worker.Meter()
+			meter.Begin(began)
+			s.gauge.show(t, meter, began)
 			value, err = s.worker.Call(ctx, warm.Request{Func: t.Func, Data: t.Input, Parameters: t.Parameters}, log.forWorker())
+			s.gauge.clear()
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
 				s.worker, s.killsRead = nil, time.Time{}
@@ -62,7 +67,12 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 			}
 		}
 	}
-	end.Elapsed = record.Micros(time.Since(began).Microseconds())
+	elapsed := time.Since(began)
+	if end.Elapsed = record.Micros(elapsed.Microseconds()); r.onGoroutine(t) {
+		setUsage(end, s.usageOnGoroutine(began.Add(elapsed)))
+	} else {
+		setUsage(end, meter.End(began, elapsed))
+	}
 
 	var exit process.Exit
 	death, dead := errors.AsType[*warm.Death](err)

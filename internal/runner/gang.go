@@ -2,13 +2,17 @@ package runner
 
 import (
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/segmentio/encoding/json"
+
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
+	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
@@ -25,7 +29,7 @@ func (r *Runner) forGang(s *Slot, t record.Task, vars []string) (_, _ []string, 
 	}
 	terms := roster.Terms{
 		Grace: r.cfg.Grace, Retries: s.controls.Config.Retries, CPUs: s.lease.share.CPUs, GPUs: int(math.Ceil(s.lease.share.GPUs)),
-		Nodes: 1, OwnJob: r.place.Job != "" && !r.place.Packed, Container: t.Container != "",
+		Nodes: 1, OwnJob: r.ownJob(), Container: t.Container != "",
 	}
 	if terms.OwnJob {
 		terms.Nodes = resource.Merge(nil, r.cfg.Resources).Nodes()
@@ -37,4 +41,40 @@ func (r *Runner) forGang(s *Slot, t record.Task, vars []string) (_, _ []string, 
 // gangRanOutOfMemory reports whether the task is a gang, whose stderr ends by saying that.
 func gangRanOutOfMemory(args []string, stderr string) bool {
 	return isGang(args) && strings.HasSuffix(strings.TrimSpace(stderr), roster.OutOfMemory)
+}
+
+// otherNodes is the pipe on which a gang's head says what its other nodes have used. It is nil for any other task.
+type otherNodes struct{ ours, theirs *os.File }
+
+// listenToGang gives the command that pipe as descriptor 3, if it is a gang with a job of its own.
+func (r *Runner) listenToGang(t record.Task, c *process.Command) (*otherNodes, error) {
+	if !r.ownJob() || !isGang(t.Args) {
+		return nil, nil
+	}
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	c.Files = []*os.File{theirs}
+	return &otherNodes{ours, theirs}, nil
+}
+
+// addTo returns the usage of a gang that has ended, given that on this node.
+func (n *otherNodes) addTo(here process.Usage) process.Usage {
+	if n == nil {
+		return here
+	}
+	_, _ = n.theirs.Close(), n.ours.SetReadDeadline(time.Now().Add(time.Second))
+	var there process.Usage
+	if json.NewDecoder(n.ours).Decode(&there) != nil {
+		return here // with one node, or a head that was killed
+	}
+	here.Partial = false // what the head's srun has started is accounted for
+	return here.Beside(there)
+}
+
+func (n *otherNodes) close() {
+	if n != nil {
+		_, _ = n.ours.Close(), n.theirs.Close()
+	}
 }

@@ -164,6 +164,9 @@ func New(ctx context.Context, controls Controls, place Place) (*Runner, error) {
 	r.machine.runners = append(r.machine.runners, r)
 	r.machine.mu.Unlock()
 	r.Steer(controls)
+	if place.RunID != "" {
+		r.background.Go(r.noteMemory)
+	}
 	if place.KeepWarm && len(cfg.Warm) > 0 {
 		if err := r.warmAll(ctx); err != nil {
 			r.Close()

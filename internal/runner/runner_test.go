@@ -39,13 +39,7 @@ func (e ends) End(_ record.Task, end record.End) { e <- end }
 func runScript(ctx context.Context, t *testing.T, cfg executor.Config, script string, keep func(record.Entry) error) (end record.End, broken error) {
 	t.Helper()
 	r := open(t, cfg, Place{Slots: 1, Record: keep, Broke: func(err error) { broken = err }})
-	task, done := record.Task{ID: 1, Args: []string{"sh", "-c", script}, Try: record.Try{Attempt: 1}}, make(ends, 1)
-	slot, err := r.Acquire(ctx, task)
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.Run(slot, task, done)
-	end = <-done
+	end = runTask(ctx, t, r, record.Task{ID: 1, Args: []string{"sh", "-c", script}, Try: record.Try{Attempt: 1}})
 	return end, broken
 }
 

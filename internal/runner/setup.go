@@ -36,7 +36,7 @@ func (r *Runner) setUp(ctx context.Context) (environment, error) {
 	var stdout bytes.Buffer
 	var output process.Tail
 	p, err := process.Start(process.Command{
-		Args: []string{"bash", "-c", script}, Env: own, Stdout: &stdout, Stderr: &output, Grace: cfg.Grace,
+		Args: []string{"bash", "-c", script}, Env: own, Stdout: &stdout, Stderr: &output, Grace: cfg.Grace, Measure: r.scope(),
 	})
 	if err != nil {
 		return environment{}, fmt.Errorf("set-up needs bash: %w", err)
@@ -56,6 +56,11 @@ func (r *Runner) setUp(ctx context.Context) (environment, error) {
 	}
 	if err != nil {
 		return environment{}, errors.New(strings.TrimSpace(fmt.Sprintf("set-up failed (%v): %s\n%s", err, strings.Join(cfg.Setup, "; "), &output)))
+	}
+
+	if r.place.RunID != "" && exit.PeakMemory > notableMemory {
+		// A failure shows again when a start is recorded.
+		_ = r.place.Record(record.Entry{Overhead: &record.Overhead{SetUp: exit.PeakMemory}})
 	}
 
 	env := environment{vars: strings.Split(strings.TrimSuffix(stdout.String(), "\x00"), "\x00")}

@@ -41,6 +41,10 @@ type Slot struct {
 	// kills is the count of kills for memory as of killsRead.
 	kills     int64
 	killsRead time.Time
+	// ownPeak is the memory of this process as of ownRead.
+	ownPeak int64
+	ownRead time.Time
+	gauge   gauge
 	// failedLoad says why there is no worker, until an attempt has failed for that.
 	failedLoad error
 	// benched says that no worker starts here, so the slot is left out while others have one.

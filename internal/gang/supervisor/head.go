@@ -20,6 +20,7 @@ import (
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/gang/kv"
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
@@ -69,6 +70,9 @@ func leadGang(args []string) error {
 	if !a.OwnJob { // Slurm suspends all of a job by itself
 		signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	}
+	if a.OwnJob {
+		syscall.CloseOnExec(usageDescriptor)
+	}
 	v, err := lead(a, signals, checkpoint)
 	if err != nil {
 		return err
@@ -104,7 +108,27 @@ func lead(a attempt, signals <-chan os.Signal, checkpoint syscall.Signal) (verdi
 		defer time.AfterFunc(time.Second, func() { say("%s; stopping the others", v.why) }).Stop()
 	}
 	h.stopSupervisors(ctx)
+	h.passOnUsage(ctx)
 	return v, nil
+}
+
+// usageDescriptor is a pipe to the runner, in a gang that has a job of its own.
+const usageDescriptor = 3
+
+// passOnUsage tells the runner, which measures only this node, what the others have used.
+func (h *head) passOnUsage(ctx context.Context) {
+	if len(h.nodes) == 1 {
+		return
+	}
+	ctx, cancel := clock.WithTimeout(ctx, time.Second, nil)
+	defer cancel()
+	var all process.Usage
+	for node := 1; node < len(h.nodes); node++ {
+		used, err := receive[process.Usage](ctx, h.store, usageKey(node))
+		used.Partial = used.Partial || err != nil
+		all = all.Beside(used)
+	}
+	_, _ = syscall.Write(usageDescriptor, []byte(toJSON(all))) // without it, the runner knows that its figures are partial
 }
 
 // serveStore serves until this process ends. It puts the address and the token

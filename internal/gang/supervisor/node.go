@@ -83,6 +83,7 @@ func superviseNode(args []string) error {
 // an error only if the head does not know why.
 func (n *node) run(parent context.Context) error {
 	ctx, stop := context.WithCancelCause(parent)
+	report := n.measure()
 	var running sync.WaitGroup
 	running.Go(func() { stop(n.sendHeartbeats(ctx)) })
 	started, err := n.startMembers(ctx, &running)
@@ -104,11 +105,27 @@ func (n *node) run(parent context.Context) error {
 		defer clock.AfterFunc(n.Grace, kill).Stop() // their output may be stuck in the head's pipes
 	}
 	running.Wait()
+	if errors.Is(err, errStopped) {
+		report(parent)
+	}
 
 	if _, dead := errors.AsType[*kv.DeadError](err); dead || errors.Is(err, errStopped) {
 		return nil
 	}
 	return err
+}
+
+// measure begins to measure this node, unless it is the runner's, and returns how to tell the head.
+func (n *node) measure() (report func(context.Context)) {
+	if n.index == 0 {
+		return func(context.Context) {}
+	}
+	stop := process.MeasureSelf(process.OwnJob)
+	return func(ctx context.Context) {
+		ctx, cancel := clock.WithTimeout(ctx, ackTime, nil)
+		defer cancel()
+		_ = n.store.Set(ctx, usageKey(n.index), []byte(toJSON(stop()))) // the head notices that it is missing
+	}
 }
 
 // acknowledge tells the head that this node is stopping its members, and reports

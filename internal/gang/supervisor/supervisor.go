@@ -114,6 +114,9 @@ func orderKey(n int) string { return "jobfan/order/" + strconv.Itoa(n) }
 // stoppingKey counts above 0 once a node has begun to stop its members.
 func stoppingKey(node int) string { return "jobfan/stopping/" + strconv.Itoa(node) }
 
+// usageKey holds what a node other than the head's has used, once its members have ended.
+func usageKey(node int) string { return "jobfan/usage/" + strconv.Itoa(node) }
+
 // say writes a message of jobfan's own to the task's stderr.
 func say(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "jobfan: "+format+"\n", args...)

@@ -114,6 +114,7 @@ func Start(ctx context.Context, c process.Command) (*Worker, error) {
 		return nil, w.end(err)
 	}
 	w.flush() // what it printed as it loaded is no request's
+	w.Meter().Ready()
 	return w, nil
 }
 
@@ -217,6 +218,9 @@ func (w *Worker) read() (r reply, err error) {
 	}
 	return r, nil
 }
+
+// Meter measures the worker, with all that it starts.
+func (w *Worker) Meter() *process.Meter { return w.process.Meter() }
 
 // Done is closed when the process has ended.
 func (w *Worker) Done() <-chan struct{} { return w.exited }

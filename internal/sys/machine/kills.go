@@ -71,7 +71,6 @@ func (k Kills) read() (count int64, ok bool) {
 	if err != nil {
 		return 0, false
 	}
-	_, rest, ok := strings.Cut(string(buf[:n]), "\noom_kill ")
-	number, _, _ := strings.Cut(rest, "\n")
-	return positive(number), ok
+	table := string(buf[:n])
+	return Figure(table, "oom_kill "), strings.Contains(table, "\noom_kill ")
 }

@@ -28,6 +28,7 @@ type Command struct {
 	Files          []*os.File    // descriptors 3 and up
 	Grace          time.Duration // from TERM to KILL
 	Exited         func()        // if set, Wait calls it as the first process exits, before it waits for the rest
+	Measure        Scope         // what counts in its [Usage]
 }
 
 // A Process is a task that has started. Wait must be called on it, once.
@@ -37,6 +38,7 @@ type Process struct {
 	grace  time.Duration
 	output output
 	exited func()
+	meter  *Meter
 
 	mu     sync.Mutex
 	over   bool         // the pid is about to be reaped, and must not be signalled
@@ -122,6 +124,7 @@ func start(path string, c Command) (*Process, error) {
 		return nil, err
 	}
 	running.fill(p.row, p.pid)
+	p.meter = newMeter(p.pid, c.Measure)
 	return p, nil
 }
 

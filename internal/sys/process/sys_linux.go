@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bytes"
 	"os"
 	"runtime"
 	"strconv"
@@ -87,19 +86,6 @@ func allPIDs() []int {
 		}
 	}
 	return pids
-}
-
-// Look returns what the system shows of a process.
-func Look(pid int) (f Facts) {
-	const stateField, parentField, startField = 0, 1, 19 // after the name, which may hold any byte
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) > startField {
-		f.Start, _ = strconv.ParseUint(fields[startField], 10, 64)
-		f.Parent, _ = strconv.Atoi(fields[parentField])
-		f.Alive = fields[stateField] != "Z" && fields[stateField] != "X"
-	}
-	return f
 }
 
 // pidSpace names this boot and our pid namespace, each "" if unknown.

@@ -26,8 +26,9 @@ type Exit struct {
 	Code    int            // -1 after a signal
 	Signal  syscall.Signal // 0 unless a signal ended it
 	Stopped bool           // Wait's context ended first, so we signalled it; Code may still be 0
-	CPU     time.Duration  // user and system, with that of the descendants it waited for
 	MaxRSS  int64          // bytes; 0 when not above our own peak, which a child inherits
+	// Usage is that of the whole task. Unless it was measured, it has only the CPU time of the descendants that were waited for.
+	Usage
 }
 
 // Wait copies the task's output to its writers until the task ends.
@@ -145,13 +146,14 @@ func (p *Process) reap() (Exit, error) {
 	}
 	p.mu.Unlock()
 	running.remove(p.row)
+	p.meter.stop()
 
 	var status syscall.WaitStatus
 	var used syscall.Rusage
 	if _, err := uninterrupted(func() (int, error) { return syscall.Wait4(p.pid, &status, 0, &used) }); err != nil {
 		return Exit{Code: -1}, os.NewSyscallError("wait4", err)
 	}
-	exit := Exit{Code: status.ExitStatus(), CPU: time.Duration(used.Utime.Nano() + used.Stime.Nano())}
+	exit := Exit{Code: status.ExitStatus(), Usage: Usage{CPU: time.Duration(used.Utime.Nano() + used.Stime.Nano())}}
 	if status.Signaled() {
 		exit.Signal = status.Signal()
 	}
@@ -159,5 +161,6 @@ func (p *Process) reap() (Exit, error) {
 	if syscall.Getrusage(syscall.RUSAGE_SELF, &own) == nil && used.Maxrss > own.Maxrss {
 		exit.MaxRSS = int64(used.Maxrss) * maxRSSUnit
 	}
+	exit.Usage = p.meter.complete(exit, int64(used.Minflt+used.Majflt)*int64(os.Getpagesize()))
 	return exit, nil
 }
