@@ -87,8 +87,10 @@ func (t table) heading(r *Report) {
 func (t table) problems(r *Report) {
 	row := t.titled("ERROR")
 	for _, e := range r.Errors() {
-		for _, line := range wrapped(escape.Terminal(strings.Join(strings.Fields(e.String()), " ")), lineWidth+nameWidth) {
-			row(line)
+		for whole := range strings.SplitSeq(e.String(), "\n") {
+			for _, line := range wrapped(escape.Terminal(whole), lineWidth+nameWidth) {
+				row(line)
+			}
 		}
 	}
 	for _, kind := range []Prospect{StillFailed, TryingAgain, Recovered} {

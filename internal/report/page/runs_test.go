@@ -175,7 +175,7 @@ jobfan report --html page.html`)
 		tab.lists(column, "-2e-1", "9.5", "10", "nan")
 		tab.click(`#results th[data-label="final"] button`)
 		tab.lists(column, "10", "9.5", "-2e-1", "nan")
-		tab.shows("plot-area", "model big", "model small", "3 of 4 tasks")
+		tab.shows("plot-area", "model = big", "model = small", "3 of 4 tasks")
 
 		// The least rate has the greatest loss, so its point is at the top left.
 		box := tab.box("#plot")

@@ -36,7 +36,7 @@ function showFailures() {
   const stopped = report.Errors.length || report.Steps.length || report.State === "abandoned";
   if (stopped) {
     const errors = report.Errors.map((text) => el("p.error", text));
-    $("failures").append(el("div.notice", errors.length ? errors : el("p", `The run is ${report.StateText}.`), stepList(report.Steps)));
+    $("failures").append(el("div.notice", errors, report.State !== "failed" && el("p", `The run is ${report.StateText}.`), stepList(report.Steps)));
   }
   $("failures").append(...unsolved.map((group, rank) => failureGroup(group, rank < OPEN_GROUPS)));
   $("problems").hidden = !stopped && !unsolved.length;

@@ -34,7 +34,7 @@ function showSweep({ Tasks: rows, Columns: columns, Notes: notes }, plot) {
     const tip = (row) => [el("b", brief(taskName(rows[row]), 120)), facts(columns.slice(0, 12).map((c) => [brief(c.Name, 30), brief(c.Cells[row], 60)]))];
     plot.show({ rows: shown, x, y, open, tip, colour: (row) => Math.max(0, hue.kinds?.indexOf(hue.values[row]) ?? 0) });
     $("plot-legend").replaceChildren(...(hue.kinds ?? []).map((kind, i) =>
-      el("span.row", stageSwatch(i), cut("span.name", `${hue.Name} ${hue.Cells[hue.values.indexOf(kind)] || UNKNOWN}`))));
+      el("span.row", stageSwatch(i), cut("span.name", `${hue.Name} = ${hue.Cells[hue.values.indexOf(kind)] || UNKNOWN}`))));
     $("plot-note").textContent = shown.length < rows.length ? `${number(shown.length)} of ${count(rows.length, "task")} have a value to plot` : "";
   };
   for (const [select, among] of selects) {
