@@ -121,6 +121,7 @@ func outputAPI(t *testing.T, src source) (lines []string) {
 		"list --json":           jsonFields{}.declared("", overview),
 		"status --json":         jsonFields{}.declared("", status),
 		"status --json --tasks": jsonFields{}.declared("", status).declared(".tasks[]", task),
+		"results --json":        jsonFields{}.declared("", src.typeNamed(t, "report", "rowJSON")),
 		"report --json":         jsonFields{}.declared("", src.typeNamed(t, "report", "reportJSON")),
 	} {
 		lines = append(lines, fields.lines(t, command, s.output(strings.Fields(command)...))...)

@@ -13,7 +13,7 @@ type Function struct {
 
 // Functions counts the calls in a client's run by function, in the order of their
 // first calls. It reads every task but no journal. Other runs have none.
-func (r *Run) Functions(s *Status) (functions []Function, err error) {
+func (r *Run) Functions(s *Status) ([]Function, error) {
 	if !r.LedByClient() {
 		return nil, nil
 	}
@@ -21,13 +21,19 @@ func (r *Run) Functions(s *Status) (functions []Function, err error) {
 	if err != nil {
 		return nil, r.OrDeleted(err)
 	}
+	functions, err := tasks.Functions(s)
+	return functions, r.OrDeleted(err)
+}
+
+// Functions counts the listed tasks by function. Commands count as a function with no name.
+func (tr *TaskReader) Functions(s *Status) (functions []Function, err error) {
 	places := map[string]int{} // by the encoded name, so that only a function's first call is decoded
 	for standing := range s.Tasks() {
-		line, err := tasks.line(standing.Task)
+		line, err := tr.line(standing.Task)
 		name := encodedFunc(line)
 		if _, known := places[string(name)]; err == nil && !known {
 			var t Task
-			if t, err = tasks.Task(standing.Task); err == nil {
+			if t, err = tr.Task(standing.Task); err == nil {
 				places[string(name)], functions = len(functions), append(functions, Function{Name: t.Func})
 			}
 		}
@@ -35,7 +41,7 @@ func (r *Run) Functions(s *Status) (functions []Function, err error) {
 		case err == nil:
 			functions[places[string(name)]].Counts.Add(standing)
 		case !errors.Is(err, ErrTaskGone): // which it is if it was added a moment ago, or a crash cut the file
-			return nil, r.OrDeleted(err)
+			return nil, err
 		}
 	}
 	return functions, nil

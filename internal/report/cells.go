@@ -49,6 +49,8 @@ func inputsOf(t record.Task) (inputs []timerfile.Metric) {
 		return nil
 	case len(t.Names) == 0:
 		return []timerfile.Metric{{Name: plainInput, Value: strings.Join(t.Labels, " ")}}
+	case t.Func != "":
+		return argumentsIn(t.Labels[0], t.Names)
 	}
 	var values [][]string
 	for i, label := range t.Labels {

@@ -15,7 +15,7 @@ import (
 )
 
 // A Report describes a run. One that is no pipeline has a single stage, or one
-// for each function that a client has called. In all of it, a figure that is not known is zero.
+// for each function that a program has called. In all of it, a figure that is not known is zero.
 type Report struct {
 	Run, Name string
 	// Title is the command, or the pipeline file.

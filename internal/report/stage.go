@@ -49,7 +49,7 @@ type stageSource struct {
 	outlook *record.Outlook
 }
 
-// readStages fills s and returns it, or if a client has called functions, a stage for each.
+// readStages fills s and returns it, or a stage for each function: if a client has called any, or a Go program several.
 func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) {
 	run := part.Run
 	history, err := run.History()
@@ -73,6 +73,14 @@ func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) 
 	readers, byFunction := []*stageReader{whole}, map[string]*stageReader{}
 	total := history.Counts().Total()
 	calls := total > 0 && run.LedByClient()
+	blank.advisor.unmeasured = calls // a worker's memory is no one call's
+	if !calls && part.Stage.Name == "" {
+		functions, err := blank.stored.Functions(history.Status)
+		if err != nil {
+			return nil, err
+		}
+		calls = slices.ContainsFunc(functions, func(f record.Function) bool { return f.Name != functions[0].Name })
+	}
 	if calls {
 		readers, blank.shared = nil, true
 	} else {

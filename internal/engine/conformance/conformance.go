@@ -42,7 +42,7 @@ func Run(t *testing.T, configs map[string]executor.Config) {
 	var tests sync.WaitGroup
 	defer tests.Wait()
 	for name, base := range configs {
-		for i, p := range slices.Concat(promises, funcPromises, steerPromises, filePromises) {
+		for i, p := range slices.Concat(promises, funcPromises, steerPromises, filePromises, reportPromises) {
 			cfg := base
 			cfg.Jobs = 2
 			if cfg.RunDir != "" {

@@ -24,6 +24,7 @@ type request struct {
 
 	Define     int             `json:"define"`
 	Name       string          `json:"name"`
+	Names      []string        `json:"names"`
 	Worker     []string        `json:"worker"`
 	Env        []string        `json:"env"`
 	Parameters json.RawMessage `json:"parameters"`

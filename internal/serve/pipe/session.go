@@ -186,7 +186,7 @@ func (s *session) define(r *request) error {
 	if err != nil {
 		return errors.Unwrap(err) // it has no number yet
 	}
-	t.Func = r.Name
+	t.Func, t.Names = r.Name, r.Names
 	s.functions[r.Define] = t
 	return nil
 }

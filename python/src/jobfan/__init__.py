@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from ._errors import TaskError
     from ._executor import Executor
     from ._future import Future
-    from ._timers import time_start, time_stop
+    from ._metrics import metric
+from ._timers import time_start, time_stop
 
 __all__ = [
     "Executor",
@@ -23,6 +24,7 @@ __all__ = [
     "TaskError",
     "add_arguments",
     "get_executor_for_args",
+    "metric",
     "named_partial",
     "time_start",
     "time_stop",

@@ -16,7 +16,7 @@ from . import _timers
 from ._connection import Reply
 from ._flags import flags_for
 from ._future import Future
-from ._packing import Batch, name_of
+from ._packing import Batch, name_of, parameters_of
 from ._results import Results
 from ._session import Resources, Session, Settings
 
@@ -111,7 +111,7 @@ class Executor(concurrent.futures.Executor):
         session.check_open()
         if isinstance(session, _InProcess):
             return session.submit(functools.partial(fn, *args, **kwargs))
-        where = session.define(name_of(fn), self._resources)
+        where = session.define(name_of(fn), parameters_of(fn), self._resources)
         future: Future[T] = Future(session)
         try:
             function = session.packer.function(fn, many=False)
@@ -127,7 +127,7 @@ class Executor(concurrent.futures.Executor):
         session = self._runner
         assert isinstance(session, Session)
         session.check_open()
-        where, batch, function = session.define(name_of(fn), self._resources), Batch(session.packer), None
+        where, batch, function = session.define(name_of(fn), parameters_of(fn), self._resources), Batch(session.packer), None
         futures: list[Future[T]] = []
         for item in items:
             future: Future[T] = Future(session)
@@ -163,7 +163,7 @@ class Executor(concurrent.futures.Executor):
         return _flatten(cast(Iterator[list[T]], results.in_order(deadline)))
 
     def _map(self, session: Session, name: str, fn: Callable[..., object], calls: Iterator[tuple[object, ...]]) -> Results:
-        where, results, batch = session.define(name, self._resources), Results(session), Batch(session.packer)
+        where, results, batch = session.define(name, parameters_of(fn), self._resources), Results(session), Batch(session.packer)
         try:
             function = session.packer.function(fn, many=True)
         except Exception as error:

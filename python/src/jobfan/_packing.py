@@ -16,6 +16,7 @@ from ._sending import Sender, send
 from ._store import INLINE_LIMIT, PROTOCOL, Store, Writable, inline
 
 _LABEL_LENGTH = 100
+_WHOLE_LABEL_LENGTH = 1000  # with room for the parameters of a sweep, which become its columns
 _REPEATED_LIMIT = 512  # of a pickle that every call of a map holds
 
 
@@ -34,6 +35,17 @@ def name_of(function: object) -> str:
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or type(function).__qualname__
     module = getattr(function, "__module__", None)
     return f"{module}.{name}" if module and module not in ("__main__", "builtins", "functools") else str(name)
+
+
+def parameters_of(function: object) -> tuple[str, ...]:
+    """Returns the names that the positional arguments of a call have in its results. inspect would be slow."""
+    bound = 0
+    while isinstance(function, functools.partial):
+        function, bound = function.func, bound + len(function.args)
+    if isinstance(function, types.MethodType):
+        function, bound = function.__func__, bound + 1
+    names = function.__code__.co_varnames[bound : function.__code__.co_argcount] if isinstance(function, types.FunctionType) else ()
+    return names or ("input",)
 
 
 class Packer:
@@ -161,7 +173,8 @@ def _label(args: tuple[object, ...], kwargs: Mapping[str, object]) -> str:
         shown = [*map(_brief.repr, args[:10]), *(f"{name}={_brief.repr(arg)}" for name, arg in kwargs.items())]
     except Exception:  # as for an integer of thousands of digits, which is no reason to fail the call
         return "..."
-    return ", ".join(shown)[:_LABEL_LENGTH]
+    label = ", ".join(shown)
+    return label if len(label) <= _WHOLE_LABEL_LENGTH else label[:_WHOLE_LABEL_LENGTH] + "..."
 
 
 class _Brief(reprlib.Repr):

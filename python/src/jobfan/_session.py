@@ -71,7 +71,7 @@ class Session:
         self._context_name = ""
         self._contexts: dict[str, _context.Context] = {}  # as workers get them
         self._worker: list[str] = []
-        self._definitions: dict[tuple[str, str, str, str], Definition] = {}
+        self._definitions: dict[tuple[str, tuple[str, ...], str, str, str], Definition] = {}
 
         self._calling = threading.Lock()
         self._receivers: list[Receiver | None] = [None]  # by the number of the call
@@ -114,7 +114,7 @@ class Session:
         if self._exited and self.connection.status() not in _CANCELLED_STATUSES:
             raise self._why_exited()
 
-    def define(self, name: str, resources: Resources | None) -> Definition:
+    def define(self, name: str, parameters: tuple[str, ...], resources: Resources | None) -> Definition:
         if _shared.loading:  # its workers would import that module too, and so on without end
             raise RuntimeError(
                 "a module that a worker has to import makes calls of its own as it is imported: "
@@ -129,12 +129,13 @@ class Session:
                 self._contexts[known_as] = frozen
                 self._store.save(self._contexts, send, limit=0, name=_context.FILE)
                 self._context, self._context_name = context, known_as
-            key = name, repr(resources), directory, self._context_name
+            key = name, parameters, repr(resources), directory, self._context_name
             if key not in self._definitions:
                 number = len(self._definitions) + 1
                 question = {
                     "define": number,
                     "name": name,
+                    "names": parameters,
                     "worker": self._worker,
                     "env": self._settings.env,
                     "parameters": {"directory": directory, "context": self._context_name},

@@ -7,8 +7,9 @@ import os
 import threading
 import time
 
+VARIABLE = "JOBFAN_TIMERS"
 _PROGRAM_FILE = "program.timers"
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 
 
 class _Start:
@@ -46,7 +47,7 @@ def time_stop(name: str) -> float:
             del _running[name]
     seconds = now - start.clock
     logging.getLogger("jobfan").debug("%s took %.8fs", name, seconds)
-    _record(f"{start.at:.6f} {seconds:.9f} {' '.join(name[:_LONGEST_NAME].splitlines())}\n")
+    _record(f"{start.at:.6f} {seconds:.9f} {' '.join(name[:LONGEST_NAME].splitlines())}\n")
     return seconds
 
 
@@ -56,21 +57,34 @@ def note_run(directory: str) -> None:
     _run_file = os.path.join(directory, _PROGRAM_FILE)
     with contextlib.suppress(IndexError):
         while True:
-            _append(_run_file, _early.popleft())
+            _try_to_append(_run_file, _early.popleft())
 
 
 def _record(line: str) -> None:
-    if path := os.environ.get("JOBFAN_TIMERS"):
-        with contextlib.suppress(OSError):
-            os.mkdir(os.path.dirname(path), 0o700)
-        _append(path, line)
-    elif _run_file:
-        _append(_run_file, line)
+    if path := os.environ.get(VARIABLE) or _run_file:
+        _try_to_append(path, line)
     else:
         _early.append(line)
 
 
-def _append(path: str, line: str) -> None:
-    # The run may be gone, and no work should fail for a timer. The file is not kept open, as jobfan removes it after each call.
-    with contextlib.suppress(OSError), os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
-        file.write(line.encode(errors="backslashreplace"))
+def _try_to_append(path: str, line: str) -> None:
+    with contextlib.suppress(OSError):  # the run may be gone, and no work should fail for a timer
+        append(path, line.encode(errors="backslashreplace"))
+
+
+def append(path: str, line: bytes) -> None:
+    """Makes one write. The file is not kept open, as jobfan removes it after each call."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    try:
+        file = os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        if path == _run_file:
+            raise
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(os.path.dirname(path), 0o700)
+        file = os.open(path, flags, 0o600)
+    try:
+        while line:  # after a short write, the next says why
+            line = line[os.write(file, line) :]
+    finally:
+        os.close(file)

@@ -16,6 +16,7 @@ from typing import TypedDict, cast
 from . import _context, _pickling, _shared
 from ._errors import portable
 from ._logs import Relay
+from ._metrics import columns
 from ._store import PROTOCOL, Store, inline
 
 _FAILURE_LIMIT = 16 << 10  # jobfan keeps only so much beside an error
@@ -49,7 +50,7 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
     decode = json.JSONDecoder().raw_decode  # which takes half the time of json.loads
     for line in requests:
         request, _ = decode(line)
-        records, error = relay.records, ""
+        records, extra = relay.records, ""
         try:
             if request["parameters"] != parameters:
                 before, context = context, _context.saved(store, request["parameters"]["context"])
@@ -58,11 +59,11 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
                     levels = context.levels
                 parameters = request["parameters"]
             _enter(request["parameters"]["directory"])
-            result = _save_result(store, _call(store, levels, *request["data"].split(" ")))
+            result, extra = _save_result(store, _call(store, levels, *request["data"].split(" ")))
         except BaseException as failure:
             text = _traceback_of(failure)
             result = store.save((portable(failure, _copy), text), _pickling.give_back, _FAILURE_LIMIT)
-            error = ',"error":' + json.dumps(text)
+            extra = ',"error":' + json.dumps(text)
         if relay.records != records:
             result += " " + relay.file_name
         for stream in sys.stdout, sys.stderr:
@@ -70,7 +71,7 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
                 stream.flush()
             except Exception:  # the call has closed or replaced it
                 pass
-        answers.write(f'{{"id":{request["id"]},"result":"{result}"{error}}}\n'.encode())
+        answers.write(f'{{"id":{request["id"]},"result":"{result}"{extra}}}\n'.encode())
         answers.flush()
 
 
@@ -141,11 +142,12 @@ def _call(store: Store, levels: dict[str, int], function_text: str, arguments_te
     return function(*args, **kwargs)
 
 
-def _save_result(store: Store, value: object) -> str:
+def _save_result(store: Store, value: object) -> tuple[str, str]:
+    """Also returns its columns, as jobfan cannot read a pickle."""
     if type(value) in _SMALL:
-        return inline(pickle.dumps(value, PROTOCOL))
+        return inline(pickle.dumps(value, PROTOCOL)), ""
     try:
-        return store.save(value, _pickling.give_back)
+        return store.save(value, _pickling.give_back), columns(value)
     except Exception as error:
         from ._blame import blame  # which few workers need
 
