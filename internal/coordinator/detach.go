@@ -97,7 +97,8 @@ func (c *Coordinator) Detach(ctx context.Context) (job string, err error) {
 func (c *Coordinator) storeTasks(ctx context.Context) error {
 	if !c.isPipeline() {
 		s := c.stages[0]
-		switch tasks, err := s.list(ctx); {
+		tasks, err := s.list(ctx)
+		switch s.nameInputs(c.lead); {
 		case err != nil:
 			return err
 		case s.lane != nil:

@@ -249,14 +249,19 @@ func (s *stage) list(ctx context.Context) (Tasks, error) {
 	}
 }
 
+// nameInputs follows list, and comes before the lead gets the first task.
+func (s *stage) nameInputs(lead *record.Lead) {
+	if s.Names != nil {
+		lead.InputNames = s.Names()
+	}
+}
+
 // runTasks gives the tasks to an engine, and their results to the watcher. It
 // returns whether jobs were left running, and the errors of each part, the one
 // that says most first.
 func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watcher Watcher, stop func(error)) (leftJobs bool, errs []error) {
 	s.lead.OneList = true
-	if tasks != nil && s.Names != nil {
-		s.lead.InputNames = s.Names()
-	}
+	s.nameInputs(s.lead)
 	sharing := runner.Sharing{Machine: c.machine, Reserve: s.Warm}
 	if s.lane != nil {
 		// With no task to run, not even the set-up lines are.

@@ -30,7 +30,8 @@ def test_calls_give_columns():
         return {"loss": numpy.float64(lr), "ok": True, "weights": numpy.zeros(3), "none": None, 3: 4}
 
     def other(kind):
-        return [Score(0.5), collections.namedtuple("Pair", "loss rest")(math.nan, []), dict.fromkeys(map(str, range(101)), 1)][kind]
+        pair = collections.namedtuple("Pair", "loss rest")(math.nan, [])
+        return [Score(0.5), pair, dict.fromkeys(map(str, range(101)), 1)][kind]
 
     with jobfan.Executor(1) as ex:
         ex.submit(functools.partial(train, "data"), 0.5, depth=3, note="a, b=c").result()

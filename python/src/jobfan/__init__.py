@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._executor import Executor
     from ._future import Future
     from ._metrics import metric
-from ._timers import time_start, time_stop
+    from ._timers import time_start, time_stop
 
 __all__ = [
     "Executor",
@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 # Each worker imports this package too, and would start a third later if it loaded the caller's side.
-_MODULES = "._timers", "._errors", "._future", "._executor", "._calls", "._arguments"
+_MODULES = "._timers", "._metrics", "._errors", "._future", "._executor", "._calls", "._arguments"
 
 if not TYPE_CHECKING:  # where it would make every misspelt name pass
 

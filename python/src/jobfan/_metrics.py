@@ -26,7 +26,7 @@ def metric(name: str, value: SupportsFloat | str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"a metric's name is a str, not {type(name).__name__}")
     if (text := _text(value)) is None:
-        raise TypeError(f"the metric {name!r} must be one number, a bool or a str, not {type(value).__name__}: report each part by itself")
+        raise TypeError(f"the metric {name!r} must be one number, a bool or a str, not {type(value).__name__}")
     key, data = (part.strip(_SPACES).encode(errors="backslashreplace") for part in (name, text))
     if not 0 < len(key) <= LONGEST_NAME or b"=" in key or len(key.splitlines()) > 1:
         raise ValueError(f"a metric's name is one line of 1 to {LONGEST_NAME} bytes with no =, not {name[:60]!r}")

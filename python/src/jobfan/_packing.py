@@ -44,8 +44,9 @@ def parameters_of(function: object) -> tuple[str, ...]:
         function, bound = function.func, bound + len(function.args)
     if isinstance(function, types.MethodType):
         function, bound = function.__func__, bound + 1
-    names = function.__code__.co_varnames[bound : function.__code__.co_argcount] if isinstance(function, types.FunctionType) else ()
-    return names or ("input",)
+    if isinstance(function, types.FunctionType) and bound < function.__code__.co_argcount:
+        return function.__code__.co_varnames[bound : function.__code__.co_argcount]
+    return ("input",)
 
 
 class Packer:
