@@ -66,7 +66,7 @@ func ReadResults(run *record.Run, stage string) (*Results, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := resultsReader{only: stage, inputs: columnSet{kind: "inputs"}, metrics: columnSet{kind: "metrics"}}
+	r := resultsReader{only: stage, outlooks: run.Outlooks(), inputs: columnSet{kind: "inputs"}, metrics: columnSet{kind: "metrics"}}
 	for _, part := range parts {
 		if !r.wants(part.Stage.Name) && part.Stage.Name != "" {
 			continue
@@ -87,6 +87,7 @@ type resultsReader struct {
 	Results
 	only            string
 	stages          []string
+	outlooks        map[string]record.Outlook
 	inputs, metrics columnSet
 }
 
@@ -114,12 +115,18 @@ func (r *resultsReader) readPart(part record.Part) error {
 	if err != nil {
 		return err
 	}
-	if part.Stage.State == record.Pending && history.Ended() {
+	outlook, planned := r.outlooks[part.Stage.Name]
+	if planned && outlook.Waiting > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("the stage %s has not started again, so only its results that are known to be up to date are shown", part.Stage.Name))
+	} else if !planned && part.Stage.State == record.Pending && history.Ended() {
 		r.Notes = append(r.Notes, fmt.Sprintf("the stage %s is left out: it is yet to start again, and its earlier results may be out of date", part.Stage.Name))
 		return nil
 	}
 	tasks := history.Reader()
 	for standing := range history.Tasks() {
+		if planned && !outlook.Kept.Has(standing.Task) {
+			continue
+		}
 		t, err := tasks.Task(standing.Task)
 		if err != nil {
 			return err

@@ -41,7 +41,7 @@ def parameters_of(function: object) -> tuple[str, ...]:
     """Returns the names that the positional arguments of a call have in its results. inspect would be slow."""
     bound = 0
     while isinstance(function, functools.partial):
-        function, bound = function.func, bound + len(function.args)
+        bound, function = bound + len(function.args), function.func
     if isinstance(function, types.MethodType):
         function, bound = function.__func__, bound + 1
     if isinstance(function, types.FunctionType) and bound < function.__code__.co_argcount:
