@@ -73,7 +73,6 @@ func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) 
 	readers, byFunction := []*stageReader{whole}, map[string]*stageReader{}
 	total := history.Counts().Total()
 	calls := total > 0 && run.LedByClient()
-	blank.advisor.unmeasured = calls // a worker's memory is no one call's
 	if !calls && part.Stage.Name == "" {
 		functions, err := blank.stored.Functions(history.Status)
 		if err != nil {
