@@ -51,7 +51,11 @@ func TestTimersWithNoContextReachTheReport(t *testing.T) {
 	if err := ex.Close(); err != nil {
 		t.Fatal(err)
 	}
-	r, err := report.Read(run)
+	status, err := run.Status()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := report.Read(run, status)
 	if err != nil {
 		t.Fatal(err)
 	}

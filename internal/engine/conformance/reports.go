@@ -60,7 +60,11 @@ func functionsReport(t *testing.T, cfg executor.Config) {
 	if err := results.WriteCSV(&got); err != nil || got.String() != want {
 		t.Errorf("the results are\n%s%v\nwant\n%s", &got, err, want)
 	}
-	r, err := report.Read(recorded)
+	status, err := recorded.Status()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := report.Read(recorded, status)
 	if err != nil {
 		t.Fatal(err)
 	}
