@@ -61,7 +61,7 @@ func commands(con *console.Console) iter.Seq[*command] {
 		for _, newCommand := range []func(*console.Console) *command{
 			runCommand, pipelineCommand, gangCommand, serveCommand, executorCommand, resumeCommand, waitCommand, cancelCommand,
 			setCommand, pauseCommand, unpauseCommand, retryCommand,
-			listCommand, statusCommand, logsCommand, reportCommand, resultsCommand, cleanCommand, timeCommand, metricCommand, kvCommand,
+			listCommand, statusCommand, topCommand, logsCommand, reportCommand, resultsCommand, cleanCommand, timeCommand, metricCommand, kvCommand,
 			coordinateCommand, completionCommand, completeCommand, manualCommand,
 		} {
 			if !yield(newCommand(con)) {

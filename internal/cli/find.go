@@ -50,10 +50,13 @@ func (c *common) refOf(run *record.Run) string {
 	return run.Path
 }
 
-// commandFor returns a command line of jobfan's that finds the run.
+// commandFor returns a command line of jobfan's that finds the run, or with nil names none.
 func (c *common) commandFor(run *record.Run, words ...string) string {
 	if root, _ := record.DefaultRoot(); c.dir != "" && c.dir != string(root) {
 		words = append(words, "--dir", c.dir)
 	}
-	return input.CommandLine(slices.Concat([]string{"jobfan"}, words, []string{c.refOf(run)}))
+	if run != nil {
+		words = append(slices.Clip(words), c.refOf(run))
+	}
+	return input.CommandLine(slices.Concat([]string{"jobfan"}, words))
 }

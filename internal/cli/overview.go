@@ -39,6 +39,7 @@ type overview struct {
 // A statusOverview adds what would make list slow, as it takes a read of all tasks.
 type statusOverview struct {
 	overview
+	atWork
 	Functions []record.Function `json:"functions,omitempty"`
 }
 

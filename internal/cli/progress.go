@@ -6,8 +6,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/clipperhouse/displaywidth"
+
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/report/live"
+	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/timing"
 )
 
@@ -104,19 +108,46 @@ type progress struct {
 	before int
 	// complete says that no more tasks will come.
 	complete, paused bool
+	// slots counts the running tasks that hold one, and stages names those that are at work.
+	slots            int
+	stages           []string
 	elapsed, working time.Duration
+}
+
+// withStages returns p with the slots of these stages, and the names of those that have any or else of those that have begun.
+func (p progress) withStages(stages []record.StageStatus) progress {
+	for _, s := range stages {
+		p.slots += s.Working
+	}
+	for _, s := range stages {
+		if s.Name != "" && (s.Working > 0 || (p.slots == 0 && s.State == record.Running)) {
+			p.stages = append(p.stages, s.Name)
+		}
+	}
+	return p
 }
 
 func (p progress) done() int { return p.Succeeded + p.Failed + p.Cancelled }
 
 // text returns the progress in words.
 func (p progress) text() string {
+	const most = 4
+	switch {
+	case len(p.stages) == 0:
+		return p.figures()
+	case len(p.stages) > most:
+		p.stages = append(p.stages[:most:most], fmt.Sprintf("+%d", len(p.stages)-most))
+	}
+	return p.figures() + "  in " + escape.Terminal(strings.Join(p.stages, ", "))
+}
+
+func (p progress) figures() string {
 	done, total := p.done(), p.Total()
 	text := fmt.Sprintf("%d/%d", done, total)
 	if !p.complete {
 		text += "+"
 	}
-	text += fmt.Sprintf("  %d running", p.Running)
+	text += fmt.Sprintf("  %d running", p.slots)
 	if p.Failed > 0 {
 		text += fmt.Sprintf("  %d failed", p.Failed)
 	}
@@ -124,10 +155,8 @@ func (p progress) text() string {
 	if p.paused {
 		return text + ", paused"
 	}
-	if p.complete && p.before < done && done < total {
-		// The running tasks are half done, on average.
-		left := float64(p.working) * (float64(total-p.before)/(float64(done-p.before)+float64(p.Running)/2) - 1)
-		text += ", about " + roughly(time.Duration(left).Truncate(time.Second)+time.Second) + " left"
+	if left := live.TimeLeft(p.working, done-p.before, p.Running, p.Pending); p.complete && left > 0 {
+		text += ", about " + roughly(left) + " left"
 	}
 	return text
 }
@@ -135,12 +164,15 @@ func (p progress) text() string {
 // line returns the text, after a bar if there is room, in at most width columns.
 func (p progress) line(width int) string {
 	text := p.text()
-	const textRoom = 54 // so that the bar keeps its size while the text changes
-	if size := min(width-max(len(text), textRoom)-len("[] "), 40); size >= 10 {
+	textRoom := 54 // so that the bar keeps its size while the text changes
+	if len(p.stages) > 0 {
+		textRoom += 12
+	}
+	if size := min(width-max(len(p.figures()), textRoom)-len("[] "), 40); size >= 10 {
 		filled := size * p.done() / max(p.Total(), 1)
 		text = "[" + strings.Repeat("=", filled) + strings.Repeat(" ", size-filled) + "] " + text
 	}
-	return text[:min(len(text), width)]
+	return displaywidth.TruncateString(text, width, "")
 }
 
 // roughly writes a duration to about three digits.

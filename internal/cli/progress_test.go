@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,5 +42,21 @@ jobfan: 5/10  0 running  8m0s, about 5m6s left
 				t.Errorf("after %v, shown is %v, with:\n%s", length, shown, got)
 			}
 		})
+	}
+}
+
+func TestProgressNamesStagesAndCountsSlots(t *testing.T) {
+	stage := func(name string, working int) record.StageStatus {
+		return record.StageStatus{Stage: record.Stage{Name: name, State: record.Running}, Working: working}
+	}
+	p := progress{Counts: record.Counts{Running: 9, Pending: 1}}
+	for want, stages := range map[string][]record.StageStatus{
+		`[          ] 0/10+  3 running  0s  in trim, \x1b`:                 {stage("trim", 2), stage("idle", 0), stage("\x1b", 1)},
+		"[          ] 0/10+  0 running  0s  in a, b, c, d, +1":             {stage("a", 0), stage("b", 0), stage("c", 0), stage("d", 0), stage("e", 0)},
+		"[          ] 0/10+  1 running  0s  in " + strings.Repeat("語", 20): {stage(strings.Repeat("語", 50), 1)},
+	} {
+		if got := p.withStages(stages).line(79); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }

@@ -34,7 +34,7 @@ type statusFlags struct {
 	json, tasks, failed bool
 	stage               string
 	choice              taskChoice
-	commands            bool
+	commands, running   bool
 }
 
 func statusCommand(con *console.Console) *command {
@@ -42,6 +42,7 @@ func statusCommand(con *console.Console) *command {
 	fs := f.flagSet()
 	fs.BoolVar(&f.tasks, "tasks", false, "also list every task")
 	fs.BoolVar(&f.failed, "failed", false, "also list the tasks that failed")
+	fs.BoolVar(&f.running, "running", false, "also list what runs, where and for how long, and why the rest waits")
 	f.choice.register(fs, "also list the tasks in this `LIST`, such as 5,7-9,liver, with their commands")
 	fs.BoolVar(&f.commands, "commands", false, "show the whole command of each task that is listed")
 	fs.StringVar(&f.stage, "stage", "", "list only the tasks of a pipeline's stage `NAME`")
@@ -50,7 +51,7 @@ func statusCommand(con *console.Console) *command {
 		name: "status", summary: "show how far a run has come, and what failed", synopsis: "[flags] [RUN]",
 		about:    "Shows how far a run has come.\n" + aboutRun,
 		examples: [2]string{"jobfan status --failed", "jobfan status --json --tasks 20260114-093012-5f3a9c"},
-		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed task commands stage json"}, commonGroup),
+		common:   &f.common, flags: options.New(fs, options.Group{Title: "Output", Names: "tasks failed running task commands stage json"}, commonGroup),
 		action: f.show,
 	}
 }
@@ -69,11 +70,19 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 	if o.Functions, err = run.Functions(status); err != nil {
 		return err
 	}
+	if f.running {
+		if o.atWork, err = f.readAtWork(run, f.stage); err != nil {
+			return err
+		}
+	}
 	return f.con.Text(func(out io.Writer) error {
 		if f.json {
 			return writeStatusJSON(out, o, tasks)
 		}
 		writeOverview(out, o, status, blockedIn(run))
+		if f.running {
+			o.atWork.write(out)
+		}
 		if tasks != nil {
 			return writeTasks(out, tasks, f.commands || len(f.choice) > 0)
 		}

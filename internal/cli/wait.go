@@ -50,7 +50,7 @@ func (c *common) await(ctx context.Context, run *record.Run) error {
 	latest.Store(first)
 	defer showProgress(c.con, func() progress {
 		s := latest.Load()
-		return progress{Counts: s.Counts(), complete: s.Complete(), paused: s.Paused()}
+		return progress{Counts: s.Counts(), complete: s.Complete(), paused: s.Paused(), slots: s.Working().Count()}.withStages(s.Stages)
 	}, first.Counts().Succeeded+first.Counts().Failed, false)()
 
 	var told []string

@@ -221,6 +221,24 @@ func (c *Coordinator) Counts() (all record.Counts, complete bool) {
 	return all, complete
 }
 
+// Working returns the stages that have begun and not ended, with how many of their tasks hold
+// a slot. A run that is no pipeline is one stage with no name. Any goroutine may call it.
+func (c *Coordinator) Working() (stages []record.StageStatus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.stages {
+		if s.lead == nil || (c.isPipeline() && s.saved.State != record.Running) {
+			continue
+		}
+		working := s.lead.Working()
+		if s.saved.Shared {
+			working = working.Within(s.saved.Tasks)
+		}
+		stages = append(stages, record.StageStatus{Stage: record.Stage{Name: s.Name, State: record.Running}, Working: working.Count()})
+	}
+	return stages
+}
+
 // Run runs the stages and gives up the lead. It returns nil if all succeeded,
 // and ErrTasksFailed if that was their tasks' doing. The end of ctx cancels the
 // run, unless its cause is record.ErrLeaving. After a *LeftError, jobs go on.

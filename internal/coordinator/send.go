@@ -44,13 +44,23 @@ func newRequestID() string { return fmt.Sprintf("%016x-%s", time.Now().UnixMicro
 // If it was applied, and no successor brings it to the run's jobs, Send starts
 // one as Await does. That takes the jobfan command, so others pass false for canLead.
 func Send(ctx context.Context, run *record.Run, request record.Request, canLead bool) (Reply, error) {
+	return send(ctx, &watch{run: run}, request, canLead)
+}
+
+// SendOffline is Send for a caller that makes no call to Slurm, and starts no coordinator.
+func SendOffline(ctx context.Context, run *record.Run, request record.Request) (Reply, error) {
+	return send(ctx, &watch{run: run, offline: true}, request, false)
+}
+
+func send(ctx context.Context, watch *watch, request record.Request, canLead bool) (Reply, error) {
+	run := watch.run
 	request.ID = newRequestID()
 	slow := time.AfterFunc(2*time.Second, func() {
 		zerolog.Ctx(ctx).Log().Msg("waiting for the run's coordinator to apply the request; Ctrl-C takes it back, unless it has begun to")
 	})
 	defer slow.Stop()
 	defer Onlooker{Run: run, Errand: "to apply the request"}.Watch(ctx)()
-	for watch, began, sent := (watch{run: run}), time.Now(), false; ; {
+	for began, sent := time.Now(), false; ; {
 		status, err := watch.status(ctx)
 		if err != nil {
 			return Reply{}, err
@@ -74,7 +84,7 @@ func Send(ctx context.Context, run *record.Run, request record.Request, canLead 
 			return Reply{}, usage.Errorf("the run is led by an older jobfan, %s, which takes no requests: to steer it, cancel it and resume it", c)
 		default:
 			sent = true
-			if reply, answered, err := exchange(ctx, &watch, status, request); answered || err != nil {
+			if reply, answered, err := exchange(ctx, watch, status, request); answered || err != nil {
 				return reply, err
 			}
 			continue

@@ -24,6 +24,8 @@ type watch struct {
 	run *record.Run
 	// doubtLocal asks Slurm even about a coordinator whose process lives on this host.
 	doubtLocal bool
+	// offline never asks Slurm, and takes all to be as the record says.
+	offline bool
 
 	// queue holds the coordinators' jobs as they were at the time asked, when the last was this one.
 	queue []string
@@ -38,7 +40,7 @@ func (w *watch) status(ctx context.Context) (*record.Status, error) {
 		return nil, err
 	}
 	c, jobs := &status.Coordinator, status.LeadJobs()
-	if jobs.Name == "" || cluster() == nil || (status.Ended() && !c.MayLive()) || (c.Alive && !w.doubtLocal) {
+	if w.offline || jobs.Name == "" || cluster() == nil || (status.Ended() && !c.MayLive()) || (c.Alive && !w.doubtLocal) {
 		return status, nil
 	}
 	if c.Number != w.last.Number || c.MayLive() != w.last.MayLive() || time.Since(w.asked) > askEvery {

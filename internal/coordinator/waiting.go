@@ -12,14 +12,16 @@ import (
 
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/sys/clock"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
 
-// This file tells the watchdog what a coordinator waits for.
+// This file tells the watchdog, and through the record any onlooker, what a coordinator waits for.
 
 const (
 	// silentAfter is several heartbeats. A coordinator that has missed them is stuck or gone.
 	silentAfter = 45 * time.Second
+	tellEvery   = 2 * time.Second
 
 	readerReason = "the reader of the output, which takes no more"
 )
@@ -42,7 +44,30 @@ type vigil struct {
 // keepWatch has the watchdog say what c waits for, until c.stopWatchdog is called.
 func (c *Coordinator) keepWatch(ctx context.Context) {
 	c.found.Store(c.run)
-	c.stopWatchdog = startWatchdog(ctx, subject{mark: c.mark, reason: c.waitsFor, hung: c.hung})
+	stop := startWatchdog(ctx, subject{mark: c.mark, reason: c.waitsFor, hung: c.hung})
+	ctx, stopTelling := context.WithCancel(context.WithoutCancel(ctx))
+	go c.tellOnlookers(ctx)
+	c.stopWatchdog = func() {
+		stop()
+		stopTelling()
+	}
+}
+
+// tellOnlookers keeps in the record what the stages wait for, besides their running tasks.
+func (c *Coordinator) tellOnlookers(ctx context.Context) {
+	for clock.Sleep(ctx, tellEvery) == nil {
+		if !c.opened.Load() || c.lead == nil {
+			continue
+		}
+		waits := record.Waits{}
+		stages, _ := c.stagesNow()
+		for _, s := range stages {
+			if reasons := c.obstacles(s); len(reasons) > 0 {
+				waits[s.Name] = reasons
+			}
+		}
+		c.lead.SetWaits(waits)
+	}
 }
 
 func (c *Coordinator) hung() string {
@@ -148,6 +173,21 @@ func (c *Coordinator) waitsToOpen() string {
 }
 
 func (c *Coordinator) stageWaitsFor(s stage) []string {
+	if e := s.watched; s.phase == active && e != nil && (s.lane == nil || s.lane.host().Name == s.Name) {
+		running := c.firstSeen[e]
+		if s.strategy.Cluster != nil {
+			running = s.lead.RunningInJobs()
+			maps.DeleteFunc(running, func(id int, _ time.Time) bool { return !e.IsOpen(id) })
+		}
+		if len(running) > 0 {
+			return append([]string{runningReason(running)}, c.obstacles(s)...)
+		}
+	}
+	return c.obstacles(s)
+}
+
+// obstacles returns what a stage waits for, besides its running tasks and the end of a pause.
+func (c *Coordinator) obstacles(s stage) []string {
 	switch e := s.watched; {
 	case s.phase == waiting && s.lead != nil && !c.isPipeline():
 		if _, complete := s.lead.Counts(); !complete {
@@ -157,14 +197,6 @@ func (c *Coordinator) stageWaitsFor(s stage) []string {
 	case s.phase != active, s.lane != nil && s.lane.host().Name != s.Name:
 		return nil
 	case e != nil:
-		running := c.firstSeen[e]
-		if s.strategy.Cluster != nil {
-			running = s.lead.RunningInJobs()
-			maps.DeleteFunc(running, func(id int, _ time.Time) bool { return !e.IsOpen(id) })
-		}
-		if len(running) > 0 {
-			return append([]string{runningReason(running)}, e.Waiting()...)
-		}
 		return e.Waiting()
 	case s.lead == nil && c.isPipeline():
 		return []string{"the list of inputs"}

@@ -59,9 +59,9 @@ type Coordinator struct {
 	// Alive is set if it runs on this host, and Unchecked if it is on another
 	// and has not said that it left.
 	Alive, Unchecked bool
-	// Seen is its last sign of life, by its own clock.
-	Seen  Micros
-	beats int
+	// Began is its first sign of life and Seen its last, by its own clock.
+	Began, Seen Micros
+	beats       int
 }
 
 // MayLive reports whether the coordinator may still be at work.
@@ -100,7 +100,7 @@ func (r *Run) Coordinator() (Coordinator, error) {
 		var b beat
 		if json.Unmarshal(line, &b) == nil {
 			if b.Process != nil {
-				c.Process, c.Job, c.Steerable, c.Deleting = *b.Process, b.Job, b.Steerable, b.Deleting
+				c.Process, c.Job, c.Steerable, c.Deleting, c.Began = *b.Process, b.Job, b.Steerable, b.Deleting, b.At
 			}
 			c.Seen, c.beats, c.Left = b.At, c.beats+1, b.Left
 		}

@@ -18,7 +18,8 @@ type History struct {
 	tasks   *taskIndex
 	lastID  int
 	writers []string
-	places  []place // by id
+	numbers map[string]int // of the writers
+	places  []place        // by id
 	// jobEntries are the claims and closes of workers, for adopting their jobs.
 	jobEntries []Entry
 
@@ -38,29 +39,60 @@ type place uint64
 
 const offsetBits = 40
 
-// History reads the whole record, which takes a second or two for a million tasks.
-func (r *Run) History() (*History, error) {
-	h, s := &History{run: r, tasks: &taskIndex{run: r, resized: map[int]Resize{}}}, newState()
-	var tasksErr, err error
+// Track returns an empty history of all the run's tasks, for an onlooker that calls Update again and again.
+func (r *Run) Track() *History {
+	whole := *r
+	whole.only = nil
+	return whole.emptyHistory()
+}
+
+func (r *Run) emptyHistory() *History {
+	return &History{Status: &Status{state: newState()}, run: r, tasks: &taskIndex{run: r, resized: map[int]Resize{}}, numbers: map[string]int{}}
+}
+
+// Update reads what has been recorded since, and shows fn each entry, with the task whose standing it
+// now gives, or 0. Of a start or a success, fn may get only the first fields. No other call may overlap it.
+func (h *History) Update(fn func(e Entry, task int)) error {
+	var tasksErr error
 	var wg sync.WaitGroup
 	wg.Go(func() { h.lastID, tasksErr = h.tasks.read() })
-	h.Status, err = r.readStatus(s, func(e Entry) {
-		if e.Enter != nil || e.Claim != nil || e.Close != nil {
-			h.jobEntries = append(h.jobEntries, e)
-		}
+	s, writer := h.state, -1
+	status, err := h.run.readStatus(s, func(e Entry) {
 		if e.Resize != nil {
 			h.tasks.resize(*e.Resize)
 		}
-		if id := s.apply(e); id != 0 {
-			if n := len(h.writers); n == 0 || h.writers[n-1] != e.Writer {
-				h.writers = append(h.writers, e.Writer)
+		id := s.apply(e)
+		if id != 0 {
+			if writer < 0 || h.writers[writer] != e.Writer {
+				writer = h.numberOf(e.Writer)
 			}
 			h.places = grown(h.places, id)
-			h.places[id] = place(len(h.writers)-1)<<offsetBits | place(e.offset)
+			h.places[id] = place(writer)<<offsetBits | place(e.offset)
 		}
+		fn(e, id)
 	})
-	wg.Wait()
-	if err := errors.Join(err, tasksErr); err != nil {
+	if wg.Wait(); status != nil {
+		h.Status = status
+	}
+	return errors.Join(err, tasksErr)
+}
+
+func (h *History) numberOf(writer string) int {
+	if _, known := h.numbers[writer]; !known {
+		h.numbers[writer], h.writers = len(h.writers), append(h.writers, writer)
+	}
+	return h.numbers[writer]
+}
+
+// History reads the whole record, which takes a second or two for a million tasks.
+func (r *Run) History() (*History, error) {
+	h := r.emptyHistory()
+	s := h.state
+	if err := h.Update(func(e Entry, _ int) {
+		if e.Enter != nil || e.Claim != nil || e.Close != nil {
+			h.jobEntries = append(h.jobEntries, e)
+		}
+	}); err != nil {
 		return nil, err
 	}
 	// A listed task has no line if a crash cut the file, or if it was added a moment ago.

@@ -14,12 +14,8 @@ type JobFinder struct {
 
 // Find returns the job in which a task runs, or else the latest in the queue that is for it alone, or "".
 func (f *JobFinder) Find(l *Lead, id int) string {
-	l.mu.Lock()
-	start, runs := l.state.inJobs[id]
-	past := l.Past
-	l.mu.Unlock()
-	if runs {
-		return start.completed(past, id).job
+	if job := l.jobRunning(id); job != "" {
+		return job
 	}
 	for _, s := range slices.Backward(l.Submissions()) {
 		if s.ID == "" || s.Allocation != "" {

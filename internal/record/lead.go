@@ -47,6 +47,7 @@ type Lead struct {
 	stop    func() // ends the upkeep, and waits for it
 
 	hasRequests chan struct{}
+	waits       waitsNote
 	// checked is when the lead was last seen to be ours, as Micros, and replaced says that it is not.
 	checked  atomic.Int64
 	replaced atomic.Bool
@@ -119,6 +120,7 @@ func (l *Lead) append(entries []Entry) error {
 		return err
 	}
 	for _, e := range entries {
+		e.Writer = l.journal.name
 		l.apply(e)
 	}
 	l.state.Read[l.journal.name] = position{Offset: l.journal.file.size}
@@ -166,9 +168,14 @@ func (l *Lead) Uncache(writer string) { relearnSize(l.journalPath(writer)) }
 func (l *Lead) Counts() (c Counts, complete bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.present().Counts(), l.complete
+}
+
+// present returns a status of the tasks that were added so far. It is valid while l.mu is held.
+func (l *Lead) present() *Status {
 	s := *l.state
 	s.List.Tasks = l.listed
-	return (&Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: &s}).Counts(), l.complete
+	return &Status{Coordinator: Coordinator{Number: l.Number, Alive: true}, state: &s}
 }
 
 // Status returns where the tasks stand that were added so far.

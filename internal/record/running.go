@@ -1,51 +1,95 @@
 package record
 
 import (
-	"maps"
+	"iter"
 	"time"
 )
 
 // This file says what moves in a run, and what does not.
 
-// A jobStart says when an attempt began, and in which job. If at is 0, neither is known.
-type jobStart struct {
-	at  Micros
-	job string
+// maxSlots bounds the memory that a damaged entry can claim.
+const maxSlots = 1 << 20
+
+// A holder is the attempt that last started in a slot.
+type holder struct {
+	Task    int    `json:"task"`
+	Attempt int    `json:"attempt"`
+	At      Micros `json:"at"`
+	Job     string `json:"job,omitempty"`
 }
 
-// noteRunning keeps inJobs up to date with the entry that now gives a task's standing.
-func (s *state) noteRunning(id int, e Entry) {
+// noteSlots keeps Slots up to date with an entry.
+func (s *state) noteSlots(e Entry) {
 	switch {
-	case e.Start != nil && e.Start.Job != "":
-		s.inJobs[id] = jobStart{e.Start.At, e.Start.Job}
-	case len(s.inJobs) > 0:
-		delete(s.inJobs, id)
+	case e.Start != nil && e.Start.Task > 0 && e.Start.Slot >= 0 && e.Start.Slot <= maxSlots:
+		slots := s.Slots[e.Writer]
+		if e.Start.Slot >= len(slots) {
+			slots = grown(slots, e.Start.Slot)
+			s.Slots[e.Writer] = slots
+		}
+		slots[e.Start.Slot] = holder{e.Start.Task, e.Start.Attempt, e.Start.At, e.Start.Job}
+	case e.Close != nil:
+		delete(s.Slots, e.Writer)
 	}
+}
+
+// holders yields the attempts that are the last in their slots, and have no end. Those of a coordinator count only with here.
+func (s *state) holders(here bool) iter.Seq[holder] {
+	return func(yield func(holder) bool) {
+		for _, slots := range s.Slots {
+			for _, h := range slots {
+				c := s.cell(max(0, h.Task))
+				if c.attempt() == h.Attempt && (c.phase() == startedInJob || (here && c.phase() == startedHere)) && !yield(h) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Working returns the listed tasks that hold a slot. More than these may count as
+// running, since a slot takes its next task before the end of the last is safe on disk.
+func (s *Status) Working() TaskSet {
+	if s.Ended() {
+		return nil
+	}
+	var pairs [][2]int
+	for h := range s.state.holders(s.Coordinator.MayLive()) {
+		pairs = append(pairs, [2]int{h.Task, h.Task})
+	}
+	return TaskSet{}.Union(pairs).Within(s.Listed())
+}
+
+// Working is [Status.Working] at this moment.
+func (l *Lead) Working() TaskSet {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.present().Working()
 }
 
 // RunningInJobs returns the tasks that run in jobs, and when each began, by its node's clock.
 func (l *Lead) RunningInJobs() map[int]time.Time {
 	l.mu.Lock()
-	starts, past := maps.Clone(l.state.inJobs), l.Past
-	l.mu.Unlock()
+	defer l.mu.Unlock()
 	began := map[int]time.Time{}
-	for id, start := range starts {
-		if at := start.completed(past, id).at; at != 0 {
-			began[id] = at.Time()
-		}
+	for h := range l.state.holders(false) {
+		began[h.Task] = h.At.Time()
 	}
 	return began
 }
 
-// completed looks up a start under an earlier coordinator, whose entries were only skimmed.
-func (s jobStart) completed(past *History, id int) jobStart {
-	if s.at != 0 {
-		return s
+// jobRunning returns the job in which a task holds a slot, or "".
+func (l *Lead) jobRunning(id int) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state.cell(id).phase() == startedInJob {
+		for h := range l.state.holders(false) {
+			if h.Task == id {
+				return h.Job
+			}
+		}
 	}
-	if last, err := past.Last(id); err == nil && last.Start != nil {
-		return jobStart{last.Start.At, last.Start.Job}
-	}
-	return jobStart{}
+	return ""
 }
 
 // Standing returns where a task stands that was added.

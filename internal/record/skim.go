@@ -2,7 +2,7 @@ package record
 
 import "bytes"
 
-// A skimmer decodes entries for a reader that wants only each task's standing.
+// A skimmer decodes entries for a reader that wants only each task's standing, and when and where it started.
 // Nearly all lines of a large run are starts and successes as Append writes
 // them, and reading just their first fields is five times as fast as decoding.
 // Any other line is decoded in full. An entry is valid until the next call.
@@ -14,9 +14,12 @@ type skimmer struct {
 func (s *skimmer) decode(line []byte) (Entry, bool) {
 	// Inside a JSON string a quote is escaped, so these can only match real keys.
 	if a, ok := skimAttempt(line, `{"start":{"task":`); ok {
-		if s.start = a; bytes.Contains(line, []byte(`,"job":"`)) {
-			s.start.Job = "some"
+		_, job, _ := bytes.Cut(line, []byte(`,"job":"`))
+		if job, _, _ = bytes.Cut(job, []byte(`"`)); string(job) != s.start.Job { // a journal has one, so it is seldom copied
+			s.start.Job = string(job)
 		}
+		a.At, a.Job, a.Slot = Micros(field(line, `,"at":`)), s.start.Job, int(field(line, `,"slot":`))
+		s.start = a
 		return Entry{Start: &s.start}, true
 	}
 	if a, ok := skimAttempt(line, `{"end":{"task":`); ok {
@@ -33,6 +36,15 @@ func skimAttempt(line []byte, prefix string) (a Attempt, ok bool) {
 	a.Task, line = numberAfter(line, prefix)
 	a.Attempt, line = numberAfter(line, `,"attempt":`)
 	return a, a.Task > 0 && a.Attempt > 0 && bytes.HasSuffix(line, []byte("}}\n"))
+}
+
+// field returns the number that follows the first key in line, or 0.
+func field(line []byte, key string) (n int64) {
+	_, rest, _ := bytes.Cut(line, []byte(key))
+	for ; len(rest) > 0 && '0' <= rest[0] && rest[0] <= '9'; rest = rest[1:] {
+		n = 10*n + int64(rest[0]-'0')
+	}
+	return n
 }
 
 // numberAfter returns the number that follows prefix at the start of line, or 0, and the rest.

@@ -94,16 +94,17 @@ type state struct {
 	Error  string `json:"error,omitempty"`
 	// Moves counts the entries about attempts, but for those that only say what they hold.
 	Moves int64 `json:"moves,omitempty"`
+	// Slots holds, by writer and number, what each slot ran last.
+	Slots map[string][]holder `json:"slots,omitempty"`
 	// Cells is the run-length form of cells, and is set only on disk.
 	Cells []byte `json:"cells"`
 
-	cells   []cell           // by id
-	settled map[string]bool  // submissions; a later coordinator's word may be read first
-	inJobs  map[int]jobStart // the starts of the attempts that run in jobs, of those that were read
+	cells   []cell          // by id
+	settled map[string]bool // submissions; a later coordinator's word may be read first
 }
 
 func newState() *state {
-	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}, inJobs: map[int]jobStart{}}
+	return &state{Read: map[string]position{}, Submissions: map[string]Submission{}, settled: map[string]bool{}, Slots: map[string][]holder{}}
 }
 
 func (s *state) cell(id int) cell {
@@ -142,6 +143,7 @@ func (s *state) apply(e Entry) int {
 	case e.Close != nil && e.Close.Coordinator > s.Closed:
 		s.Closed, s.Error = e.Close.Coordinator, e.Close.Error
 	}
+	s.noteSlots(e)
 	id, c := cellOf(e)
 	if id > 0 || e.Output != nil {
 		s.Moves++
@@ -155,7 +157,6 @@ func (s *state) apply(e Entry) int {
 	}
 	s.cells = grown(s.cells, id)
 	s.cells[id] = c
-	s.noteRunning(id, e)
 	return id
 }
 
@@ -171,7 +172,10 @@ func (s *Submission) supersedes(old Submission) bool {
 func (s *state) clone() *state {
 	c := *s
 	c.Read, c.Submissions, c.settled = maps.Clone(s.Read), maps.Clone(s.Submissions), maps.Clone(s.settled)
-	c.cells, c.List.Tasks, c.inJobs = slices.Clone(s.cells), slices.Clone(s.List.Tasks), maps.Clone(s.inJobs)
+	c.cells, c.List.Tasks, c.Slots = slices.Clone(s.cells), slices.Clone(s.List.Tasks), map[string][]holder{}
+	for writer, slots := range s.Slots {
+		c.Slots[writer] = slices.Clone(slots)
+	}
 	return &c
 }
 
@@ -198,7 +202,7 @@ func (s *state) summary() []byte {
 // damaged, or ahead of a journal that a crash has cut.
 func (r *Run) loadSummary() *state {
 	s := newState()
-	if readJSON(r.path(summaryFile), s) != nil || s.Read == nil {
+	if readJSON(r.path(summaryFile), s) != nil || s.Read == nil || s.Slots == nil {
 		return newState()
 	}
 	for name, at := range s.Read {

@@ -43,6 +43,7 @@ func TestEntriesFoldInAnyOrder(t *testing.T) {
 			Entry{List: &Listing{1, Ranges{{1, 4}}, true, false}}, Entry{List: &Listing{2, Ranges{{2, 3}}, false, false}},
 			Entry{Close: &Close{Coordinator: 1}}, Entry{Close: &Close{Job: "41_2"}})
 		want, got := fold(entries), fold(rapid.Permutation(entries).Draw(t, "order"))
+		got.Slots, want.Slots = nil, nil // which follow the order within one journal
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

@@ -25,7 +25,9 @@ type Status struct {
 // A StageStatus is where a stage and its tasks stand.
 type StageStatus struct {
 	Stage
-	Counts  Counts `json:"counts"`
+	Counts Counts `json:"counts"`
+	// Working counts the running tasks that hold a slot.
+	Working int `json:"-"`
 	live    bool
 	waiting []string
 }
@@ -51,7 +53,7 @@ func (r *Run) Status() (*Status, error) {
 			if err != nil {
 				return nil, r.OrDeleted(err)
 			}
-			stage.Counts, stage.live, stage.waiting = own.Counts(), own.Live(), own.Waiting()
+			stage.Counts, stage.Working, stage.live, stage.waiting = own.Counts(), own.Working().Count(), own.Live(), own.Waiting()
 		}
 		status.Stages = append(status.Stages, stage)
 	}
@@ -81,6 +83,13 @@ func (s *Status) Limit(tasks TaskSet) {
 			s.state.List.Tasks.Add(id)
 		}
 	}
+}
+
+// Only is Limit for a copy, which is valid until the status is read on.
+func (s *Status) Only(tasks TaskSet) *Status {
+	only, state := *s, *s.state
+	only.state, state.List.Tasks = &state, Ranges(s.Listed().Within(tasks))
+	return &only
 }
 
 // ListsJust reports whether the list is whole, and is these tasks in this order.

@@ -80,16 +80,29 @@ func (x *taskIndex) find(id int) (block, bool) {
 	return x.blocks[i], true
 }
 
-// read indexes all stored tasks, and returns the highest id.
+// read indexes the stored tasks that it does not know yet, and returns the highest id.
 func (x *taskIndex) read() (last int, err error) {
 	r := x.run
 	files, err := r.numbered("tasks.", ".jsonl")
 	if err != nil {
 		return 0, err
 	}
+	var known block
+	if n := len(x.blocks); n > 0 {
+		known = x.blocks[n-1]
+		last = known.first + known.count - 1
+	}
 	for _, file := range files {
-		x.namings = append(x.namings, naming{first: last + 1})
-		_, err := eachLine(r.tasksPath(file), 0, func(line []byte, offset int64) bool {
+		from := int64(0)
+		switch n := len(x.namings); {
+		case file < known.file:
+			continue
+		case file == known.file:
+			from = known.offset + known.size
+		case n == 0 || x.namings[n-1].first <= last: // or else the last has no task yet
+			x.namings = append(x.namings, naming{first: last + 1})
+		}
+		_, err := eachLine(r.tasksPath(file), from, func(line []byte, offset int64) bool {
 			if id, rest := numberAfter(line, `{"task":`); id > last && id <= maxTasks {
 				last = id
 				x.add(id, file, offset, len(line))

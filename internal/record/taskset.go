@@ -100,6 +100,9 @@ func (s TaskSet) Union(more [][2]int) (all TaskSet) {
 	return all
 }
 
+// Within returns the numbers of s that other has too.
+func (s TaskSet) Within(other TaskSet) TaskSet { return s.Minus(s.Minus(other)) }
+
 // Minus returns the numbers of s that other lacks.
 func (s TaskSet) Minus(other TaskSet) (rest TaskSet) {
 	for _, pair := range s {

@@ -35,6 +35,7 @@ func (l *Lead) keepUpOnce(age time.Duration) error {
 	if err := l.Check(); err != nil {
 		return err
 	}
+	l.saveWaits()
 	if age%beatEvery == 0 {
 		if err := l.writeBeat(l.Number, false); err != nil {
 			return err
