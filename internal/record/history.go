@@ -170,9 +170,10 @@ func (w *window) line(path string, offset int64) ([]byte, error) {
 			}
 		}
 		data := slices.Grow(w.data[:0], size)[:size]
-		n, err := readAt(path, data, offset)
-		*w = window{path, offset, data[:n]}
-		if err != nil && !slices.Contains(w.data, '\n') {
+		from := max(0, offset-4<<10) // tasks that run side by side end a little out of order
+		n, err := readAt(path, data, from)
+		*w = window{path, from, data[:n]}
+		if err != nil && !slices.Contains(w.data[min(int(offset-from), n):], '\n') {
 			return nil, err
 		}
 	}

@@ -2,11 +2,12 @@ package report
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
@@ -91,23 +92,25 @@ func members(object []byte) (found []timerfile.Metric) {
 	if !bytes.HasPrefix(object, []byte("{")) || len(object) > maxObject {
 		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	_, _ = decoder.Token() // the brace
-	for count := 1; decoder.More(); count++ {
-		var value json.RawMessage
-		key, err := decoder.Token()
-		if err != nil || count > maxMembers || decoder.Decode(&value) != nil {
-			return nil
-		}
-		name, _ := key.(string)
-		if text, ok := scalar(value); ok && name != "" && len(name) <= timerfile.MaxName {
-			found = append(found, timerfile.Metric{Name: name, Value: Clip(text)})
+	var name string
+	count := 0
+	for tokens := json.NewTokenizer(object); tokens.Next(); {
+		switch {
+		case tokens.Depth != 1 || tokens.Delim != 0:
+		case tokens.IsKey:
+			if name, count = string(tokens.String()), count+1; count > maxMembers {
+				return nil
+			}
+		case name != "" && len(name) <= timerfile.MaxName:
+			if text, ok := scalar(tokens.Value); ok {
+				found = append(found, timerfile.Metric{Name: name, Value: Clip(text)})
+			}
 		}
 	}
 	return found
 }
 
-func scalar(value json.RawMessage) (text string, ok bool) {
+func scalar(value []byte) (text string, ok bool) {
 	switch value[0] {
 	case '"':
 		err := json.Unmarshal(value, &text)
