@@ -23,7 +23,6 @@ import (
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -353,5 +352,5 @@ func causeText(err error) string {
 		return "-"
 	}
 	o := outcomeOf(err)
-	return cmp.Or(report.Outcome{Cause: o.cause, ExitCode: o.exitCode, Signal: o.signal}.Title(), "-")
+	return cmp.Or(record.Outcome{Cause: o.cause, ExitCode: o.exitCode, Signal: o.signal}.Title(), "-")
 }

@@ -1,15 +1,9 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
 )
 
@@ -24,38 +18,18 @@ const (
 
 // A Failure is the tasks of a stage whose last failed attempts ended alike, and that have one prospect.
 type Failure struct {
-	Outcome
+	record.Outcome
 	Prospect Prospect
 	// Tasks holds indices into the stage's tasks, in order.
 	Tasks []int
 }
 
-// An Outcome is a way to fail. Its status and its signal are set only if they are the cause.
-type Outcome struct {
-	Cause    executor.Cause
-	ExitCode int
-	Signal   syscall.Signal
-}
-
 // Outcome returns how the attempt failed, or the zero Outcome.
-func (a Attempt) Outcome() Outcome {
-	switch {
-	case a.State != record.Failed:
-		return Outcome{}
-	case a.Cause == executor.CauseExit:
-		return Outcome{Cause: a.Cause, ExitCode: a.ExitCode}
-	case a.Cause == executor.CauseSignal:
-		return Outcome{Cause: a.Cause, Signal: a.Signal}
+func (a Attempt) Outcome() record.Outcome {
+	if a.State != record.Failed {
+		return record.Outcome{}
 	}
-	return Outcome{Cause: a.Cause}
-}
-
-// Title names the outcome in a word or two: "exit 3", "SIGSEGV" or "out-of-memory".
-func (o Outcome) Title() string {
-	if o.Cause == executor.CauseExit {
-		return fmt.Sprintf("exit %d", o.ExitCode)
-	}
-	return cmp.Or(unix.SignalName(o.Signal), string(o.Cause))
+	return record.OutcomeOf(a.Cause, a.ExitCode, a.Signal)
 }
 
 // LastFailure returns the index of the task's last failed attempt, or -1.

@@ -104,7 +104,7 @@ func (s *sheet) draw(width, height int) (lines []line, keys string) {
 	for _, t := range s.tables {
 		height -= 1 + min(1, len(t.heads))
 	}
-	spaced := height >= 4*len(s.tables)
+	spaced := height-len(s.tables) >= min(len(s.rows()), 4*len(s.tables))
 	if spaced {
 		height -= len(s.tables)
 	}

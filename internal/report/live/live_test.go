@@ -120,6 +120,11 @@ func TestWatcherReadsOn(t *testing.T) {
 	}
 	equal(t, "failures", failures, []string{"exit 4 6-7 t6 last", "exit 3 5 t5 last"})
 
+	f.lead.Complete()
+	if v, _ = f.look(); v.Stages[0].Left <= 0 {
+		t.Errorf("no time is left for a whole list: %v", v.Stages[0].Left)
+	}
+
 	f.end(record.End{Attempt: slow, State: record.Undecided, Cause: executor.CauseOutOfMemory})
 	_, running = f.look()
 	equal(t, "running, without one that awaits a verdict", running, []string{"t8"})

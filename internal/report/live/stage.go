@@ -61,7 +61,9 @@ func (s *stageWatch) look(v *View, stage *Stage, leader record.Coordinator) erro
 		}
 		t.Elapsed = max(0, v.At.Sub(t.Began))
 		t.Straggler = s.sampled > 0 && t.Elapsed > max(stragglerFactor*s.median, s.median+stragglerMargin)
-		v.Running = append(v.Running, t)
+		if v.Running = append(v.Running, t); t.Straggler && stage.Counts.Pending == 0 {
+			stage.Left = 0 // the pace of the others says nothing about it
+		}
 	}
 	for _, f := range failures {
 		for id := range f.Tasks.All() {

@@ -32,7 +32,11 @@ func (w *Watcher) waits(v *View) (waits []Wait) {
 		if len(needs) > 0 && (s.Counts.Pending > 0 || s.State == record.Pending) {
 			reasons = append(reasons, "results of "+strings.Join(needs, " and "))
 		}
-		if own := w.stages[s.Name]; len(needs) == 0 || s.Counts.Pending > 0 {
+		own := w.stages[s.Name]
+		if len(needs) > 0 && s.Counts.Pending > 0 && s.State == record.Running && own != nil && len(own.Working()) > 0 {
+			reasons[len(reasons)-1] += ", or a free slot" // the record does not say which tasks are ready
+		}
+		if len(needs) == 0 || s.Counts.Pending > 0 {
 			// The first of the stages that share a run speaks for all.
 			speaker := v.Stages[slices.IndexFunc(v.Stages, func(o Stage) bool { return o.Name == s.Name || (s.Shared && o.Dir == s.Dir && len(told[o.Name]) > 0) })]
 			if !s.Shared || s.Counts.Pending > 0 {
