@@ -63,6 +63,9 @@ func TestEachRequestHasItsOwnFigures(t *testing.T) {
 		return runTask(t.Context(), t, r, record.Task{ID: 1, Args: []string{"bash", "-c", worker}, Input: []byte(input)})
 	}
 	small, large := ask(`"small"`), ask(`"large"`)
+	for tries := 0; large.CPU == 0 && tries < 10; tries++ { // a request that meets a slow sample gets no time
+		large = ask(`"large"`)
+	}
 	if small.PeakMemory == 0 || small.PeakMemory > 20<<20 || large.PeakMemory < 28<<20 || large.CPU <= small.CPU || large.Partial {
 		t.Errorf("got %+v, and then %+v", small, large)
 	}

@@ -78,19 +78,19 @@ func (t tree) apportion(s sum) sum {
 // A lineage says which processes there are, and who started each session.
 type lineage struct {
 	members map[int][]int // by session
-	parents map[int]int   // of each session's leader, when it was first seen
-	founded map[int][]int // sessions, by that parent
+	leaders map[int]Facts // by session, as they were when first seen
+	founded map[int][]int // sessions, by their leader's parent
 }
 
 // next takes a census. Only the leaders of new sessions cost a look.
 func (l lineage) next() lineage {
-	now := lineage{members: census(), parents: map[int]int{}, founded: map[int][]int{}}
+	now := lineage{members: census(), leaders: map[int]Facts{}, founded: map[int][]int{}}
 	for session := range now.members {
-		parent, known := l.parents[session]
+		leader, known := l.leaders[session]
 		if !known {
-			parent = Look(session).Parent
+			leader = Look(session)
 		}
-		now.parents[session], now.founded[parent] = parent, append(now.founded[parent], session)
+		now.leaders[session], now.founded[leader.Parent] = leader, append(now.founded[leader.Parent], session)
 	}
 	return now
 }
@@ -114,7 +114,9 @@ func (l lineage) treeOf(root int, former tree) tree {
 		}
 		t[pid], queue = f, append(queue, l.members[pid]...)
 		for _, session := range l.founded[pid] {
-			queue = append(queue, l.members[session]...)
+			if l.leaders[session].Start >= f.Start { // or its parent was an earlier owner of the pid
+				queue = append(queue, l.members[session]...)
+			}
 		}
 	}
 	var borrowers []int

@@ -60,9 +60,9 @@ type Meter struct {
 	floor int64
 	idle  bool
 
-	// mark is the CPU time as of marked. They are for the goroutine that makes requests.
-	mark   time.Duration
-	marked time.Time
+	// mark is the CPU time as of marked, and tried is when it was last to be set. They are for the goroutine that makes requests.
+	mark          time.Duration
+	marked, tried time.Time
 }
 
 func newMeter(root int, scope Scope) *Meter {

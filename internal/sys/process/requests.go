@@ -4,15 +4,19 @@ import "time"
 
 // This file measures a process that outlives its requests. One goroutine at a time may call these methods.
 
-// glanceGap lets quick requests share a reading, which takes longer than they do.
-const glanceGap = 10 * time.Millisecond
+const (
+	// glanceGap lets quick requests share a reading, which takes longer than they do.
+	glanceGap = 10 * time.Millisecond
+	// longestWait is for a sample that is under way, which is soon over unless the worker is large or stuck.
+	longestWait = time.Second
+)
 
 // Ready says that the worker has loaded. Its peak so far counts for every request, as each needs a worker.
 func (m *Meter) Ready() {
 	if m == nil {
 		return
 	}
-	m.setMark(time.Now())
+	m.setMark(time.Now(), longestWait)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.floor, m.idle = m.usage.PeakMemory, true
@@ -23,8 +27,8 @@ func (m *Meter) Begin(now time.Time) {
 	if m == nil {
 		return
 	}
-	if now.Sub(m.marked) > glanceGap {
-		m.setMark(now)
+	if now.Sub(m.tried) > glanceGap {
+		m.setMark(now, glanceGap/4)
 		sampler.hurry(m, now.Add(steadyGap))
 	}
 	m.mu.Lock()
@@ -38,9 +42,11 @@ func (m *Meter) End(began time.Time, elapsed time.Duration) (u Usage) {
 		return u
 	}
 	if mark, marked := m.mark, m.marked; elapsed > glanceGap {
-		m.setMark(began.Add(elapsed))
-		// Quick requests may have come between the mark and this one.
-		u.CPU = time.Duration(float64(m.mark-mark) * min(1, elapsed.Seconds()/began.Add(elapsed).Sub(marked).Seconds()))
+		now := began.Add(elapsed)
+		if m.setMark(now, min(elapsed, longestWait)); !marked.IsZero() && !m.marked.IsZero() {
+			// Quick requests may have come between the mark and this one.
+			u.CPU = time.Duration(float64(m.mark-mark) * elapsed.Seconds() / now.Sub(marked).Seconds())
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -49,12 +55,15 @@ func (m *Meter) End(began time.Time, elapsed time.Duration) (u Usage) {
 	return u
 }
 
-func (m *Meter) setMark(now time.Time) {
-	// A sample is soon over unless the worker is large, and then the last one is the best there is.
-	for tries := 0; !m.glance() && tries < 20; tries++ {
-		time.Sleep(100 * time.Microsecond)
+// setMark takes a reading. If the sampler is in the way for longer than patience, there is no mark.
+func (m *Meter) setMark(now time.Time, patience time.Duration) {
+	for m.marked, m.tried = now, now; !m.glance(); time.Sleep(200 * time.Microsecond) {
+		if time.Since(now) > patience {
+			m.marked = time.Time{}
+			return
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.mark, m.marked = m.usage.CPU, now
+	m.mark = m.usage.CPU
 }

@@ -27,8 +27,8 @@ type sampling struct {
 
 	mu  sync.Mutex
 	due map[*Meter]time.Time
-	// until is when the goroutine wakes by itself. It is zero if there is none.
-	until time.Time
+	// until is when the goroutine wakes by itself, or zero if there is none. It reads nothing before rested.
+	until, rested time.Time
 	// added keeps the goroutine through the gaps between short tasks.
 	added bool
 	// leastShared is the least shared memory that our cgroup has had. More may be the tasks'.
@@ -60,7 +60,7 @@ func (s *sampling) schedule(m *Meter, at time.Time) {
 	if s.until.IsZero() {
 		s.until = at
 		go s.run()
-	} else if at.Before(s.until) {
+	} else if at.Before(s.until) && s.rested.Before(s.until) {
 		s.until = at
 		clock.Wake(s.wake)
 	}
@@ -69,7 +69,9 @@ func (s *sampling) schedule(m *Meter, at time.Time) {
 func (s *sampling) remove(m *Meter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.due, m)
+	if delete(s.due, m); len(s.due) == 0 && time.Until(s.until) > 2*quickGap {
+		clock.Wake(s.wake) // so that it does not outlast the executor by long
+	}
 }
 
 func (s *sampling) run() {
@@ -101,7 +103,9 @@ func (s *sampling) run() {
 		}
 		worked := threadTime() - before
 		runtime.UnlockOSThread()
-		time.Sleep(restFactor * worked)
+		s.mu.Lock()
+		s.rested = time.Now().Add(restFactor * worked)
+		s.mu.Unlock()
 	}
 }
 
@@ -114,13 +118,18 @@ func (s *sampling) ripe() (ripe []*Meter, pause time.Duration, goOn bool) {
 		return nil, 0, false
 	}
 	now := time.Now()
-	if pause, s.added = idleGap, false; len(s.due) == 0 {
-		pause = quickGap
-	}
+	s.until, s.added = now.Add(idleGap), false
 	for _, due := range s.due {
-		pause = min(pause, due.Sub(now))
+		if due.Before(s.until) {
+			s.until = due
+		}
 	}
-	s.until = now.Add(pause)
+	if len(s.due) == 0 {
+		s.until = now.Add(quickGap)
+	} else if s.until.Before(s.rested) {
+		s.until = s.rested
+	}
+	pause = s.until.Sub(now)
 	for m, due := range s.due {
 		// Those that are nearly due share the census.
 		if pause <= 0 && due.Sub(now) < min(now.Sub(m.began), steadyGap)/2 {

@@ -98,6 +98,7 @@ func TestShapes(t *testing.T) {
 				continue
 			}
 			t.Run(s.name+map[bool]string{true: " packed"}[packed], func(t *testing.T) {
+				t.Parallel()
 				s.check(trial{t, bin, t.TempDir(), megabytes, packed, "mem=1G"}, cluster)
 			})
 		}

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 
 PARTS = 4
+HOLD = 3  # seconds, in which even a busy machine takes a sample
 
 
 def fill(size: int) -> bytes:
@@ -30,7 +31,7 @@ def forks(work: Callable[[], object]) -> None:
             os._exit(0)
     for _ in range(PARTS):
         os.read(done, 1)
-    time.sleep(1.5)
+    time.sleep(HOLD)
     os.close(say_end)
     for _ in range(PARTS):
         assert os.wait()[1] == 0
@@ -72,7 +73,7 @@ def write(directory: str, size: int) -> None:
     with tempfile.TemporaryFile(dir=directory) as file:
         for _ in range(size >> 20):
             file.write(fill(1 << 20))
-        time.sleep(1.5)
+        time.sleep(HOLD)
 
 
 def spike(size: int) -> None:
@@ -95,7 +96,7 @@ def member(size: int) -> None:
     """The last two members of four are large, and they are not on the head's node."""
     if int(os.environ["JOBFAN_RANK"]) >= 2:
         _kept = fill(size // 2)
-    time.sleep(2)
+    time.sleep(HOLD)
 
 
 def function(size: int) -> None:
