@@ -69,7 +69,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	}
 	elapsed := time.Since(began)
 	if end.Elapsed = record.Micros(elapsed.Microseconds()); r.onGoroutine(t) {
-		setUsage(end, s.usageOnGoroutine(began.Add(elapsed)))
+		setUsage(end, s.usageOnGoroutine(began, elapsed))
 	} else {
 		setUsage(end, meter.End(began, elapsed))
 	}

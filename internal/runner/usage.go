@@ -40,8 +40,8 @@ func setUsage(end *record.End, u process.Usage) {
 
 // usageOnGoroutine is that of a function in this process. It has no figures of its own, so it gets
 // the peak of the whole program, and the programs that it starts are not seen. Quick calls share a reading.
-func (s *Slot) usageOnGoroutine(now time.Time) process.Usage {
-	if now.Sub(s.ownRead) > 10*time.Millisecond {
+func (s *Slot) usageOnGoroutine(began time.Time, elapsed time.Duration) process.Usage {
+	if now := began.Add(elapsed); elapsed > 10*time.Millisecond || now.Sub(s.ownRead) > 100*time.Millisecond {
 		s.ownPeak, _ = process.OwnMemory()
 		s.ownRead = now
 	}

@@ -60,9 +60,10 @@ type Meter struct {
 	floor int64
 	idle  bool
 
-	// mark is the CPU time as of marked, and tried is when it was last to be set. They are for the goroutine that makes requests.
-	mark          time.Duration
-	marked, tried time.Time
+	// These are for the goroutine that makes requests. mark is the CPU time as of marked,
+	// tried is when it was last to be set, and ended when the last request did.
+	mark                 time.Duration
+	marked, tried, ended time.Time
 }
 
 func newMeter(root int, scope Scope) *Meter {

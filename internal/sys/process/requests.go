@@ -27,7 +27,8 @@ func (m *Meter) Begin(now time.Time) {
 	if m == nil {
 		return
 	}
-	if now.Sub(m.tried) > glanceGap {
+	// In an unbroken flow of quick requests, the mark may be older.
+	if age := now.Sub(m.tried); age > steadyGap || age > glanceGap && now.Sub(m.ended) > glanceGap/2 {
 		m.setMark(now, glanceGap/4)
 		sampler.hurry(m, now.Add(steadyGap))
 	}
@@ -41,8 +42,9 @@ func (m *Meter) End(began time.Time, elapsed time.Duration) (u Usage) {
 	if m == nil {
 		return u
 	}
+	now := began.Add(elapsed)
+	m.ended = now
 	if mark, marked := m.mark, m.marked; elapsed > glanceGap {
-		now := began.Add(elapsed)
 		if m.setMark(now, min(elapsed, longestWait)); !marked.IsZero() && !m.marked.IsZero() {
 			// Quick requests may have come between the mark and this one.
 			u.CPU = time.Duration(float64(m.mark-mark) * elapsed.Seconds() / now.Sub(marked).Seconds())
