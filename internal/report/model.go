@@ -51,7 +51,7 @@ type Stage struct {
 	Function bool
 	// Error says why it failed, if not for its tasks.
 	Error string
-	// Waiting says why its pending tasks have not started.
+	// Waiting holds what its pending tasks wait for, as phrases to follow "waiting for".
 	Waiting []string
 	// Failures groups the tasks that have had a failed attempt.
 	Failures []Failure

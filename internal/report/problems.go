@@ -100,36 +100,3 @@ func (r *Report) StateText() string {
 	}
 	return text
 }
-
-// WhyPending says why the pending tasks of a stage have not started.
-func (r *Report) WhyPending(s *Stage) string {
-	var needs []string
-	for _, other := range r.Stages {
-		if slices.Contains(s.Needs, other.Name) && other.State != record.Succeeded {
-			needs = append(needs, other.Name)
-		}
-	}
-	switch {
-	case r.State == record.Abandoned:
-		return "the run has no coordinator"
-	case r.Paused:
-		return "the run is paused"
-	case len(s.Waiting) > 0:
-		return "Slurm: " + strings.Join(s.Waiting, ", ")
-	case len(s.Queued) > 0:
-		return "in Slurm's queue"
-	case len(needs) > 0:
-		return "after " + strings.Join(needs, ", ")
-	}
-	return "waiting for a turn"
-}
-
-// pending returns the indices of the tasks that have yet to start.
-func (s *Stage) pending() (tasks []int) {
-	for i, t := range s.Tasks {
-		if t.State == record.Pending {
-			tasks = append(tasks, i)
-		}
-	}
-	return tasks
-}

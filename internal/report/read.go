@@ -56,7 +56,7 @@ func Read(run *record.Run, status *record.Status) (*Report, error) {
 	}
 	timers.addFile(run.ProgramTimersPath())
 	r.Timers = timers.list(r.Stages)
-	return r, nil
+	return r, r.addWaits(run)
 }
 
 // AddResults reads the run's results too. That takes another pass over the record, which most runs are spared.

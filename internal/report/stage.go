@@ -138,7 +138,7 @@ func (r *stageReader) finish(history *record.History) {
 		}
 	}
 	if r.Counts.Pending > 0 && r.now != 0 {
-		r.Waiting, r.Queued = history.Waiting(), r.journals.queued(history.Submissions(), r.now)
+		r.Queued = r.journals.queued(history.Submissions(), r.now)
 	}
 	r.sumUp()
 	r.Failures = failuresOf(r.Tasks)

@@ -20,7 +20,7 @@ import (
 const (
 	nameWidth    = 16
 	commandWidth = 48
-	whyWidth     = 36
+	whyWidth     = 37
 	whichWidth   = 26
 	lineWidth    = 84
 )
@@ -103,10 +103,14 @@ func (t table) problems(r *Report) {
 			}
 		}
 	}
-	row = t.titled("PENDING", "TASKS", "WHY", "WHICH")
+	row = t.titled("PENDING", "TASKS", "WHICH", "WAITING FOR")
 	for _, s := range r.Stages {
 		if s.Counts.Pending > 0 {
-			row(label(s), fmt.Sprint(s.Counts.Pending), brief(r.WhyPending(s), whyWidth), s.some(s.pending()))
+			cells := []string{label(s), fmt.Sprint(s.Counts.Pending), s.some(s.pending())}
+			for _, line := range wrapped(escape.Terminal(s.WaitingText()), whyWidth) {
+				row(append(cells, brief(line, whyWidth))...)
+				cells = make([]string, len(cells))
+			}
 		}
 	}
 }

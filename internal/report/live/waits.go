@@ -9,6 +9,9 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
+// NoCoordinator is what an abandoned run waits for.
+const NoCoordinator = "a coordinator, as the run has none"
+
 // waits joins what the coordinator has said to what the rest of the record shows.
 func (w *Watcher) waits(v *View) (waits []Wait) {
 	status := w.top.Status
@@ -62,7 +65,7 @@ func leaderReason(status *record.Status) string {
 	case status.NextJob != "":
 		return "Slurm to start the job of the run's next coordinator"
 	case !c.MayLive():
-		return "a coordinator, as the run has none"
+		return NoCoordinator
 	case c.Seen != 0 && !c.SeenLately():
 		return fmt.Sprintf("the run's coordinator, %s, which has shown no heartbeat for %s", c, time.Since(c.Seen.Time()).Round(time.Second))
 	}

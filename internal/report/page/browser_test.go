@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
@@ -251,6 +252,16 @@ func (t *tab) hover(across, down float64) {
 	t.Helper()
 	x, y := t.point(across, down)
 	t.do(chromedp.MouseEvent("mouseMoved", x, y))
+}
+
+// cpuSeconds returns how long the page's thread has worked.
+func (t *tab) cpuSeconds() float64 {
+	t.Helper()
+	result, err := chromedp.Call(t.ctx, performance.GetMetrics, cdp.Empty{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Metrics[slices.IndexFunc(result.Metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })].Value
 }
 
 func (t *tab) picture() string {

@@ -159,7 +159,7 @@ func (d *data) addStage(r *report.Report, s *report.Stage) {
 		d.Stages[index].Flag = input.CommandLine([]string{"--stage", s.Name})
 	}
 	if s.Counts.Pending > 0 {
-		d.Stages[index].WhyPending = r.WhyPending(s)
+		d.Stages[index].WhyPending = "waiting for " + s.WaitingText()
 	}
 	for _, t := range s.Tasks {
 		d.addTask(index, t)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -228,13 +229,20 @@ func TestLargeRun(t *testing.T) {
 }
 
 // BenchmarkOpen measures from the request for the file to the first frame that shows the timeline.
+// The CPU time of the page's own thread is the figure to compare on a busy machine.
 func BenchmarkOpen(b *testing.B) {
 	for _, slots := range []int{128, 5000} {
 		b.Run(fmt.Sprintf("tasks=100000/slots=%d", slots), func(b *testing.B) {
 			tab, path := newTab(b), save(b, generated(100_000, slots))
+			call(tab, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
+			var busy float64
 			for b.Loop() {
 				tab.open(path)
+				if busy == 0 {
+					busy = tab.cpuSeconds()
+				}
 			}
+			b.ReportMetric(busy, "first-cpu-s")
 			info, err := os.Stat(path)
 			if err != nil {
 				b.Fatal(err)

@@ -143,7 +143,7 @@ until test -e began && jobfan status --json | grep -q '"input_complete":true'; d
 jobfan report --html live.html; jobfan report
 kill -KILL $!; wait
 jobfan report --html abandoned.html; jobfan report`)
-	if !regexp.MustCompile(`(?s)state +running\n.*PENDING.* 2 .*lung, skin\n.*state +abandoned.* abandoned +0/3`).MatchString(terminal) {
+	if !regexp.MustCompile(`(?s)state +running\n.*PENDING.* 2 +lung, skin +\w.*state +abandoned.* abandoned +0/3`).MatchString(terminal) {
 		t.Errorf("the terminal has:\n%s", terminal)
 	}
 	atEachWidth(t, sh.page("live.html"), func(tab *tab) {
