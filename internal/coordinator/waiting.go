@@ -53,19 +53,29 @@ func (c *Coordinator) keepWatch(ctx context.Context) {
 	}
 }
 
-// tellOnlookers keeps in the record what the stages wait for, besides their running tasks.
+// tellOnlookers keeps in the record what the stages wait for, besides their running
+// tasks. A reason must be there twice in a row, as a busy run meets many for a moment.
 func (c *Coordinator) tellOnlookers(ctx context.Context) {
+	var earlier map[string]bool
 	for clock.Sleep(ctx, tellEvery) == nil {
 		if !c.opened.Load() || c.lead == nil {
 			continue
 		}
-		waits := record.Waits{}
+		waits, seen := record.Waits{}, map[string]bool{}
 		stages, _ := c.stagesNow()
 		for _, s := range stages {
-			if reasons := c.obstacles(s); len(reasons) > 0 {
-				waits[s.Name] = reasons
+			reasons := c.obstacles(s)
+			if s.phase == active && c.spec.Printing != nil && c.spec.Printing() {
+				reasons = []string{readerReason}
+			}
+			for _, reason := range reasons {
+				kind := s.Name + "\x00" + kindOf(reason)
+				if seen[kind] = true; earlier[kind] {
+					waits[s.Name] = append(waits[s.Name], reason)
+				}
 			}
 		}
+		earlier = seen
 		c.lead.SetWaits(waits)
 	}
 }
