@@ -67,7 +67,7 @@ func (c *common) readAtWork(run *record.Run, stage string) (atWork, error) {
 	return atWork{&running, &waits}, nil
 }
 
-func (w atWork) write(out io.Writer) {
+func (w atWork) writeAtWork(out io.Writer) {
 	// A column that is empty in every row is left out.
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.DiscardEmptyColumns)
 	head := func(text string, has func(runningTask) bool) string {

@@ -80,7 +80,7 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		}
 		writeOverview(out, o, status, blockedIn(run))
 		if f.running {
-			o.atWork.write(out)
+			o.writeAtWork(out)
 		}
 		if tasks != nil {
 			return writeTasks(out, tasks, f.commands || len(f.choice) > 0)

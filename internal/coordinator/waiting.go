@@ -21,7 +21,7 @@ import (
 const (
 	// silentAfter is several heartbeats. A coordinator that has missed them is stuck or gone.
 	silentAfter = 45 * time.Second
-	tellEvery   = 2 * time.Second
+	tellEvery   = time.Second
 
 	readerReason = "the reader of the output, which takes no more"
 )

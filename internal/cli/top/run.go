@@ -179,6 +179,7 @@ func (p *runPage) failures(v *live.View) table {
 					a.open(p.failurePage(f))
 				case "r":
 					a.send(p.run, record.Request{Verb: record.Retry, Stage: f.Stage, Tasks: f.Tasks})
+				default:
 				}
 			}
 		}

@@ -77,6 +77,7 @@ func (a *app) steerTask(run *record.Run, t live.Task, k key) {
 	case "r":
 		request.Verb = record.Retry
 		a.send(run, request)
+	default:
 	}
 }
 
