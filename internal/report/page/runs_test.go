@@ -63,13 +63,12 @@ test -e mended || case $1 in
 */B/*) kill -KILL $$ ;;
 */C/*) kill -ABRT $$ ;;
 */D/*) seq 500 >&2; echo the index is cut >&2; exit 3 ;;
-*/E/*) mkdir tried 2>/dev/null && { sleep 0.3; exit 1; } ;;
 esac
 echo aligned $1 >&2
 END
 cat > rna.yaml <<'END'
 stages:
-  - {name: index, command: ["true"]}
+  - {name: index, label: genome, shell: "if mkdir tried; then sleep 0.3; exit 1; fi", retries: 1}
   - {name: align's reads, glob: data/*/reads.fq, command: [sh, align.sh], retries: 1}
   - {name: annotate, needs: [index], glob: "*.gtf", command: [cat]}
   - {name: summary, needs: [index, align's reads, annotate], command: ["true"]}
@@ -80,7 +79,7 @@ jobfan report --dir 'my runs' --html page.html && jobfan report --dir 'my runs'`
 func TestFailuresLeadToTheCure(t *testing.T) {
 	sh := newShell(t)
 	terminal := sh.run(troubledPipeline)
-	recovered := regexp.MustCompile(`(?s)FAILED .*SIGSEGV.*RECOVERED .* exit 1 +E\n.* 5 +([\d.]+)(m?s) +\(2 attempts\) E`).FindStringSubmatch(terminal)
+	recovered := regexp.MustCompile(`(?s)FAILED .*SIGSEGV.*RECOVERED .* exit 1 +genome\n.* 1 +([\d.]+)(m?s) +\(2 attempts\) genome`).FindStringSubmatch(terminal)
 	if recovered == nil {
 		t.Fatalf("the terminal lacks the failures, or the recovered task apart from them:\n%s", terminal)
 	}
