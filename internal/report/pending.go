@@ -11,14 +11,16 @@ import (
 // addWaits says what the stages wait for, in the words of jobfan status --running.
 func (r *Report) addWaits(run *record.Run) error {
 	var waits []live.Wait
-	if r.State == record.Abandoned { // the record alone may not show that
+	switch r.State {
+	case record.Abandoned: // the record alone may not show that
 		waits = []live.Wait{{For: []string{live.NoCoordinator}}}
-	} else if r.State == record.Running {
+	case record.Running:
 		view, err := live.Watch(run).Look()
 		if err != nil {
 			return err
 		}
 		waits = view.Waits
+	default: // nothing waits
 	}
 	for _, s := range r.Stages {
 		if s.Counts.Pending == 0 && s.State != record.Pending {
