@@ -298,6 +298,6 @@ func (c *Counts) Add(t Standing) {
 		c.Failed++
 	case Cancelled:
 		c.Cancelled++
-	case Blocked: // only a stage can be
+	case Blocked, Abandoned, Dropped: // no standing has these
 	}
 }
