@@ -103,7 +103,9 @@ else
 	# One after the other, as each suite alone fills the cluster and the cores.
 	unset JOBFAN_BINARY
 	failed=0
-	test_go ./... || failed=1
+	test_go . || failed=1
+	mapfile -t packages < <(go list ./... | tail -n +2)
+	test_go -p 4 "${packages[@]}" || failed=1 # these mostly wait, so more of them fit than there are cores
 	test_python || failed=1
 	exit $failed
 fi
