@@ -125,7 +125,7 @@ func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
 			return err
 		}
 		if bytes += t.Size(); t.Files == nil {
-			_, err = c.admitNext(index, t, bytes/(index+1))
+			err = c.admitNext(index, t, bytes/(index+1))
 		} else {
 			c.awaitRoomForDependent(bytes / (index + 1))
 			err = c.admitDependent(index, t, task.After)
@@ -140,7 +140,7 @@ func (c *call) admitAll(tasks iter.Seq2[executor.Task, error]) error {
 func (c *call) admitStored() error {
 	index := 0
 	for t := range c.e.Lead.Past.Stored() {
-		if _, err := c.admitNext(index, t, t.Size()); err != nil {
+		if err := c.admitNext(index, t, t.Size()); err != nil {
 			return err
 		}
 		index++
@@ -148,13 +148,14 @@ func (c *call) admitStored() error {
 	return nil
 }
 
-func (c *call) admitNext(index int, t record.Task, meanSize int) (id int, err error) {
+func (c *call) admitNext(index int, t record.Task, meanSize int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for !c.inputOver && c.tooFarAhead(meanSize) {
 		c.room.Wait()
 	}
-	return c.admitNow(index, t)
+	_, err := c.admitNow(index, t)
+	return err
 }
 
 // admitNow needs c.mu.
