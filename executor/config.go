@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -41,6 +42,10 @@ type Config struct {
 	LoadTimeout time.Duration
 	// Delay is the least time between two starts in one place.
 	Delay time.Duration
+	// Load starts no task on this machine while so many of its threads want a CPU, and
+	// MemFree none while fewer bytes of its memory are free. Tasks that run go on.
+	Load    float64
+	MemFree int64
 
 	// Timeout limits each attempt: TERM first, then KILL after Grace.
 	Timeout time.Duration
@@ -97,7 +102,7 @@ func (c Config) Validate() error {
 		{"Delay", int64(c.Delay)}, {"Timeout", int64(c.Timeout)}, {"Retries", int64(c.Retries)},
 		{"RetryDelay", int64(c.RetryDelay)}, {"MaxFailures", int64(c.MaxFailures)}, {"Pack", int64(c.Pack)},
 		{"MaxQueued", int64(c.MaxQueued)}, {"MaxPoll", int64(c.MaxPoll)}, {"CheckpointLead", int64(c.CheckpointLead)},
-		{"LoadTimeout", int64(c.LoadTimeout)},
+		{"LoadTimeout", int64(c.LoadTimeout)}, {"MemFree", c.MemFree}, {"Load", int64(cmp.Compare(c.Load, 0))},
 	} {
 		if field.value < 0 {
 			return usage.Errorf("Config.%s is negative; 0 selects the default", field.name)

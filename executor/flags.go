@@ -3,6 +3,8 @@ package executor
 import (
 	"errors"
 	"flag"
+	"math"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,6 +33,10 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 		"`RESOURCES` of one task, as sbatch options: JSON, key=value,... or @FILE")
 	define("setup", &linesFlag{&c.Setup}, "bash `LINE` to run once before the tasks, such as 'module load x'; repeatable")
 	define("delay", duration(&c.Delay, zeroIsDefault), "least `TIME` between two starts in one place")
+	define("load", &amountFlag[float64]{&c.Load, zeroIsDefault, parseLoad, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }},
+		"start no task here while the machine's load is `N` or more; 80% is of its CPUs")
+	define("memfree", &amountFlag[int64]{&c.MemFree, zeroIsDefault, parseMemory, func(n int64) string { return strconv.FormatInt(n, 10) + "B" }},
+		"start no task here while less than this `SIZE` of memory is free, such as 4G")
 
 	define("timeout", duration(&c.Timeout, zeroIsDefault), "stop an attempt after this `TIME`, such as 90, 15m or 2h")
 	define("load-timeout", duration(&c.LoadTimeout, zeroIsDefault), "stop a warm worker that is not ready after this `TIME` (default: no limit)")
@@ -61,7 +67,7 @@ const (
 )
 
 // An amountFlag is a number that cannot be negative.
-type amountFlag[T int | time.Duration] struct {
+type amountFlag[T int | int64 | float64 | time.Duration] struct {
 	field  *T
 	zero   T
 	parse  func(string) (T, error)
@@ -100,6 +106,32 @@ func count(field *int, zero int) flag.Value {
 
 func duration(field *time.Duration, zero time.Duration) flag.Value {
 	return &amountFlag[time.Duration]{field, zero, units.ParseDuration, time.Duration.String}
+}
+
+func parseLoad(text string) (float64, error) {
+	number, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || strings.Trim(number, "0123456789.") != "" {
+		return 0, errors.New("want a number such as 8, a share of the CPUs such as 80%, or 0 for no limit")
+	}
+	if percent {
+		n = n * float64(runtime.NumCPU()) / 100
+	}
+	return n, nil
+}
+
+// parseMemory takes powers of 1024, as mem= does. It wants a unit: a bare number is megabytes there, and bytes elsewhere.
+func parseMemory(text string) (int64, error) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	n, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+	unit = strings.ToUpper(strings.TrimSpace(unit))
+	for power, name := range []string{"B", "K", "M", "G", "T"} {
+		bytes := math.Ldexp(n, 10*power)
+		if err == nil && bytes < 1<<62 && (unit == name || unit == name+"B" || unit == name+"IB" || (unit == "" && n == 0)) {
+			return int64(math.Ceil(bytes)), nil
+		}
+	}
+	return 0, errors.New("want a size with its unit, such as 500M or 4G, or 0 for no limit")
 }
 
 // A resourcesFlag merges each value over the ones before it.

@@ -6,12 +6,15 @@ package local
 import (
 	"context"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
+	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
@@ -35,6 +38,12 @@ func settle(cfg executor.Config) (executor.Config, error) {
 		cfg.Jobs = 1
 	default:
 		return cfg, usage.Errorf("%q is not a local strategy: open it with executor.New", cfg.Strategy)
+	}
+	if cfg.MemFree > 0 {
+		if all := machine.Memory(); all > 0 && cfg.MemFree >= all {
+			return cfg, usage.Errorf("--memfree %s would hold every task back for ever, as there is only %s of memory for them here: lower it",
+				humanize.IBytes(uint64(cfg.MemFree)), humanize.IBytes(uint64(all)))
+		}
 	}
 	return cfg, nil
 }

@@ -9,3 +9,4 @@ var _ interface {
 
 func (p *pool) Waiting() string { return p.runner.Waiting() }
 func (p *pool) Running() []int  { return p.runner.Running() }
+func (p *pool) Held() string    { return p.runner.Held() }

@@ -61,5 +61,8 @@ func settle(cfg executor.Config) (executor.Config, error) {
 
 func open(host engine.Host) (engine.Backend, error) {
 	zerolog.Ctx(host.Context).Info().Str("run", host.Lead.Path).Msg("Using slurm cluster.")
+	if host.Config.Load > 0 || host.Config.MemFree > 0 { // no refusal, as they may be meant for a pipeline's local stages
+		zerolog.Ctx(host.Context).Warn().Msg("--load and --memfree do not hold back tasks on Slurm, which gives each job CPUs and memory of its own: limit those with --jobs")
+	}
 	return newDispatcher(host, &cluster{})
 }

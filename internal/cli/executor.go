@@ -30,7 +30,7 @@ type executorFlags struct {
 const clientLinger = 10 * time.Second
 
 var executorGroups = []options.Group{
-	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay", Standing: true},
+	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay load memfree", Standing: true},
 	{Title: "Failures", Names: "timeout load-timeout grace retries retry-delay fail-fast max-failures", Standing: true},
 	{Title: "Slurm", Names: "pack linger use-allocation max-requeues max-queued max-poll", Standing: true},
 }

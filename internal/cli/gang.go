@@ -41,6 +41,7 @@ var gangGroups = []options.Group{
 func (f *gangFlags) register(fs *flag.FlagSet) {
 	pipeline.RegisterGang(fs, &f.gang)
 	f.member.RegisterInputs(fs)
+	f.member.Spec.Relayed = true
 	fs.BoolVar(&f.member.Spec.Shell, "shell", false, "COMMAND is text for bash, with pipefail")
 	pipeline.RegisterSurroundings(fs, &f.member.Spec, "member")
 	f.member.RegisterLabel(fs, "gang")

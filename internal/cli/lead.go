@@ -124,7 +124,7 @@ func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 	began := time.Now()
 	endProgress := showProgress(l.con, func() progress {
 		counts, complete := c.Counts()
-		return progress{Counts: counts, complete: complete, paused: c.Paused()}.withStages(c.Working())
+		return progress{Counts: counts, complete: complete, paused: c.Paused(), held: c.Held()}.withStages(c.Working())
 	}, c.SucceededBefore(), l.typing)
 	err := c.Run(ctx)
 	watched, cause := endProgress(), context.Cause(ctx)

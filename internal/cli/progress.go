@@ -108,6 +108,8 @@ type progress struct {
 	before int
 	// complete says that no more tasks will come.
 	complete, paused bool
+	// held is what --load or --memfree waits for.
+	held string
 	// slots counts the running tasks that hold one, and stages names those that are at work.
 	slots            int
 	stages           []string
@@ -154,6 +156,9 @@ func (p progress) figures() string {
 	text += "  " + roughly(p.elapsed.Truncate(time.Second))
 	if p.paused {
 		return text + ", paused"
+	}
+	if p.held != "" {
+		return text + ", waiting for " + p.held
 	}
 	if left := live.TimeLeft(p.working, done-p.before, p.Running, p.Pending); p.complete && left > 0 {
 		text += ", about " + roughly(left) + " left"

@@ -32,7 +32,7 @@ type runFlags struct {
 const coordinatorNames = "coordinator coordinator-resources on-term"
 
 var runGroups = []options.Group{
-	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay", Standing: true},
+	{Title: "Where and how many", Names: "distribution-strategy jobs job-resources setup delay load memfree", Standing: true},
 	{Title: "Failures", Names: "timeout load-timeout grace retries retry-delay fail-fast max-failures", Standing: true},
 	{Title: "Output", Names: "keep-order tag stream quiet json no-record", Standing: true},
 	{Title: "Checkpoints", Names: "checkpoint-signal checkpoint-lead checkpoint-dir", Standing: true, NoVariables: true},

@@ -104,6 +104,19 @@ func (c *Coordinator) stagesNow() (stages []stage, paused bool) {
 	return stages, c.steering.Paused
 }
 
+// Held returns a phrase to follow "Waiting for " while this machine is too busy or too full for a stage's next task, or else "".
+func (c *Coordinator) Held() string {
+	stages, _ := c.stagesNow()
+	for _, s := range stages {
+		if s.phase == active && s.watched != nil {
+			if reason := s.watched.Held(); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
+
 func (c *Coordinator) mark() string {
 	if !c.opened.Load() {
 		return ""

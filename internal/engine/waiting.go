@@ -19,6 +19,16 @@ type Waiter interface {
 type Runner interface {
 	// Running returns the numbers of the tasks that have started.
 	Running() []int
+	// Held returns a phrase to follow "Waiting for " while the machine is too busy or too full for a start, or else "".
+	Held() string
+}
+
+// Held is that of a Runner.
+func (e *Engine) Held() string {
+	if runner, ok := e.backend.(Runner); ok {
+		return runner.Held()
+	}
+	return ""
 }
 
 // RunningHere returns the numbers of the tasks that run on this machine.

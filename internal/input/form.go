@@ -237,6 +237,24 @@ func (f *Form) Grouped() bool { return f.scope.grouped || f.spec.PerTask > 1 }
 
 // Group returns the inputs of each task, in the order in which the first of them came.
 func Group[T any](f *Form, inputs []T, cells func(T) []string) iter.Seq[[]T] {
+	if line := newFiller(f.spec, f.plan); line != nil {
+		return func(yield func([]T) bool) {
+			first := 0
+			for i, input := range inputs {
+				values := f.values([]Row{{Cells: cells(input)}})
+				_, _ = f.targets(values) // a fault shows when the task is made
+				if line.overflows(values) {
+					if !yield(inputs[first:i:i]) {
+						return
+					}
+					first = i
+				}
+			}
+			if first < len(inputs) {
+				yield(inputs[first:])
+			}
+		}
+	}
 	if !f.scope.grouped {
 		return slices.Chunk(inputs, max(1, f.spec.PerTask))
 	}

@@ -93,8 +93,10 @@ type Spec struct {
 	Sources []Source
 	// Nul makes NUL the separator of the default source.
 	Nul bool
-	// PerTask is the most inputs that one task takes. The default is 1.
+	// PerTask is the most inputs that one task takes, or FillLine. The default is 1.
 	PerTask int
+	// Relayed says that the command will be passed on by another program, as a gang's is, which leaves FillLine less room.
+	Relayed bool
 	// Stdin may be nil, and with no source Command is then one task.
 	Stdin *os.File
 	// Warn, if set, is told of guesses made about the input.
@@ -144,7 +146,7 @@ func (s Spec) Open() (tasks iter.Seq2[executor.Task, error], err error) {
 				return
 			}
 		}
-		for values, err := range inputs.batches(newGauge(p, s.PerTask)) {
+		for values, err := range inputs.batches(newGauge(p, s.PerTask), newFiller(s, p)) {
 			var task executor.Task
 			if err == nil && s.Warm {
 				task, err = p.request(inputs, values, s.PerTask > 0)

@@ -84,10 +84,16 @@ func (p product) each(visit func([]string) bool) (more bool, err error) {
 }
 
 // batches yields the values of each task's inputs, each time in a new slice.
-func (p product) batches(g *gauge) iter.Seq2[[]string, error] {
+func (p product) batches(g *gauge, f *filler) iter.Seq2[[]string, error] {
 	return func(yield func([]string, error) bool) {
 		var batch []string
 		more, err := p.each(func(input []string) bool {
+			if f.overflows(input) {
+				if g.next(); !yield(batch, nil) {
+					return false
+				}
+				batch = nil
+			}
 			if err := g.add(input); err != nil {
 				yield(nil, err)
 				return false

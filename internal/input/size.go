@@ -55,16 +55,14 @@ type gauge struct {
 }
 
 func newGauge(p *plan, perTask int) *gauge {
-	g := &gauge{plan: p, perTask: max(perTask, 1), lenient: perTask <= 1, task: 1, texts: make([]int, len(p.env)+1)}
+	g := &gauge{plan: p, perTask: max(perTask, 1), lenient: perTask <= 1 || perTask == FillLine, task: 1, texts: make([]int, len(p.env)+1)}
 	g.all, g.one = process.ArgumentLimits()
 	return g
 }
 
 func (g *gauge) add(input []string) error {
-	const argumentOverhead = 1 + 8 // a NUL and a pointer
 	if g.inputs == g.perTask {
-		g.task, g.inputs, g.held, g.args = g.task+1, 0, 0, 0
-		clear(g.texts)
+		g.next()
 	}
 	g.inputs++
 	for _, value := range input {
@@ -77,7 +75,7 @@ func (g *gauge) add(input []string) error {
 		if g.plan.shell != nil {
 			g.texts[len(g.plan.env)] += word.size(input, 1)
 		} else {
-			g.args += word.size(input, argumentOverhead)
+			g.args += word.size(input, process.ArgumentOverhead)
 		}
 	}
 	total := g.args
@@ -93,6 +91,11 @@ func (g *gauge) add(input []string) error {
 		return g.refuse(fmt.Sprintf("the limit of %d MiB to a task", maxHeld>>20))
 	}
 	return nil
+}
+
+func (g *gauge) next() {
+	g.task, g.inputs, g.held, g.args = g.task+1, 0, 0, 0
+	clear(g.texts)
 }
 
 func (g *gauge) refuse(limit string) error {

@@ -23,6 +23,12 @@ func (s Spec) check() error {
 	if s.PerTask < 0 {
 		return usage.Errorf("-n is %d: a task takes at least 1 input", s.PerTask)
 	}
+	if s.PerTask == FillLine && s.Warm {
+		return usage.Errorf("max-args max fills a command line, and a warm worker's inputs are not on one: give a number")
+	}
+	if s.PerTask == FillLine && s.From != nil {
+		return usage.Errorf("max-args max must know the inputs in advance, and those from another stage come later: give a number")
+	}
 	for _, pair := range s.Env {
 		if strings.Index(pair, "=") < 1 {
 			return usage.Errorf("--env %q is not of the form KEY=VALUE", pair)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"strings"
@@ -61,7 +62,14 @@ func (f *TaskFlags) RegisterInputs(fs *flag.FlagSet) {
 		f.sources = append(f.sources, func() input.Source { return input.Table(path) })
 		return nil
 	}), "table", "take inputs from the rows of a CSV, TSV or JSON Lines `FILE`; {column} is a cell")
-	fs.Var(options.Positive(&f.Spec.PerTask), "max-args", "give each task up to `N` inputs")
+	fs.Var(options.Func(func(text string) error {
+		if text == "max" {
+			f.Spec.PerTask = input.FillLine
+		} else if err := options.Positive(&f.Spec.PerTask).Set(text); err != nil {
+			return fmt.Errorf("%w, or max", err)
+		}
+		return nil
+	}), "max-args", "give each task up to `N` inputs; max fills its command line")
 	options.Alias(fs, "n", "max-args")
 	fs.Var(options.Func(func(text string) error {
 		for column := range strings.SplitSeq(text, ",") {

@@ -49,7 +49,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 			s.gauge.clear()
 			death, dead := errors.AsType[*warm.Death](err)
 			if dead {
-				s.worker, s.killsRead = nil, time.Time{}
+				s.worker, s.kills = nil, recent{}
 			}
 			if err == nil {
 				end.Columns = s.worker.Columns()
@@ -111,10 +111,7 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 // killsBefore returns the count of kills for memory before a request. Quick requests
 // share one reading, as the kernel takes a twentieth of their time to make it.
 func (r *Runner) killsBefore(s *Slot, now time.Time) int64 {
-	if now.Sub(s.killsRead) > 5*time.Millisecond {
-		s.kills, s.killsRead = r.kills.Count(), now
-	}
-	return s.kills
+	return s.kills.get(now, 5*time.Millisecond, r.kills.Count)
 }
 
 func (r *Runner) onGoroutine(t record.Task) bool { return t.IsGoFunc() && r.place.Goroutines }

@@ -26,6 +26,8 @@ type Machine struct {
 	memory  int64 // in use
 	gpuLoad []int // by device, in thousandths
 
+	restraint
+
 	runners []*Runner
 	// waiting counts the tasks in the runners' queues, and arrivals all that ever were.
 	waiting, arrivals int
@@ -33,7 +35,7 @@ type Machine struct {
 
 // NewMachine returns what this process may use, with all of it free.
 func NewMachine() *Machine {
-	return &Machine{room: Room{CPUs: machine.CPUs(), Processes: process.MaxRunning()}}
+	return &Machine{room: Room{CPUs: machine.CPUs(), Processes: process.MaxRunning()}, restraint: newRestraint()}
 }
 
 // A need is what a task holds of a Machine while it runs.

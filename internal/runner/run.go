@@ -51,7 +51,7 @@ func (r *Runner) run(s *Slot, t record.Task, last record.End, done Ender) {
 			r.finish(s, t, end, err, done)
 			return
 		}
-		if t.Try, last = *end.Next, end; delay > 0 || s.ctx.Err() != nil || r.cfg.Delay > 0 {
+		if t.Try, last = *end.Next, end; delay > 0 || s.ctx.Err() != nil || r.cfg.Delay > 0 || r.restrained() {
 			r.runLater(s, t, last, delay, done)
 			return
 		}
@@ -88,6 +88,9 @@ func (r *Runner) attemptAndRecord(s *Slot, t record.Task, late bool) (end record
 		Task: t.ID, Try: t.Try, At: record.Now(), Host: r.place.Host, Job: r.place.Job, Slot: s.number,
 		Shared: r.place.Packed && r.place.Slots > 1, Late: late,
 	})
+	if r.cfg.MemFree > 0 && end.State == record.Succeeded {
+		r.learnPeak(end.PeakMemory)
+	}
 	if r.place.Hold > 0 {
 		_ = clock.Sleep(s.parent, r.place.Hold)
 	}

@@ -106,6 +106,8 @@ type Runner struct {
 	workers  *Workers
 	// begun says that a task has got as far as an attempt.
 	begun atomic.Bool
+	// largest is the peak memory of the attempts that have succeeded, under Config.MemFree.
+	largest atomic.Int64
 	// open ends when Close is called.
 	open    context.Context
 	closing context.CancelFunc
@@ -127,6 +129,7 @@ type Runner struct {
 	// delayed holds the tasks that wait out a retry's delay.
 	delayed map[int]context.CancelCauseFunc
 	warned  []string
+	hold    hold
 
 	paceMu    sync.Mutex
 	nextStart time.Time

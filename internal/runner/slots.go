@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -24,6 +23,7 @@ type Slot struct {
 	busy, leased, reserved bool
 	lease                  lease
 	task, width            int
+	debut                  debut
 	// controls are those under which the slot was given out.
 	controls *Controls
 	// ctx ends with parent, or when the task is stopped. It passes from task to
@@ -38,13 +38,9 @@ type Slot struct {
 	// worker serves tasks like serves.
 	worker *warm.Worker
 	serves record.Task
-	// kills is the count of kills for memory as of killsRead.
-	kills     int64
-	killsRead time.Time
-	// ownPeak is the memory of this process as of ownRead.
-	ownPeak int64
-	ownRead time.Time
-	gauge   gauge
+	// kills is the count of kills for memory, and ownPeak the memory of this process.
+	kills, ownPeak recent
+	gauge          gauge
 	// failedLoad says why there is no worker, until an attempt has failed for that.
 	failedLoad error
 	// benched says that no worker starts here, so the slot is left out while others have one.
@@ -70,6 +66,9 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		return nil
 	}
 	s := r.freeSlot(w.need)
+	if s != nil && r.restrained() && r.holdsBack(s) {
+		return nil
+	}
 	fits := false
 	if s != nil && s.leased {
 		fits = r.machine.resize(&s.lease, w.need, short)
@@ -78,14 +77,7 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		fits = s.leased
 	}
 	if !fits {
-		// Idle workers may hold the room. The slot's own goes last: two runners could wait for each other's.
-		idle := r.busy == 0
-		r.evict(func(other *Slot) bool { return other != s || (idle && r.leases() == 1) })
-		for _, other := range r.machine.runners { // a later stage may wait for this one, with its workers loaded
-			if idle && other.place.Rank > 0 && other.keepsLeases && other != r && len(other.queue) == 0 {
-				other.evict(func(*Slot) bool { return true })
-			}
-		}
+		r.evictIdle(s)
 		return nil
 	}
 	s.busy, s.task, s.controls = true, w.task, controls
@@ -101,6 +93,18 @@ func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 		s.ctx, s.cancel = context.WithCancelCause(w.ctx)
 	}
 	return s
+}
+
+// evictIdle ends the idle workers that may hold the room for a task in s. The
+// slot's own goes last: two runners could wait for each other's.
+func (r *Runner) evictIdle(s *Slot) {
+	idle := r.busy == 0
+	r.evict(func(other *Slot) bool { return other != s || (idle && r.leases() == 1) })
+	for _, other := range r.machine.runners { // a later stage may wait for this one, with its workers loaded
+		if idle && other.place.Rank > 0 && other.keepsLeases && other != r && len(other.queue) == 0 {
+			other.evict(func(*Slot) bool { return true })
+		}
+	}
 }
 
 // reserve makes as many slots as there can be for a need, if there is room for all of them.

@@ -41,11 +41,13 @@ func setUsage(end *record.End, u process.Usage) {
 // usageOnGoroutine is that of a function in this process. It has no figures of its own, so it gets
 // the peak of the whole program, and the programs that it starts are not seen. Quick calls share a reading.
 func (s *Slot) usageOnGoroutine(began time.Time, elapsed time.Duration) process.Usage {
-	if now := began.Add(elapsed); elapsed > 10*time.Millisecond || now.Sub(s.ownRead) > 100*time.Millisecond {
-		s.ownPeak, _ = process.OwnMemory()
-		s.ownRead = now
+	if elapsed > 10*time.Millisecond {
+		s.ownPeak = recent{}
 	}
-	return process.Usage{PeakMemory: s.ownPeak, Partial: true}
+	return process.Usage{Partial: true, PeakMemory: s.ownPeak.get(began.Add(elapsed), 100*time.Millisecond, func() int64 {
+		peak, _ := process.OwnMemory()
+		return peak
+	})}
 }
 
 // A gauge shows the attempt in a slot to the goroutine that records its memory.
@@ -66,6 +68,14 @@ func (g *gauge) clear() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.meter = nil
+}
+
+// memory returns what the attempt held when it was last measured.
+func (g *gauge) memory() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	bytes, _ := g.meter.Memory()
+	return bytes
 }
 
 // news returns an entry if one is due, or nil.

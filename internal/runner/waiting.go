@@ -51,7 +51,9 @@ func (r *Runner) Waiting() string {
 		}
 		reasons = append(reasons, "the delay before a retry of "+tasks.Phrase())
 	}
-	if len(r.queue) > 0 && r.busy < r.limit && !r.controls.Load().Paused {
+	if held := r.held(); held != "" {
+		reasons = append(reasons, held)
+	} else if len(r.queue) > 0 && r.busy < r.limit && !r.controls.Load().Paused {
 		if lack := r.lack(r.queue[0].need); lack != "" {
 			reasons = append(reasons, fmt.Sprintf("%s for task %d", lack, r.queue[0].task))
 		}
