@@ -85,6 +85,53 @@ def test_only_the_same_call_is_skipped():
     assert skipped(1, 0, "1") == []
 
 
+# Each is a script that defines f, and perhaps args, and the files of a package of the user's, for which @ stands.
+MSE = {"loss": "def mse(): return $"}
+MODEL = "from . import loss\nclass Model:\n def step(self): return loss.mse()"
+REACHED = {
+    "helper of a helper": ("from @.a import f", MSE | {"a": "from .loss import mse as m\ndef f(): return m()"}),
+    "method": ("from @.a import Model\ndef f(): return Model().step()", MSE | {"a": MODEL}),
+    "argument's method": ("from @.a import Model\nf, args = (lambda m: m.step()), [Model()]", MSE | {"a": MODEL}),
+    "base class": ("from @.a import Model\nclass B(Model): pass\nf = B().step", MSE | {"a": MODEL}),
+    "attribute": ("from @ import loss\ndef f(): return loss.mse()", MSE),
+    "dotted": ("import @.loss\ndef f(): return @.loss.mse()", MSE),
+    "module as argument": ("from @ import loss\nf, args = (lambda m: m.mse()), [loss]", MSE),
+    "by text": ("from @ import loss\nf, args = (lambda name: getattr(loss, name)()), ['mse']", MSE),
+    "import in the call": ("def f():\n from @ import loss\n return loss.mse()", MSE),
+    "import in a helper": ("from @.a import f", MSE | {"a": "def f():\n from .loss import mse as m\n return m()"}),
+    "star": ("import @\ndef f(): return @.mse()", MSE | {"__init__": "from .loss import *"}),
+    "object": ("from @.a import f", {"a": "import re\nR = re.compile('$')\ndef f(): return R.pattern"}),
+    "other import": ("from @.a import f", {"a": "from math import log$ as log\ndef f(): return log(5)"}),
+    "registry": (
+        "from @ import f",
+        {"__init__": "ALL = []\nfrom . import a\ndef f(): return ALL[0]()", "a": "from . import ALL\n@ALL.append\ndef g(): return $"},
+    ),
+}
+UNREACHED = {
+    "comment": ("from @.a import f", {"a": "# $\ndef f(): return 1"}),
+    "other function": ("from @ import a\ndef f(): return a.g()", {"a": "from math import log$\ndef g(): pass\ndef p$(): log$(1)"}),
+    "guard": ("from @.a import f", {"a": "def f(): return 1\ndef main(): $\nif __name__ == '__main__': main($)"}),
+    "other module": ("from @.a import f", MSE | {"a": "def f(): return 1"}),
+    "installed": ("sys.path.append('@/site-packages')\nimport inst\ndef f(): return inst.A", {"site-packages/inst": "A, B = 1, $"}),
+}
+
+
+def test_edits_in_the_users_modules_count_where_a_call_reaches_them():
+    def skipped(value):
+        sources = {}
+        for i, (name, (source, files)) in enumerate((REACHED | UNREACHED).items()):
+            sources[name] = source.replace("@", f"own{i}")
+            for module, text in files.items():
+                file = Path(f"own{i}", module + ".py")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text.replace("$", value))
+        return json.loads(script(EDITED, json.dumps(sources), PYTHONDONTWRITEBYTECODE="1"))
+
+    assert skipped("2") == []
+    assert skipped("2") == [*REACHED, *UNREACHED]
+    assert skipped("10") == list(UNREACHED)
+
+
 def test_results_feed_a_later_map_and_values_change_between_submits():
     source = """
         import dataclasses, jobfan, os, sys

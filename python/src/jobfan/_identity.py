@@ -10,11 +10,13 @@ import functools
 import hashlib
 import os
 import pickle
+import sys
 import types
 from collections.abc import Callable
 from typing import TypeVar
 
 from ._pickling import DEFINITIONS, PLAIN, Cached, CloudPickler, Reduction, name_of, travels_whole
+from ._sources import ANY_NAME, Sources, imported_from
 from ._store import PROTOCOL, random_name
 
 # These come and go in a class without changing what it does.
@@ -31,10 +33,13 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def fingerprint(value: object, known: Callable[[object], str | None] | None = None) -> str:
-    """Returns a name that only equal values share. known may give that of a class or function within it."""
+def fingerprint(value: object, known: Callable[[object], str | None] | None = None, sources: Sources | None = None) -> str:
+    """Returns a name that only equal values share. known may give that of a class or function within it.
+
+    With sources, the code that the value reaches in the user's own modules is part of it.
+    """
     try:
-        return _Fingerprinter(known).of(value)
+        return _Fingerprinter(known, sources).of(value)
     except Exception:  # in doubt it is like no other
         return random_name()
 
@@ -47,6 +52,17 @@ def global_names(code: types.CodeType) -> tuple[str, ...]:
         if isinstance(constant, types.CodeType):
             names.update(global_names(constant))
     return tuple(sorted(names))
+
+
+@functools.lru_cache(maxsize=4096)
+def _imports_of(code: types.CodeType, package: str) -> tuple[str, ...]:
+    """Returns the modules that code may import as it runs, itself or in the functions inside it."""
+    ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
+    found = [name for inner in code.co_consts if isinstance(inner, types.CodeType) for name in _imports_of(inner, package)]
+    for level, names, op in zip(ops, ops[1:], ops[2:], strict=False):
+        if op.opname == "IMPORT_NAME":
+            found += imported_from(op.argval, level.argval, names.argval or (), package)
+    return tuple(found)
 
 
 def surroundings(function: types.FunctionType) -> dict[str, object]:
@@ -71,14 +87,23 @@ class _Hash:
 
 
 class _Fingerprinter(CloudPickler):
-    def __init__(self, known: Callable[[object], str | None] | None) -> None:
+    def __init__(self, known: Callable[[object], str | None] | None, sources: Sources | None) -> None:
         self._hash = _Hash()
         self._known = known
+        self._sources = sources
+        self._modules: set[str] = set()  # that a worker imports for the value
+        self._names: set[str] = set()  # that its code mentions
+        self._in_globals: set[str] = set()  # modules of which that code shows what it uses
         self._with_argv = False
         super().__init__(self._hash, PROTOCOL)
 
     def of(self, value: object) -> str:
         self.dump(value)
+        if self._sources and self._modules:
+            packages = list(self._in_globals)
+            for package in packages:  # which grows, for a function that says package.module.name
+                packages += [module for name in self._names if (module := f"{package}.{name}") in sys.modules]
+            self._hash.write(self._sources.digest(self._modules.union(packages), self._names))
         return self._hash.sum.hexdigest()[:32] + WITH_ARGV * self._with_argv
 
     def _part(self, name: str) -> str:
@@ -89,7 +114,8 @@ class _Fingerprinter(CloudPickler):
         if type(obj) is str:  # or it would count whether two equal strings are one object
             return b"str " + obj.encode(errors="surrogatepass")
         if type(obj) is set or type(obj) is frozenset:
-            return [type(obj).__name__, *sorted(self._part(_Fingerprinter(self._known).of(member)) for member in obj)]
+            members = (_Fingerprinter(self._known, self._sources).of(member) for member in obj)
+            return [type(obj).__name__, *sorted(map(self._part, members))]
         return None
 
     def reducer_override(self, obj: object) -> Reduction:
@@ -97,7 +123,12 @@ class _Fingerprinter(CloudPickler):
             return NotImplemented
         if isinstance(obj, types.CodeType):
             self._with_argv |= not _READS_ARGV.isdisjoint(obj.co_names)
+            self._names.update(obj.co_names)
             return _stands_for, _meaning_of(obj)
+        if isinstance(obj, types.ModuleType):
+            self._modules.add(obj.__name__)
+            if obj.__name__ not in self._in_globals:
+                self._names.add(ANY_NAME)
         if isinstance(obj, TypeVar):  # which cloudpickle may give a random name
             return _stands_for, (obj.__name__,)
         if not isinstance(obj, DEFINITIONS):
@@ -106,6 +137,8 @@ class _Fingerprinter(CloudPickler):
             return _stands_for, (self._part(name),)
         reduction = super().reducer_override(obj)
         function = obj.__wrapped__ if isinstance(obj, Cached) else obj
+        if self._sources:
+            self._note_modules(function, travels_whole(reduction))
         if isinstance(function, types.FunctionType):
             known_by = function is obj, function.__module__, function.__qualname__, function.__code__
             return _stands_for, known_by, _state_of(function, travels_whole(reduction))
@@ -120,6 +153,14 @@ class _Fingerprinter(CloudPickler):
         if not str(obj.__doc__).startswith(obj.__name__ + "("):  # a dataclass writes its own, with addresses in it
             members["__doc__"] = obj.__doc__
         return _stands_for, (name_of(obj), type(obj), obj.__bases__), (members, _enumerated(obj))
+
+    def _note_modules(self, definition: object, whole: bool) -> None:
+        if not whole:
+            self._modules.add(str(definition.__module__))
+            self._names.add(getattr(definition, "__qualname__", ""))
+        elif isinstance(definition, types.FunctionType):
+            self._modules.update(_imports_of(definition.__code__, definition.__globals__.get("__package__") or ""))
+            self._in_globals.update(used.__name__ for used in surroundings(definition).values() if type(used) is types.ModuleType)
 
 
 def shape_of(cls: type) -> str:

@@ -13,6 +13,7 @@ from ._blame import blame
 from ._identity import digest, fingerprint, global_names
 from ._pickling import DEFINITIONS, PLAIN, Cached, CloudPickler, Reduction, is_imported, travels_whole
 from ._sending import Sender, send
+from ._sources import Sources
 from ._store import INLINE_LIMIT, PROTOCOL, Store, Writable, inline
 
 _LABEL_LENGTH = 100
@@ -50,16 +51,18 @@ def parameters_of(function: object) -> tuple[str, ...]:
 
 
 class Packer:
-    def __init__(self, store: Store, named: bool) -> None:
+    def __init__(self, store: Store, sources: Sources | None) -> None:
+        """sources is given if the run has a name."""
         self.store = store
-        self.named = named
+        self.sources = sources
+        self.named = sources is not None
         self._saved: set[str] = set()
         # For each function that uses only constants: those, and how it was packed.
         self._constant: dict[object, tuple[list[object], Packed]] = {}
 
     def share(self, value: object) -> str:
         """Saves a value that a worker is to load only once, and returns its key."""
-        key = fingerprint(value)
+        key = fingerprint(value, sources=self.sources)
         if key not in self._saved:
             self.store.save(value, send, limit=0, name=key)
             self._saved.add(key)
@@ -117,7 +120,7 @@ class Batch:
         return self._keys[id(definition)][1]
 
     def _pack(self, value: object, limit: int) -> Packed:
-        key = fingerprint(value, self.key_of) if self._packer.named else ""
+        key = fingerprint(value, self.key_of, self._packer.sources) if self._packer.named else ""
         return Packed(self._packer.store.save(value, self._dump, limit, key), key)
 
     def _dump(self, value: object, file: Writable) -> None:

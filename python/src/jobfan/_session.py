@@ -24,6 +24,7 @@ from ._identity import WITH_ARGV, digest
 from ._packing import Packed, Packer
 from ._progress import Bar
 from ._sending import send
+from ._sources import Sources
 from ._store import Store
 
 Resources = Mapping[str, object] | str
@@ -62,7 +63,7 @@ class Session:
         self._settings = settings
         self.connection = connection = Connection(settings.flags)
         self._store = Store(connection.values, durable=settings.named, remote=settings.on_cluster)
-        self.packer = Packer(self._store, settings.named)
+        self.packer = Packer(self._store, Sources(connection.snapshots) if settings.named else None)
         self._logs = _logs.Collector(connection.values)
         self._bar = Bar() if settings.progress else None
 
