@@ -64,7 +64,7 @@ func (c *common) sendFromTop(ctx context.Context, run *record.Run, request recor
 	case isIdle:
 		f := &steerFlags{common: *c, request: request}
 		if jobs := request.Settings.Jobs; jobs != nil {
-			f.typed = []options.Setting{{Name: "jobs", Text: strconv.Itoa(*jobs)}}
+			f.typed = []options.Setting{{Name: "jobs", Text: strconv.Itoa(max(0, *jobs))}}
 		}
 		return err.Error() + f.cureForIdle(run, idle)
 	case err != nil:

@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -41,7 +42,8 @@ func (a *app) answer(k key) {
 		a.question = nil
 	case k == keyEnter:
 		if jobs, err := strconv.Atoi(q.typed); err == nil {
-			a.question, q.request.Settings.Jobs = nil, &jobs
+			const noLimit = -1 // in a Config, 0 is the default
+			a.question, q.request.Settings.Jobs = nil, new(cmp.Or(jobs, noLimit))
 			a.send(q.run, q.request)
 		}
 	}
