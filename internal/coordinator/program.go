@@ -21,7 +21,7 @@ func NeedsProgram(run *record.Run, status *record.Status) error {
 		return nil // as well a command that could not even save its words
 	case !status.Ended() || !status.Complete():
 		why = "stopped before its end, so some of its tasks may not be known"
-	case run.UsesFiles() && status.Counts().Done() < status.Counts().Total():
+	case status.Counts().Done() < status.Counts().Total() && run.DeclaresFiles(status):
 		why = "alone knows what its tasks wait for"
 	case run.HasFunctionsLeft(status):
 		why = "alone can run its functions"

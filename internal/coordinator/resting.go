@@ -39,7 +39,7 @@ func selectResting(run *record.Run, request record.Request) (selection, error) {
 func saveResting(lead *record.Lead, request string, sel selection) error {
 	var unasked record.TaskSet
 	// In a graph, the tasks that have waited for these must follow them.
-	if (sel.verb == record.Retry || lead.Past.Ended()) && !lead.UsesFiles() {
+	if (sel.verb == record.Retry || lead.Past.Ended()) && !lead.DeclaresFiles(lead.Past.Status) {
 		for id := range lead.Past.Listed().All() {
 			if !lead.Past.Settled(id) {
 				unasked.Add(id)

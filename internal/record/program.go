@@ -90,22 +90,29 @@ func (r *Run) LedByProgram() bool {
 // LedByClient reports whether that program gave them through a pipe, as calls of its functions.
 func (r *Run) LedByClient() bool { return r.ProgramName() != "" && r.LedByProgram() }
 
-// HasFunctionsLeft reports whether a listed task that has not succeeded is a
-// function. It reads no journal, so that the status of a large run stays quick.
-// Errors are left to whoever goes on with the run, who meets them too.
+// HasFunctionsLeft reports whether a listed task that has not succeeded is a function.
 func (r *Run) HasFunctionsLeft(s *Status) bool {
-	if counts := s.Counts(); counts.Succeeded == counts.Total() {
+	left := s.Listed().Minus(s.tasksIn(func(p phase) bool { return p == succeeded }))
+	return r.anyTask(left, func(t Task) bool { return t.Func != "" })
+}
+
+// DeclaresFiles reports whether a listed task has Files. The run's format does not tell, as containers raise it too.
+func (r *Run) DeclaresFiles(s *Status) bool {
+	return r.UsesFiles() && r.anyTask(s.Listed(), func(t Task) bool { return t.Files != nil })
+}
+
+// anyTask reads no journal, so that the status of a large run stays quick.
+// Errors are left to whoever goes on with the run, who meets them too.
+func (r *Run) anyTask(ids TaskSet, matches func(Task) bool) bool {
+	if len(ids) == 0 {
 		return false
 	}
 	tasks, err := r.Tasks()
 	if err != nil {
 		return false
 	}
-	for standing := range s.Tasks() {
-		if standing.State == Succeeded {
-			continue
-		}
-		if t, err := tasks.Task(standing.Task); err == nil && t.Func != "" {
+	for id := range ids.All() {
+		if t, err := tasks.Task(id); err == nil && matches(t) {
 			return true
 		}
 	}
