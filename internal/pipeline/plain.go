@@ -48,6 +48,11 @@ func (f *File) grantWishes(w record.Wishes) error {
 			wanted[name], next = true, append(next, f.stage(name).Needs...)
 		}
 	}
+	for _, name := range w.Redo {
+		if !wanted[string(name)] {
+			return usage.Errorf("--redo %s: --until %s leaves that stage out, so drop one of the two", name, w.Until)
+		}
+	}
 	f.Stages = slices.DeleteFunc(f.Stages, func(s *Stage) bool { return !wanted[s.Name] })
 	return nil
 }
