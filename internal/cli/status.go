@@ -178,10 +178,14 @@ type taskStatus struct {
 	blocked bool
 }
 
+func (f *statusFlags) listsTasks() bool {
+	return f.tasks || f.failed || f.commands || len(f.choice) > 0 || (f.stage != "" && !f.running)
+}
+
 // read returns the tasks to list only if any were asked for, as that takes the whole record.
 func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status, iter.Seq2[taskStatus, error], error) {
 	status, err := coordinator.StatusOf(ctx, run)
-	if err != nil || (!f.tasks && !f.failed && !f.commands && len(f.choice) == 0) {
+	if err != nil || !f.listsTasks() {
 		return status, nil, err
 	}
 	stage, chosen, err := f.choose(run, f.stage, f.choice)
