@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -77,8 +78,9 @@ type rowJSON struct {
 func (r *Results) WriteJSON(w io.Writer) error {
 	buffer := bufio.NewWriter(w)
 	var inputs, metrics []byte
+	textual := r.textualInputs()
 	for _, row := range r.Rows {
-		inputs, metrics = row.appendObject(inputs[:0], r.Inputs), row.appendObject(metrics[:0], r.Metrics)
+		inputs, metrics = row.appendObject(inputs[:0], r.Inputs, textual), row.appendObject(metrics[:0], r.Metrics, nil)
 		line, _ := json.Append(buffer.AvailableBuffer(), &rowJSON{row.Stage, row.Task, inputs, row.State, metrics}, json.TrustRawMessage) // no such value fails
 		if _, err := buffer.Write(append(line, '\n')); err != nil {
 			return err
@@ -87,25 +89,43 @@ func (r *Results) WriteJSON(w io.Writer) error {
 	return buffer.Flush()
 }
 
-func (r Row) appendObject(object []byte, columns []Column) []byte {
+// textualInputs returns the ids of the inputs that hold some text. The rest of such a column
+// is text too: among hashes, 1234e56 is no number, and nor is 10 among ids such as 007.
+func (r *Results) textualInputs() map[int]bool {
+	textual := map[int]bool{}
+	for _, c := range r.Inputs {
+		textual[c.id] = slices.ContainsFunc(r.Rows, func(row Row) bool {
+			text, _ := row.Cell(c)
+			_, isNumber := Number(text)
+			return text != "" && (!isNumber || isPadded(text))
+		})
+	}
+	return textual
+}
+
+func isPadded(number string) bool {
+	digits := strings.TrimLeft(number, "+-")
+	return len(digits) > 1 && digits[0] == '0' && '0' <= digits[1] && digits[1] <= '9'
+}
+
+func (r Row) appendObject(object []byte, columns []Column, textual map[int]bool) []byte {
 	object = append(object, '{')
 	for _, c := range columns {
 		if text, has := r.Cell(c); has {
 			if object[len(object)-1] != '{' {
 				object = append(object, ',')
 			}
-			object = appendValue(append(json.AppendEscape(object, c.Name, 0), ':'), text)
+			object = appendValue(append(json.AppendEscape(object, c.Name, 0), ':'), text, textual[c.id])
 		}
 	}
 	return append(object, '}')
 }
 
 // appendValue writes as a string what JSON has no number for, and an id such as 007.
-func appendValue(out []byte, text string) []byte {
+func appendValue(out []byte, text string, asText bool) []byte {
 	n, isNumber := Number(text)
-	digits := strings.TrimLeft(text, "+-")
-	switch padded := len(digits) > 1 && digits[0] == '0' && '0' <= digits[1] && digits[1] <= '9'; {
-	case !isNumber, math.IsNaN(n), math.IsInf(n, 0), padded:
+	switch {
+	case asText, !isNumber, math.IsNaN(n), math.IsInf(n, 0), isPadded(text):
 		return json.AppendEscape(out, text, 0)
 	case json.Valid([]byte(text)): // with all its digits
 		return append(out, text...)
