@@ -40,18 +40,14 @@ func resumeCommand(con *console.Console) *command {
 			if len(operands) == 0 {
 				con.Sayf("resuming %s, the latest run from this directory", typed.refOf(run))
 			}
-			return typed.resumeWith(ctx, run, stage, nil)
+			return typed.resume(ctx, run, stage, nil)
 		},
 	}
 }
 
 // resume goes on with a run: with all that is left of it, or else with the tasks of a retry.
-func (c *common) resume(ctx context.Context, run *record.Run, retry *record.Request) error {
-	return c.resumeWith(ctx, run, "", retry)
-}
-
-// resumeWith is resume in which the typed flags are for one stage, unless that is "".
-func (c *common) resumeWith(ctx context.Context, run *record.Run, stage string, retry *record.Request) error {
+// The typed flags are for one stage, unless that is "".
+func (c *common) resume(ctx context.Context, run *record.Run, stage string, retry *record.Request) error {
 	from, _ := record.WorkDir() // without it, a hint only says where to go
 	_, resumeFlags := newRunFlags(c.con)
 	typed := slices.DeleteFunc(slices.Clone(c.typed), func(s options.Setting) bool { return !resumeFlags.Has(s.Name) })

@@ -158,7 +158,7 @@ func (f *steerFlags) send(ctx context.Context, operands []string) error {
 	switch {
 	case isIdle && idle.Retry != nil:
 		f.con.Sayf("%s", idle.Text)
-		err := f.resume(ctx, run, idle.Retry)
+		err := f.resume(ctx, run, "", idle.Retry)
 		if _, overtaken := errors.AsType[*record.LedError](err); overtaken { // so there is a coordinator to ask
 			return f.send(ctx, operands)
 		}

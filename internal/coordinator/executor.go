@@ -59,9 +59,10 @@ func orNil(x *Executor, err error) (executor.Executor, error) {
 	return x, nil
 }
 
-// NewWarmPool is NewExecutor for a server: it returns once cfg.Warm is ready in every slot, and keeps it so.
-func NewWarmPool(ctx context.Context, cfg executor.Config) (executor.Executor, error) {
-	return orNil(newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true}, nil))
+// OpenWarmPool is NewExecutor for a server: it starts cfg.Warm in every slot, and keeps
+// it running. It returns after the set-up, and workers shows how the loading goes.
+func OpenWarmPool(ctx context.Context, cfg executor.Config, workers *runner.Workers) (executor.Executor, error) {
+	return orNil(newExecutor(ctx, engine.StrategyOf(cfg), cfg, runner.Sharing{KeepWarm: true, Workers: workers}, nil))
 }
 
 func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Config, sharing runner.Sharing, client *Client) (_ *Executor, err error) {

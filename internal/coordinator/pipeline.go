@@ -113,19 +113,15 @@ func (c *Coordinator) leadStage(ctx context.Context, s *stage) error {
 	c.mu.Lock()
 	before := s.saved.Dir
 	c.mu.Unlock()
-	var (
-		execution record.Execution
-		run       *record.Run
-		dir       string
-		err       error
-	)
+	var execution record.Execution
+	var name, dir string
 	if s.lane != nil {
-		run, dir, err = c.lead.StageRun(s.lane.name, graphBasis)
+		name, dir = s.lane.name, s.lane.dir
 	} else {
 		execution = c.nextExecution(s)
-		dir = execution.Dir
-		run, err = c.lead.StageRunIn(s.Name, dir)
+		name, dir = s.Name, execution.Dir
 	}
+	run, err := c.lead.StageRun(name, dir)
 	if err != nil {
 		return err
 	}

@@ -143,9 +143,3 @@ func inMinutes(d time.Duration) string {
 	}
 	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }
-
-// WaitingFor says from time to time what the caller waits for, until stop is called.
-func WaitingFor(ctx context.Context, what string) (stop func()) {
-	say := func() string { return what }
-	return startWatchdog(ctx, subject{mark: func() string { return "" }, reason: say, hung: say})
-}

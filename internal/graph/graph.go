@@ -19,8 +19,8 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/stamp"
 )
 
-// DefaultHashLimit is the size of the largest file that is hashed.
-const DefaultHashLimit = 1 << 30
+// defaultHashLimit is the size of the largest file that is hashed.
+const defaultHashLimit = 1 << 30
 
 // A Stage says what the tasks of a stage are.
 type Stage struct {
@@ -55,7 +55,7 @@ type Options struct {
 	// Adopt takes files that exist as up to date.
 	Adopt       bool
 	KeepPartial bool
-	// HashLimit is DefaultHashLimit if it is 0, and negative for no hashes.
+	// HashLimit is 1 GiB if it is 0, and negative for no hashes.
 	HashLimit int64
 
 	// Turn is the number of the coordinator.

@@ -187,7 +187,7 @@ func ReadPast(run *record.Run) (*Past, error) {
 		return p, nil
 	}
 	p.decode(run.Made())
-	return p, p.catchUp()
+	return p, p.CatchUp()
 }
 
 // DirOf returns what a Past knows a run by: "." for the run itself, and else the name of a stage's directory.
@@ -198,8 +198,8 @@ func (p *Past) DirOf(run *record.Run) string {
 	return filepath.Base(run.Path)
 }
 
-// catchUp folds in what the journals have gained.
-func (p *Past) catchUp() error {
+// CatchUp folds in what the journals have gained, such as the ends of tasks that nobody has waited for.
+func (p *Past) CatchUp() error {
 	for _, run := range append(p.run.StageRuns(), p.run) {
 		if !run.UsesFiles() {
 			continue
@@ -281,7 +281,7 @@ func rank(end *record.End) int {
 // Save brings the past up to date and stores it, which spares the next run the
 // journals. No attempt may be under way, as what it leaves is not known yet.
 func (p *Past) Save(lead *record.Lead) error {
-	if err := p.catchUp(); err != nil || !p.changed {
+	if err := p.CatchUp(); err != nil || !p.changed {
 		return err
 	}
 	p.changed = false

@@ -49,7 +49,7 @@ func begin(ctx context.Context, stages []Stage, past func() (*Past, error), opts
 }
 
 func newGraph(ctx context.Context, opts Options) (g *Graph, err error) {
-	opts.HashLimit = cmp.Or(opts.HashLimit, DefaultHashLimit)
+	opts.HashLimit = cmp.Or(opts.HashLimit, defaultHashLimit)
 	if opts.Rivals == nil {
 		opts.Rivals = func() []*Past { return nil }
 	}

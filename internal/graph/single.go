@@ -184,6 +184,3 @@ func (p *Past) Overtaken(task *record.Task) bool {
 	e := p.last[entryOf(task).names[0]].entry
 	return e != nil && int(e.id) > task.ID
 }
-
-// CatchUp takes in what the journals have gained, such as the ends of tasks that nobody has waited for.
-func (p *Past) CatchUp() error { return p.catchUp() }

@@ -106,7 +106,7 @@ func TestWhatAnotherHostWroteIsWaitedFor(t *testing.T) {
 
 func TestAReplacedLeadWritesNothing(t *testing.T) {
 	pipeline := lead(t, newRun(t))
-	run, _, err := pipeline.StageRun("stage", "")
+	run, err := pipeline.StageRun("stage", "stage-1")
 	check(t, err)
 	l := lead(t, run)
 	l.Under(pipeline)
@@ -118,7 +118,7 @@ func TestAReplacedLeadWritesNothing(t *testing.T) {
 	pipeline.checked.Store(0)
 	_, claimErr := l.Claim(Claim{})
 	_, fenceErr := l.NewJournal("job")
-	_, _, stageErr := pipeline.StageRun("other", "")
+	_, stageErr := pipeline.StageRun("other", "other-1")
 	for i, err := range []error{
 		claimErr, fenceErr, stageErr, l.Append(Entry{Waiting: &Waiting{}}), l.Segment().write(new(stream), []byte("late")),
 		l.WriteOrders(Orders{}), l.WriteBatch(Batch{}), l.SaveCommand(Command{}), pipeline.SaveStages(nil), l.Close(),

@@ -69,15 +69,8 @@ func (l *Lead) SaveStages(stages []Stage) error {
 	return l.replace(l.path(stagesFile), appendLine(nil, &stages))
 }
 
-// StageRun returns the run of a stage in its StageDir, making it if need be.
-func (l *Lead) StageRun(name, basis string) (run *Run, dir string, err error) {
-	dir = StageDir(name, basis)
-	run, err = l.StageRunIn(name, dir)
-	return run, dir, err
-}
-
-// StageRunIn is StageRun for a directory that has been chosen.
-func (l *Lead) StageRunIn(name, dir string) (run *Run, err error) {
+// StageRun returns the run of a stage in a StageDir, making it if need be.
+func (l *Lead) StageRun(name, dir string) (run *Run, err error) {
 	err = retry(l.Path, func() error {
 		if err = l.Check(); err == nil {
 			run, err = Create(l.path(stagesDir, dir), name)

@@ -96,7 +96,7 @@ type Task struct {
 	Number int
 	// Label is its name for a reader.
 	Label string
-	// Command and Inputs are cut after MaxText bytes, as a run may hold gigabytes of them.
+	// Command and Inputs are cut after maxText bytes, as a run may hold gigabytes of them.
 	Command, Inputs string
 	State           record.State
 	Attempts        []Attempt

@@ -7,21 +7,21 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 )
 
-// MaxText is the most bytes that Clip keeps.
-const MaxText = 1000
+// maxText is the most bytes that Clip keeps.
+const maxText = 1000
 
 // Clip returns the start of a long text, which then holds on to none of its memory.
 func Clip(text string) string {
-	if len(text) <= MaxText {
+	if len(text) <= maxText {
 		return text
 	}
-	return strings.ToValidUTF8(text[:MaxText], "") + "…"
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
 // setTexts sets Command and Inputs, once the attempts are known.
 func (t *Task) setTexts(stored record.Task, from *record.TaskReader) {
 	command, inputs := t.textsOf(stored)
-	if max(len(command), len(inputs)) > MaxText {
+	if max(len(command), len(inputs)) > maxText {
 		t.stored = from
 	}
 	// A short text may be part of a stored line that is long.

@@ -63,12 +63,12 @@ type Failure struct {
 	// Outcome is zero for tasks that were cancelled after they had started.
 	record.Outcome
 	Tasks record.TaskSet
-	// First holds at most MaxFirst of them.
+	// First holds at most maxFirst of them.
 	First []Task
 }
 
-// MaxFirst bounds the tasks of a Failure that are read.
-const MaxFirst = 100
+// maxFirst bounds the tasks of a Failure that are read.
+const maxFirst = 100
 
 // A Wait says why a stage's tasks have not started. With no stage, it is about the whole run.
 type Wait struct {

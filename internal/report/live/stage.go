@@ -71,7 +71,7 @@ func (s *stageWatch) look(v *View, stage *Stage, leader record.Coordinator) erro
 			if err != nil {
 				return err
 			}
-			if f.First = append(f.First, t); len(f.First) == MaxFirst {
+			if f.First = append(f.First, t); len(f.First) == maxFirst {
 				break
 			}
 		}
