@@ -129,8 +129,6 @@ func (p progress) withStages(stages []record.StageStatus) progress {
 	return p
 }
 
-func (p progress) done() int { return p.Succeeded + p.Failed + p.Cancelled }
-
 // text returns the progress in words.
 func (p progress) text() string {
 	const most = 4
@@ -144,7 +142,7 @@ func (p progress) text() string {
 }
 
 func (p progress) figures() string {
-	done, total := p.done(), p.Total()
+	done, total := p.Ended(), p.Total()
 	text := fmt.Sprintf("%d/%d", done, total)
 	if !p.complete {
 		text += "+"
@@ -174,7 +172,7 @@ func (p progress) line(width int) string {
 		textRoom += 12
 	}
 	if size := min(width-max(len(p.figures()), textRoom)-len("[] "), 40); size >= 10 {
-		filled := size * p.done() / max(p.Total(), 1)
+		filled := size * p.Ended() / max(p.Total(), 1)
 		text = "[" + strings.Repeat("=", filled) + strings.Repeat(" ", size-filled) + "] " + text
 	}
 	return displaywidth.TruncateString(text, width, "")

@@ -100,8 +100,7 @@ func (c *Coordinator) beginLeadJobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	counts, previous := status.Counts(), c.lead.Previous
-	switch ended := counts.Succeeded + counts.Failed + counts.Cancelled; {
+	switch ended, previous := status.Counts().Ended(), c.lead.Previous; {
 	case ended != jobs.Ended || previous.Job == "":
 		jobs.Ended, jobs.Waited, jobs.Idle = ended, 0, 0
 	case previous.Left && (status.HasJobs() || status.Paused()):

@@ -41,8 +41,7 @@ func (o Onlooker) mark() string {
 		if status, err := p.Run.Status(); err == nil && o.Output {
 			mark.WriteString(strconv.FormatInt(status.Moves(), 10) + " ")
 		} else if err == nil {
-			counts := status.Counts()
-			fmt.Fprint(&mark, counts.Total()-counts.Pending-counts.Running, " ")
+			fmt.Fprint(&mark, status.Counts().Ended(), " ")
 		}
 	}
 	return mark.String()

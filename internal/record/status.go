@@ -263,6 +263,9 @@ func (c Counts) Total() int { return c.Pending + c.Running + c.Succeeded + c.Fai
 // Done returns the number of tasks that have succeeded, or that the user has given up.
 func (c Counts) Done() int { return c.Succeeded + c.Dropped }
 
+// Ended returns the number of tasks that neither wait nor run.
+func (c Counts) Ended() int { return c.Succeeded + c.Failed + c.Cancelled }
+
 // Plus returns the sum of two counts.
 func (c Counts) Plus(d Counts) Counts {
 	return Counts{

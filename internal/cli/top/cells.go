@@ -22,19 +22,17 @@ func stateSpan(state record.State, paused bool) span {
 	return styled(string(state), red)
 }
 
-func ended(c record.Counts) int { return c.Total() - c.Running - c.Pending }
-
 // fraction is "-" while no task is known.
 func fraction(c record.Counts) string {
 	if c.Total() == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%d/%d", ended(c), c.Total())
+	return fmt.Sprintf("%d/%d", c.Ended(), c.Total())
 }
 
 func bar(c record.Counts) span {
 	const size = 10
-	filled := size * ended(c) / max(1, c.Total())
+	filled := size * c.Ended() / max(1, c.Total())
 	return styled("["+strings.Repeat("=", filled)+strings.Repeat(" ", size-filled)+"]", green)
 }
 
