@@ -12,6 +12,7 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/report/live"
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/timing"
 )
 
@@ -180,13 +181,8 @@ func (p progress) line(width int) string {
 
 // roughly writes a duration to about three digits.
 func roughly(d time.Duration) string {
-	switch {
-	case d >= time.Hour:
-		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
-	case d >= time.Minute:
-		return d.Round(time.Second).String()
-	case d >= time.Second:
-		return d.Round(100 * time.Millisecond).String()
+	if d >= time.Second {
+		return units.FormatDuration(d, 100*time.Millisecond)
 	}
-	return d.Round(time.Millisecond).String()
+	return units.FormatDuration(d, time.Millisecond)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobfan/jobfan/internal/sys/clock"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // quietLimit is how long nothing may move before the watchdog speaks. Only tests change it.
@@ -139,7 +140,7 @@ func kindOf(reason string) string {
 // inMinutes writes a time as "5m" or "2h0m", or in seconds if it is well under a minute.
 func inMinutes(d time.Duration) string {
 	if d < 50*time.Second {
-		return d.Round(time.Second).String()
+		return units.FormatDuration(d, time.Second)
 	}
-	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	return units.FormatDuration(d, time.Minute)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // The table keeps to 100 columns by cutting names and commands. Only a line to
@@ -198,19 +199,14 @@ func label(s *Stage) string {
 
 // duration keeps at least three digits, and writes "-" for one that is not known.
 func duration(d time.Duration) string {
-	switch {
-	case d <= 0:
+	if d <= 0 {
 		return "-"
-	case d >= time.Hour:
-		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
-	case d >= time.Minute:
-		return d.Round(time.Second).String()
 	}
 	unit := time.Duration(1)
-	for d/unit >= 1000 {
+	for d/unit >= 1000 && unit < time.Second {
 		unit *= 10
 	}
-	return d.Round(unit).String()
+	return units.FormatDuration(d, unit)
 }
 
 func size(bytes int64) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/clipperhouse/displaywidth"
 
 	"github.com/jobfan/jobfan/internal/text/escape"
+	"github.com/jobfan/jobfan/internal/text/units"
 )
 
 // A style is the parameter of a terminal's code for it.
@@ -93,8 +94,5 @@ func wrapped(text string, s style, width int) (lines []line) {
 
 // clock writes a time to the second, or from an hour on to the minute.
 func clock(d time.Duration) string {
-	if d >= time.Hour {
-		return strings.TrimSuffix(d.Truncate(time.Minute).String(), "0s")
-	}
-	return max(0, d).Truncate(time.Second).String()
+	return units.FormatDuration(max(0, d).Truncate(time.Second), time.Second)
 }

@@ -41,6 +41,18 @@ func ParseDuration(text string) (time.Duration, error) {
 
 func isNumber(text string) bool { return strings.Trim(text, "0123456789.") == "" }
 
+// FormatDuration writes d for a reader: rounded to step, but from a minute on to
+// the second, and from an hour on to the minute, as in "2h5m".
+func FormatDuration(d, step time.Duration) string {
+	if d >= time.Minute {
+		step = max(step, time.Second)
+	}
+	if step < time.Minute && d.Round(step) < time.Hour {
+		return d.Round(step).String()
+	}
+	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+}
+
 // Count writes a number with its noun: "1 task", "2 tasks".
 func Count(n int, noun string) string {
 	if n == 1 {

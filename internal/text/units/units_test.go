@@ -31,3 +31,20 @@ func TestParseDurationIsNeverNegative(t *testing.T) {
 		}
 	})
 }
+
+func TestFormatDuration(t *testing.T) {
+	for _, c := range []struct {
+		d, step time.Duration
+		want    string
+	}{
+		{1234 * time.Millisecond, 10 * time.Millisecond, "1.23s"},
+		{61400 * time.Millisecond, time.Millisecond, "1m1s"},
+		{55 * time.Second, time.Minute, "1m"},
+		{time.Hour - 100*time.Millisecond, time.Millisecond, "1h0m"},
+		{125*time.Minute + 10*time.Second, time.Second, "2h5m"},
+	} {
+		if got := FormatDuration(c.d, c.step); got != c.want {
+			t.Errorf("%v in steps of %v is %q, want %q", c.d, c.step, got, c.want)
+		}
+	}
+}
