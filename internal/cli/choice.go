@@ -36,7 +36,7 @@ func (c *common) choose(run *record.Run, stage string, choice taskChoice) (_ str
 	if len(choice) == 0 {
 		return stage, nil, nil
 	}
-	parts, err := c.partsOf(run, stage)
+	parts, err := partsOf(run, stage)
 	if err != nil {
 		return "", nil, err
 	}

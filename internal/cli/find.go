@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -23,16 +22,19 @@ func (c *common) findRun(operands []string) (*record.Run, error) {
 }
 
 // partsOf returns the runs that hold a run's tasks: all, or that of one stage.
-func (c *common) partsOf(run *record.Run, stage string) ([]record.Part, error) {
+func partsOf(run *record.Run, stage string) ([]record.Part, error) {
 	parts, err := run.Parts()
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, p := range parts {
 		names = append(names, p.Stage.Name)
 	}
-	if err == nil && stage != "" && !slices.Contains(names, stage) {
-		return nil, usage.Errorf("the run %s has no stage %q; its stages: %s", c.refOf(run), stage, cmp.Or(strings.Join(names, ", "), "none"))
+	if err := record.CheckStage(stage, names); err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(parts, func(p record.Part) bool { return p.Run == nil || (stage != "" && p.Stage.Name != stage) }), err
+	return slices.DeleteFunc(parts, func(p record.Part) bool { return p.Run == nil || (stage != "" && p.Stage.Name != stage) }), nil
 }
 
 const aboutRun = "RUN is a name or an id; the default is the latest run from this directory."

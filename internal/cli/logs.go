@@ -74,7 +74,7 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 		if err != nil {
 			return err
 		}
-		parts, err := f.partsOf(run, f.stage)
+		parts, err := partsOf(run, f.stage)
 		if err != nil {
 			return err
 		}

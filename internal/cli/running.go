@@ -43,8 +43,8 @@ type stageWait struct {
 }
 
 // readAtWork reads the whole record. It keeps to one stage, unless that is "".
-func (c *common) readAtWork(run *record.Run, stage string) (atWork, error) {
-	if _, err := c.partsOf(run, stage); err != nil {
+func readAtWork(run *record.Run, stage string) (atWork, error) {
+	if _, err := partsOf(run, stage); err != nil {
 		return atWork{}, err
 	}
 	v, err := live.Watch(run).Look()

@@ -70,7 +70,7 @@ func (f *statusFlags) show(ctx context.Context, operands []string) error {
 		return err
 	}
 	if f.running {
-		if o.atWork, err = f.readAtWork(run, f.stage); err != nil {
+		if o.atWork, err = readAtWork(run, f.stage); err != nil {
 			return err
 		}
 	}
@@ -192,7 +192,7 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 	if err != nil {
 		return nil, nil, err
 	}
-	parts, err := f.partsOf(run, stage)
+	parts, err := partsOf(run, stage)
 	if err == nil && len(chosen) > 0 {
 		err = f.checkChosen(run, parts, chosen)
 	}

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -168,12 +167,11 @@ func (c *Coordinator) stagesFor(request record.Request) (stages []*stage, err er
 
 // checkStage returns a usage error unless a request suits a run whose stages have these names.
 func checkStage(request record.Request, names []string) error {
-	all := strings.Join(names, ", ")
-	switch {
-	case request.Stage != "" && !slices.Contains(names, request.Stage):
-		return usage.Errorf("the run has no stage %q; its stages: %s", request.Stage, cmp.Or(all, "none"))
+	switch err := record.CheckStage(request.Stage, names); {
+	case err != nil:
+		return err
 	case request.Stage == "" && len(request.Tasks) > 0 && len(names) > 1:
-		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME, one of %s", all)
+		return usage.Errorf("each stage of a pipeline numbers its own tasks: add --stage NAME, one of %s", strings.Join(names, ", "))
 	case request.Stage != "" && (request.Verb == record.Pause || request.Verb == record.Unpause):
 		return usage.Errorf("a pause is for the whole run, not for one stage")
 	}

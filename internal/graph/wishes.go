@@ -31,10 +31,15 @@ func (g *Graph) stageNamed(flag, name string) (*stage, error) {
 			return s, nil
 		}
 	}
-	if near := usage.Nearest(name, names); near != "" {
-		return nil, usage.Errorf("%s: there is no stage %q; did you mean %s?", flag, name, near)
+	return nil, UnknownStage(flag, name, names)
+}
+
+// UnknownStage returns the usage error for a flag whose value names none of the stages.
+func UnknownStage(flag, name string, stages []string) error {
+	if near := usage.Nearest(name, stages); near != "" {
+		return usage.Errorf("%s: there is no stage %q; did you mean %s?", flag, name, near)
 	}
-	return nil, usage.Errorf("%s: there is no stage %q; the stages are %.300s", flag, name, strings.Join(names, ", "))
+	return usage.Errorf("%s: there is no stage %q; the stages are %.300s", flag, name, strings.Join(stages, ", "))
 }
 
 func (g *Graph) checkRedo() error {

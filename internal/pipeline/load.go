@@ -10,6 +10,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/coordinator"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/graph"
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
@@ -129,10 +130,7 @@ func (f *File) CheckStage(flag, name string) error {
 	for _, s := range f.Stages {
 		names = append(names, s.Name)
 	}
-	if near := usage.Nearest(name, names); near != "" {
-		return usage.Errorf("%s: there is no stage %q; did you mean %s?", flag, name, near)
-	}
-	return usage.Errorf("%s: there is no stage %q; the stages are %.300s", flag, name, strings.Join(names, ", "))
+	return graph.UnknownStage(flag, name, names)
 }
 
 func (f *File) setParams(pairs []record.Text) error {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A pipeline is a run with no tasks of its own. Each of its stages is a run in
@@ -39,6 +42,14 @@ type Stage struct {
 	Tasks  TaskSet `json:"tasks,omitempty"`
 	// Notes say what has run and why. Those of the last stage go on about the pipeline's files.
 	Notes []Text `json:"notes,omitempty"`
+}
+
+// CheckStage returns a usage error unless name is "" or one of a run's stages.
+func CheckStage(name string, stages []string) error {
+	if name == "" || slices.Contains(stages, name) {
+		return nil
+	}
+	return usage.Errorf("the run has no stage %q; its stages: %.300s", name, cmp.Or(strings.Join(stages, ", "), "none"))
 }
 
 // Pipeline returns the text of the run's pipeline file, or nil if it is no pipeline.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/record"
-	"github.com/jobfan/jobfan/internal/text/usage"
 	"github.com/jobfan/jobfan/internal/timers/timerfile"
 )
 
@@ -75,8 +74,8 @@ func ReadResults(run *record.Run, stage string) (*Results, error) {
 			return nil, err
 		}
 	}
-	if stage != "" && !slices.Contains(r.stages, stage) {
-		return nil, usage.Errorf("the run has no stage %q; its stages: %.300s", stage, cmp.Or(strings.Join(r.stages, ", "), "none"))
+	if err := record.CheckStage(stage, r.stages); err != nil {
+		return nil, err
 	}
 	taken := map[string]bool{stageTitle: true, taskTitle: true, stateTitle: true}
 	r.Inputs, r.Metrics = r.titled(&r.inputs, "input.", taken), r.titled(&r.metrics, "metric.", taken)
