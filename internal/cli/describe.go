@@ -24,7 +24,7 @@ func (c *reporter) describe(g *group, labels *record.Labels, fatal error) string
 	first := g.examples[0]
 	text := fmt.Sprintf("%d of %s %s (%s)", g.count, units.Count(c.tally.total(), "task"), c.predicate(g), g.members())
 	failure, ok := errors.AsType[*executor.TaskError](first.Err)
-	if g.cause == "" || !ok {
+	if g.Cause == "" || !ok {
 		if g.reason != "" && (fatal == nil || !strings.Contains(g.reason, fatal.Error())) {
 			text += ": " + g.reason
 		}
@@ -77,11 +77,11 @@ func (c *reporter) predicate(g *group) string {
 		were = "was "
 	}
 	asked := resource.Merge(c.cfg.Resources, g.examples[0].Task.Resources)
-	switch g.cause {
+	switch g.Cause {
 	case executor.CauseExit:
-		return fmt.Sprintf("exited with status %d", g.exitCode)
+		return fmt.Sprintf("exited with status %d", g.ExitCode)
 	case executor.CauseSignal:
-		return were + "killed by " + unix.SignalName(g.signal)
+		return were + "killed by " + unix.SignalName(g.Signal)
 	case executor.CauseNotStarted:
 		return "could not be started"
 	case executor.CauseTimeout:
@@ -154,24 +154,24 @@ func (o outcome) advice() string {
 	switch {
 	case o.atLimit:
 		return "another partition, QOS or account may allow more: choose it with --job-resources"
-	case o.exitCode == 126:
+	case o.ExitCode == 126:
 		return "126 is a shell's status for a program that it may not run: see that the file is executable (chmod +x)"
-	case o.exitCode == 127:
+	case o.ExitCode == 127:
 		return "127 is a shell's status for a command that it cannot find: check its name and PATH, or load it with --setup"
-	case o.exitCode == exitSignal+int(syscall.SIGKILL):
+	case o.ExitCode == exitSignal+int(syscall.SIGKILL):
 		return "137 is a shell's status for a program that got KILL\n" + killed
-	case o.signal == syscall.SIGKILL:
+	case o.Signal == syscall.SIGKILL:
 		return killed
-	case o.exitCode == exitSignal+int(syscall.SIGPIPE):
+	case o.ExitCode == exitSignal+int(syscall.SIGPIPE):
 		return "141 is SIGPIPE: a program wrote to a pipe whose reader, such as head, had left\n" +
 			"--shell sets pipefail, which makes that a failure; to allow it, start the command with: set +o pipefail;"
-	case o.cause == executor.CauseOutOfMemory:
+	case o.Cause == executor.CauseOutOfMemory:
 		return "ask for more with --job-resources mem=SIZE, or add --retries, which doubles it each time"
-	case o.cause == executor.CauseTimeLimit:
+	case o.Cause == executor.CauseTimeLimit:
 		return "ask for more with --job-resources time=H:MM:SS, or add --retries, which doubles it each time"
-	case o.cause == executor.CausePreempted, o.cause == executor.CauseNodeFailure:
+	case o.Cause == executor.CausePreempted, o.Cause == executor.CauseNodeFailure:
 		return "--max-requeues sets how often such a task is started again"
-	case o.cause == executor.CauseLost:
+	case o.Cause == executor.CauseLost:
 		return "a task is lost if its job ends and leaves no result"
 	}
 	return ""

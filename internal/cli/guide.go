@@ -12,7 +12,6 @@ import (
 	"github.com/jobfan/jobfan/internal/report"
 	"github.com/jobfan/jobfan/internal/report/page"
 	"github.com/jobfan/jobfan/internal/resource"
-	"github.com/jobfan/jobfan/internal/runner/retry"
 )
 
 // A guide works out the next steps for the page of a report.
@@ -89,8 +88,7 @@ func (g guide) cure(s *report.Stage, f report.Failure) (steps []page.Step) {
 	if f.Prospect != report.StillFailed {
 		return []page.Step{g.step("See the output", append(logs, "--attempt", strconv.Itoa(failed.Number))...)}
 	}
-	_, limit := retry.CutLimit(failed.Detail)
-	o := outcome{cause: f.Cause, exitCode: f.ExitCode, signal: f.Signal, atLimit: limit != ""}
+	o := failedAs(f.Outcome, failed.Detail)
 	if advice := o.advice(); advice != "" {
 		steps = append(steps, page.Step{Text: advice})
 	}

@@ -355,6 +355,5 @@ func causeText(err error) string {
 	if err == nil {
 		return "-"
 	}
-	o := outcomeOf(err)
-	return cmp.Or(record.Outcome{Cause: o.cause, ExitCode: o.exitCode, Signal: o.signal}.Title(), "-")
+	return cmp.Or(outcomeOf(err).Title(), "-")
 }

@@ -110,11 +110,7 @@ func (t *tally) remarks(inStage bool) (paragraphs []string) {
 
 // nextSteps returns the commands to type after a run that did not succeed, each on a new line.
 func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
-	run, resume := c.run, []string{"resume"}
-	var stage []string
-	if c.print.Stage != "" {
-		stage = []string{"--stage", c.print.Stage}
-	}
+	run, resume, stage := c.run, []string{"resume"}, stageFlag(c.print.Stage)
 	if len(failed) > 0 {
 		task := strconv.Itoa(failed[0].examples[0].Number)
 		text = "\nsee the output:     " + c.commandFor(run, slices.Concat([]string{"logs"}, stage, []string{"--task", task})...) +
@@ -147,9 +143,9 @@ func (c *reporter) moreFor(failed []*group) (all resource.Set) {
 func (o outcome) more(had resource.Set, onSlurm bool) (more resource.Set) {
 	switch {
 	case o.atLimit:
-	case o.cause == executor.CauseOutOfMemory && onSlurm:
+	case o.Cause == executor.CauseOutOfMemory && onSlurm:
 		more, _ = had.MoreMemory(0, 0)
-	case o.cause == executor.CauseTimeLimit:
+	case o.Cause == executor.CauseTimeLimit:
 		more, _ = had.MoreTime(0, 0)
 	}
 	return more

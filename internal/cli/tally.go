@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/record"
@@ -39,26 +38,24 @@ type tally struct {
 
 // An outcome is a way not to succeed.
 type outcome struct {
-	cause    executor.Cause // empty for a cancelled task
-	exitCode int
-	signal   syscall.Signal
-	reason   string // why it was cancelled, if that is known
-	atLimit  bool   // the site gives it no better job
+	record.Outcome        // zero for a cancelled task
+	reason         string // why it was cancelled, if that is known
+	atLimit        bool   // the site gives it no better job
 }
 
 func outcomeOf(err error) outcome {
 	failure, ok := errors.AsType[*executor.TaskError](err)
-	switch {
-	case !ok || errors.Is(err, executor.ErrCancelled): // whose reason may be another task's failure
+	if !ok || errors.Is(err, executor.ErrCancelled) { // whose reason may be another task's failure
 		reason := strings.TrimPrefix(err.Error(), executor.ErrCancelled.Error())
 		return outcome{reason: strings.TrimLeft(reason, ": ")}
-	case failure.Cause == executor.CauseExit:
-		return outcome{cause: failure.Cause, exitCode: failure.ExitCode}
-	case failure.Cause == executor.CauseSignal:
-		return outcome{cause: failure.Cause, signal: failure.Signal}
 	}
-	_, limit := retry.CutLimit(failure.Detail)
-	return outcome{cause: failure.Cause, atLimit: limit != ""}
+	return failedAs(record.OutcomeOf(failure.Cause, failure.ExitCode, failure.Signal), failure.Detail)
+}
+
+// failedAs adds to a failure what jobfan has noted in its detail. After an exit or a signal, that is all the task's own stderr.
+func failedAs(how record.Outcome, detail string) outcome {
+	_, limit := retry.CutLimit(detail)
+	return outcome{Outcome: how, atLimit: limit != "" && how.Cause != executor.CauseExit && how.Cause != executor.CauseSignal}
 }
 
 // A group is the tasks that share an outcome.
@@ -88,7 +85,7 @@ func (t *tally) add(r executor.Result) {
 		return
 	}
 	key := outcomeOf(r.Err)
-	if key.cause != "" {
+	if key.Cause != "" {
 		t.failed++
 	} else if t.cancelled++; t.groups[key] == nil {
 		if t.reasons++; t.reasons > maxReasons {
@@ -148,7 +145,7 @@ func (t *tally) sorted() (failed, cancelled []*group) {
 	for _, g := range slices.SortedFunc(maps.Values(t.groups), func(a, b *group) int {
 		return cmp.Or(b.count-a.count, a.examples[0].Number-b.examples[0].Number)
 	}) {
-		if g.cause == "" {
+		if g.Cause == "" {
 			cancelled = append(cancelled, g)
 		} else {
 			failed = append(failed, g)
