@@ -3,11 +3,18 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"maps"
+	"slices"
 	"strings"
+	"text/tabwriter"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
+	"github.com/jobfan/jobfan/internal/text/escape"
 )
 
 // An overview is a run as list and status show it, and as their --json prints it.
@@ -110,4 +117,94 @@ func countsText(c record.Counts) string {
 		return "none"
 	}
 	return strings.Join(parts, ", ")
+}
+
+// countsWithBlocked is countsText, with so many of the cancelled tasks called blocked.
+func countsWithBlocked(c record.Counts, blocked int) string {
+	if blocked = min(blocked, c.Cancelled-c.Dropped); blocked == 0 {
+		return countsText(c)
+	}
+	text := fmt.Sprintf("%d %s", blocked, record.Blocked)
+	if c.Cancelled -= blocked; c.Total() == 0 {
+		return text
+	}
+	return countsText(c) + ", " + text
+}
+
+// blockedIn counts, by stage, the cancelled tasks that only lacked an earlier result.
+func blockedIn(run *record.Run) map[string]int {
+	if !run.UsesFiles() {
+		return nil
+	}
+	counts, outlooks := map[string]int{}, run.Outlooks()
+	parts, _ := run.Parts() // the status was read from them a moment ago
+	for _, p := range parts {
+		if _, planned := outlooks[p.Stage.Name]; planned || p.Run == nil || p.Stage.State == record.Succeeded {
+			continue
+		}
+		if status, err := p.Run.Status(); err == nil {
+			counts[p.Stage.Name] = p.Run.Blocked(status).Count()
+		}
+	}
+	return counts
+}
+
+func writeOverview(out io.Writer, o statusOverview, status *record.Status, blocked map[string]int) {
+	allBlocked := 0
+	for _, n := range blocked {
+		allBlocked += n
+	}
+	state, counts, leader := string(o.State), countsWithBlocked(o.Counts, allBlocked), status.Coordinator
+	if o.Paused {
+		state += " but paused"
+	}
+	switch {
+	case o.State == record.Abandoned:
+		state += ": it has no coordinator"
+	case o.State == record.Running && status.NextJob != "":
+		state += ", once its coordinator's job " + status.NextJob + " starts"
+	case o.State == record.Running && leader.Job != "":
+		state += ", led by Slurm " + leader.String()
+	case o.State == record.Running && leader.Unchecked:
+		state += fmt.Sprintf(", if its coordinator on %s still is (not checked from this host)", leader.Process.Host)
+	case o.State == record.Running:
+		state += fmt.Sprintf(", led by process %d", leader.Process.PID)
+	}
+	if !o.Complete {
+		counts += " (the end of the input is not recorded)"
+	}
+	for _, row := range [][2]string{
+		{"run", o.Run}, {"name", o.Name}, {"command", o.commandText()}, {"directory", o.Directory},
+		{"started", fmt.Sprintf("%s (%s)", o.Started.Format(time.DateTime), humanize.Time(o.Started))},
+		{"state", state}, {"set", settingsText(status.Steering())}, {"tasks", counts}, {"waiting", strings.Join(o.Waiting, ", ")}, {"error", strings.ReplaceAll(o.Error, "\n", " ")},
+	} {
+		if row[1] != "" {
+			fmt.Fprintf(out, "%-10s %s\n", row[0], escape.Terminal(row[1]))
+		}
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(o.Stages) > 0 {
+		fmt.Fprintln(table, "\nSTAGE\tSTATE\tTASKS")
+		for _, s := range o.Stages {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", escape.Terminal(s.Name), s.State, escape.Brief(cmp.Or(s.Error, countsWithBlocked(s.Counts, blocked[s.Name])), briefLength))
+		}
+	}
+	if len(o.Functions) > 0 {
+		fmt.Fprintln(table, "\nFUNCTION\tTASKS")
+		for _, f := range o.Functions {
+			fmt.Fprintf(table, "%s\t%s\n", escape.Terminal(f.Name), countsText(f.Counts))
+		}
+	}
+	_ = table.Flush() // out keeps the error
+}
+
+// settingsText returns what jobfan set has changed, as its flags.
+func settingsText(s record.Steering) string {
+	all := []string{s.Settings.String()}
+	for _, stage := range slices.Sorted(maps.Keys(s.Stages)) {
+		if flags := s.Stages[stage].String(); flags != "" {
+			all = append(all, "--stage "+stage+" "+flags)
+		}
+	}
+	return strings.TrimPrefix(strings.Join(all, "; "), "; ")
 }
