@@ -25,8 +25,8 @@ func Await(ctx context.Context, run *record.Run, seen func(*record.Status)) erro
 	var last record.Coordinator
 	var counted record.Counts
 	began, lastAt, fruitless := time.Now(), time.Now(), 0
-	for watch := (watch{run: run}); ; {
-		status, err := watch.status(ctx)
+	for poller := (statusPoller{run: run}); ; {
+		status, err := poller.status(ctx)
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func Await(ctx context.Context, run *record.Run, seen func(*record.Status)) erro
 			if err := revive(ctx, run, status); err != nil {
 				return err
 			}
-			lastAt, watch.asked = time.Now(), time.Time{}
+			lastAt, poller.asked = time.Now(), time.Time{}
 		}
 		time.Sleep(clock.Pause(began, 2*time.Second))
 	}

@@ -16,9 +16,9 @@ import (
 // Cancel asks the run's coordinator to end it, or does so itself if there is
 // none. It returns once the run's tasks and jobs have ended.
 func Cancel(ctx context.Context, run *record.Run) error {
-	for watch, tries := (watch{run: run}), 0; ; tries++ {
+	for poller, tries := (statusPoller{run: run}), 0; ; tries++ {
 		time.Sleep(min(time.Duration(tries)*10*time.Millisecond, 500*time.Millisecond))
-		status, err := watch.status(ctx)
+		status, err := poller.status(ctx)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type Coordinator struct {
 	machine *runner.Machine
 	// flow is set if the tasks declare files.
 	flow *flow
-	vigil
+	watchdogState
 
 	// leadJobs are those to submit, or those that this process runs in.
 	leadJobs record.LeadJobs
@@ -59,7 +59,7 @@ func Open(ctx context.Context, spec Spec) (*Coordinator, error) {
 		return nil, err
 	}
 	c := newCoordinator(spec)
-	c.keepWatch(ctx)
+	c.beginWatchdog(ctx)
 	if err := c.planLeadJobs(ctx); err != nil {
 		_ = c.Close()
 		return nil, err

@@ -75,7 +75,7 @@ func newExecutor(ctx context.Context, strategy engine.Strategy, cfg executor.Con
 	if client != nil {
 		program, c.spec.Target = client.Program, client.Target
 	}
-	c.keepWatch(ctx)
+	c.beginWatchdog(ctx)
 	defer func() {
 		if err != nil && client != nil {
 			_ = c.Close() // the first error says more

@@ -25,16 +25,16 @@ type flow struct {
 	log   *zerolog.Logger
 	past  *graph.Past
 	lanes []*lane
-	// winding counts the lanes at work that have no task to run. Coordinator.mu guards it.
-	winding int
+	// emptyLanes counts the lanes at work that have no task to run. Coordinator.mu guards it.
+	emptyLanes int
 
 	// mu guards the graph and the lanes. It is taken before Coordinator.mu.
 	mu    sync.Mutex
 	graph *graph.Graph
 	// byStage holds the lane of each of the graph's stages, or nil for one that is omitted.
 	byStage []*lane
-	// stirred holds the lanes for which the graph has news.
-	stirred []*lane
+	// withNews holds the lanes for which the graph has news.
+	withNews []*lane
 	// ready counts the tasks that wait for a slot, or have one.
 	ready int
 	// over says that nothing more will start, halted that this came early, and left that a successor is to go on.
@@ -213,7 +213,7 @@ func (f *flow) plan(ctx context.Context) (err error) {
 		}
 	}
 	opts := c.spec.graphOptions(c.run, c.lead.Number)
-	opts.Changed = func(stage int) { f.stir(f.byStage[stage]) }
+	opts.Changed = func(stage int) { f.noteNews(f.byStage[stage]) }
 	f.graph, err = graph.New(ctx, c.spec.plans(), func() (_ *graph.Past, err error) {
 		f.past, err = graph.ReadPast(c.run)
 		return f.past, err
@@ -264,9 +264,10 @@ func (f *flow) claimTargets(ctx context.Context) error {
 	return nil
 }
 
-func (f *flow) stir(l *lane) {
-	if l != nil && !l.stirred {
-		l.stirred, f.stirred = true, append(f.stirred, l)
+// noteNews has the next update look at a lane, which may be nil.
+func (f *flow) noteNews(l *lane) {
+	if l != nil && !l.hasNews {
+		l.hasNews, f.withNews = true, append(f.withNews, l)
 	}
 }
 
@@ -275,7 +276,7 @@ func (f *flow) start(ctx context.Context) (unwatch func() bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, l := range f.lanes {
-		f.stir(l)
+		f.noteNews(l)
 	}
 	f.update()
 	return context.AfterFunc(ctx, func() {
@@ -290,25 +291,25 @@ func (f *flow) update() {
 	if err := f.graph.Sweep(); err != nil {
 		f.log.Warn().Msgf("cannot delete a temporary file: %v", err)
 	}
-	for _, l := range f.stirred {
+	for _, l := range f.withNews {
 		l.takeNews()
 	}
 	if f.ready == 0 && !f.over {
 		f.graph.Conclude()
-		f.over, f.stirred = true, slices.Clone(f.lanes)
+		f.over, f.withNews = true, slices.Clone(f.lanes)
 	}
-	for _, l := range f.stirred {
-		l.stirred = false
-		l.rouse()
+	for _, l := range f.withNews {
+		l.hasNews = false
+		l.startOrWake()
 	}
-	f.stirred = f.stirred[:0]
+	f.withNews = f.withNews[:0]
 }
 
 // halt starts nothing more. It needs f.mu.
 func (f *flow) halt() {
 	f.halted, f.over = f.halted || !f.over, true
 	for _, l := range f.lanes {
-		l.rouse()
+		l.startOrWake()
 	}
 }
 

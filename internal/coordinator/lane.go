@@ -28,13 +28,13 @@ type lane struct {
 	dir    string
 	before *record.Status
 	lead   *record.Lead
-	// due says that it is time to start it, and spent that it has no task to run. Coordinator.mu guards these.
-	due, spent bool
+	// due says that it is time to start it, and empty that it has no task to run. Coordinator.mu guards these.
+	due, empty bool
 	expected   record.Counts
 
 	// The flow's mutex guards the rest.
 	wake    sync.Cond
-	stirred bool
+	hasNews bool
 	// open holds the tasks that are ready, with true for those that the engine has been given.
 	open  map[*graph.Task]bool
 	given int
@@ -122,7 +122,7 @@ func (l *lane) forget(t *graph.Task) {
 	if open {
 		l.f.ready--
 	}
-	l.f.stir(l)
+	l.f.noteNews(l)
 }
 
 // finished reports whether no more of its tasks can become ready.
@@ -130,15 +130,15 @@ func (l *lane) finished() bool {
 	return l.f.over || l.closed || !slices.ContainsFunc(l.members, func(m *member) bool { return !l.f.graph.Closed(m.index) })
 }
 
-// rouse starts the lane if it is time, or else wakes its feed.
-func (l *lane) rouse() {
-	if l.wake.Signal(); l.roused || (len(l.open) == 0 && !l.finished()) {
+// startOrWake starts the lane if it is time, or else wakes its feed.
+func (l *lane) startOrWake() {
+	if l.wake.Signal(); l.started || (len(l.open) == 0 && !l.finished()) {
 		return
 	}
 	c := l.f.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l.roused, l.due, l.spent = true, true, len(l.open) == 0
+	l.started, l.due, l.empty = true, true, len(l.open) == 0
 	c.changed.Signal()
 }
 
@@ -283,7 +283,7 @@ func (l *lane) close(left bool) {
 	for t := range l.open {
 		l.forget(t)
 	}
-	f.stir(l)
+	f.noteNews(l)
 	f.update()
 }
 

@@ -84,7 +84,7 @@ func (c *Coordinator) checkNotQueued(ctx context.Context) error {
 func leadOf(ctx context.Context, run *record.Run, job string) (*record.Lead, error) {
 	as := record.Candidate{Job: job}
 	if last, err := run.Coordinator(); err == nil && last.Job != "" && last.MayLive() {
-		status, err := (&watch{run: run, doubtLocal: true}).status(ctx)
+		status, err := (&statusPoller{run: run, doubtLocal: true}).status(ctx)
 		switch {
 		case err != nil:
 			return nil, err

@@ -29,7 +29,8 @@ type listing struct {
 	histories map[string]*record.History
 	reader    *record.TaskReader
 
-	roused, flushed bool
+	// started says that the lane has been made due, and flushed that its watchers take no more.
+	started, flushed bool
 }
 
 // idle reports whether the lane has nothing to run, print or record, and is then done with.

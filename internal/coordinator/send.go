@@ -44,16 +44,16 @@ func newRequestID() string { return fmt.Sprintf("%016x-%s", time.Now().UnixMicro
 // If it was applied, and no successor brings it to the run's jobs, Send starts
 // one as Await does. That takes the jobfan command, so others pass false for canLead.
 func Send(ctx context.Context, run *record.Run, request record.Request, canLead bool) (Reply, error) {
-	return send(ctx, &watch{run: run}, request, canLead)
+	return send(ctx, &statusPoller{run: run}, request, canLead)
 }
 
 // SendOffline is Send for a caller that makes no call to Slurm, and starts no coordinator.
 func SendOffline(ctx context.Context, run *record.Run, request record.Request) (Reply, error) {
-	return send(ctx, &watch{run: run, offline: true}, request, false)
+	return send(ctx, &statusPoller{run: run, offline: true}, request, false)
 }
 
-func send(ctx context.Context, watch *watch, request record.Request, canLead bool) (Reply, error) {
-	run := watch.run
+func send(ctx context.Context, poller *statusPoller, request record.Request, canLead bool) (Reply, error) {
+	run := poller.run
 	request.ID = newRequestID()
 	slow := time.AfterFunc(2*time.Second, func() {
 		zerolog.Ctx(ctx).Log().Msg("waiting for the run's coordinator to apply the request; Ctrl-C takes it back, unless it has begun to")
@@ -61,7 +61,7 @@ func send(ctx context.Context, watch *watch, request record.Request, canLead boo
 	defer slow.Stop()
 	defer Onlooker{Run: run, Errand: "to apply the request"}.Watch(ctx)()
 	for began, sent := time.Now(), false; ; {
-		status, err := watch.status(ctx)
+		status, err := poller.status(ctx)
 		if err != nil {
 			return Reply{}, err
 		}
@@ -84,7 +84,7 @@ func send(ctx context.Context, watch *watch, request record.Request, canLead boo
 			return Reply{}, usage.Errorf("the run is led by an older jobfan, %s, which takes no requests: to steer it, cancel it and resume it", c)
 		default:
 			sent = true
-			if reply, answered, err := exchange(ctx, watch, status, request); answered || err != nil {
+			if reply, answered, err := exchange(ctx, poller, status, request); answered || err != nil {
 				return reply, err
 			}
 			continue
@@ -96,8 +96,8 @@ func send(ctx context.Context, watch *watch, request record.Request, canLead boo
 }
 
 // exchange sends a request to one coordinator, and waits until that has answered or is gone.
-func exchange(ctx context.Context, w *watch, to *record.Status, request record.Request) (reply Reply, answered bool, err error) {
-	sent, err := w.run.Send(to, request)
+func exchange(ctx context.Context, poller *statusPoller, to *record.Status, request record.Request) (reply Reply, answered bool, err error) {
+	sent, err := poller.run.Send(to, request)
 	if err != nil {
 		return reply, false, err
 	}
@@ -108,7 +108,7 @@ func exchange(ctx context.Context, w *watch, to *record.Status, request record.R
 			return reply, false, err
 		}
 		// In this order, a coordinator that is seen as gone has no answer left unread.
-		status, err := w.status(ctx)
+		status, err := poller.status(ctx)
 		if err != nil {
 			return reply, false, err
 		}

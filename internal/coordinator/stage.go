@@ -96,7 +96,7 @@ func (c *Coordinator) runStages(ctx context.Context) {
 	defer c.mu.Unlock()
 	for slices.ContainsFunc(c.stages, (*stage).unfinished) {
 		i := slices.IndexFunc(c.stages, func(s *stage) bool { return s.phase == waiting && s.isDue() })
-		if i < 0 || (c.flow != nil && c.flow.winding >= mostWinding && c.stages[i].lane.spent) {
+		if i < 0 || (c.flow != nil && c.flow.emptyLanes >= maxEmptyLanes && c.stages[i].lane.empty) {
 			c.changed.Wait()
 			continue
 		}
@@ -122,8 +122,8 @@ func (c *Coordinator) runStages(ctx context.Context) {
 	}
 }
 
-// mostWinding bounds the lanes with nothing to run that record that at once. Each holds a run open.
-const mostWinding = 8
+// maxEmptyLanes bounds how many lanes with no task to run may write their records at once. Each holds a run open.
+const maxEmptyLanes = 8
 
 // startLane runs the lane of which s is the host, and then ends its stages. It needs c.mu.
 func (c *Coordinator) startLane(ctx context.Context, s *stage) {
@@ -131,8 +131,8 @@ func (c *Coordinator) startLane(ctx context.Context, s *stage) {
 	for m := range s.withGuests() {
 		m.phase = active
 	}
-	if l.spent {
-		f.winding++
+	if l.empty {
+		f.emptyLanes++
 	}
 	go func() {
 		var err error
@@ -151,8 +151,8 @@ func (c *Coordinator) startLane(ctx context.Context, s *stage) {
 			c.endStage(ctx, m.stage, state, err)
 			m.watched = nil // there may be hundreds
 		}
-		if l.spent {
-			f.winding--
+		if l.empty {
+			f.emptyLanes--
 		}
 		c.changed.Signal()
 	}()

@@ -11,16 +11,16 @@ import (
 // StatusOf is Run.Status, with what only Slurm knows of a coordinator in a job:
 // whether that has ended, and which is to follow it.
 func StatusOf(ctx context.Context, run *record.Run) (*record.Status, error) {
-	return (&watch{run: run}).status(ctx)
+	return (&statusPoller{run: run}).status(ctx)
 }
 
 // Follow returns StatusOf for a caller that asks again and again. It spares Slurm most of the questions.
 func Follow(run *record.Run) func(context.Context) (*record.Status, error) {
-	return (&watch{run: run}).status
+	return (&statusPoller{run: run}).status
 }
 
-// A watch reads a run's status again and again, and asks Slurm only now and then.
-type watch struct {
+// A statusPoller reads a run's status again and again, and asks Slurm only now and then.
+type statusPoller struct {
 	run *record.Run
 	// doubtLocal asks Slurm even about a coordinator whose process lives on this host.
 	doubtLocal bool
@@ -33,24 +33,24 @@ type watch struct {
 	last  record.Coordinator
 }
 
-func (w *watch) status(ctx context.Context) (*record.Status, error) {
+func (p *statusPoller) status(ctx context.Context) (*record.Status, error) {
 	const askEvery = 30 * time.Second
-	status, err := w.run.Status()
+	status, err := p.run.Status()
 	if err != nil {
 		return nil, err
 	}
 	c, jobs := &status.Coordinator, status.LeadJobs()
-	if w.offline || jobs.Name == "" || cluster() == nil || (status.Ended() && !c.MayLive()) || (c.Alive && !w.doubtLocal) {
+	if p.offline || jobs.Name == "" || cluster() == nil || (status.Ended() && !c.MayLive()) || (c.Alive && !p.doubtLocal) {
 		return status, nil
 	}
-	if c.Number != w.last.Number || c.MayLive() != w.last.MayLive() || time.Since(w.asked) > askEvery {
-		if w.queue, err = cluster().LeadQueue(ctx, jobs); err != nil {
-			w.queue = []string{c.Job, jobs.Name} // in doubt, all is as the record says
+	if c.Number != p.last.Number || c.MayLive() != p.last.MayLive() || time.Since(p.asked) > askEvery {
+		if p.queue, err = cluster().LeadQueue(ctx, jobs); err != nil {
+			p.queue = []string{c.Job, jobs.Name} // in doubt, all is as the record says
 		}
-		w.asked, w.last = time.Now(), *c
-		return w.status(ctx) // the record may have moved on meanwhile
+		p.asked, p.last = time.Now(), *c
+		return p.status(ctx) // the record may have moved on meanwhile
 	}
-	if c.Job != "" && !slices.Contains(w.queue, c.Job) {
+	if c.Job != "" && !slices.Contains(p.queue, c.Job) {
 		c.Alive, c.Unchecked = false, false
 		for i, s := range status.Stages {
 			if s.State == record.Running { // as Run.Status has it for a process that is gone
@@ -58,8 +58,8 @@ func (w *watch) status(ctx context.Context) (*record.Status, error) {
 			}
 		}
 	}
-	if next := slices.IndexFunc(w.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() && !status.Ended() {
-		status.NextJob = w.queue[next]
+	if next := slices.IndexFunc(p.queue, func(id string) bool { return id != c.Job }); next >= 0 && !c.MayLive() && !status.Ended() {
+		status.NextJob = p.queue[next]
 	}
 	return status, nil
 }

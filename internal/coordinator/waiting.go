@@ -26,8 +26,8 @@ const (
 	readerReason = "the reader of the output, which takes no more"
 )
 
-// A vigil is the part of a Coordinator that its watchdog needs.
-type vigil struct {
+// A watchdogState is the part of a Coordinator that its watchdog needs.
+type watchdogState struct {
 	stopWatchdog func()
 	// found is the run, as soon as it is known.
 	found atomic.Pointer[record.Run]
@@ -41,8 +41,8 @@ type vigil struct {
 	firstSeen map[*engine.Engine]map[int]time.Time
 }
 
-// keepWatch has the watchdog say what c waits for, until c.stopWatchdog is called.
-func (c *Coordinator) keepWatch(ctx context.Context) {
+// beginWatchdog has the watchdog say what c waits for, until c.stopWatchdog is called.
+func (c *Coordinator) beginWatchdog(ctx context.Context) {
 	c.found.Store(c.run)
 	stop := startWatchdog(ctx, subject{mark: c.mark, reason: c.waitsFor, hung: c.hung})
 	ctx, stopTelling := context.WithCancel(context.WithoutCancel(ctx))

@@ -117,7 +117,7 @@ func (g *Graph) replace(t *Task) {
 		return
 	}
 	t.state = Replaced // its paths are free
-	if names := t.rare().names; names != nil {
+	if names := t.extras().names; names != nil {
 		s.repeats[contentName(s.Name, t.recipe, pathsOf(t.reads), 0)]--
 	}
 	var heirs []*Task
@@ -129,7 +129,7 @@ func (g *Graph) replace(t *Task) {
 		}
 	}
 	for _, heir := range heirs {
-		heir.rare().forerunner = t
+		heir.extras().forerunner = t
 	}
 	t.more.heirs = heirs
 	g.wire(heirs)

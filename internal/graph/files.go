@@ -96,7 +96,7 @@ func (g *Graph) declare(t *Task, task *record.Task, reads []string, targets []in
 		}
 	}
 	if len(targets) == 0 {
-		more := t.rare()
+		more := t.extras()
 		content := contentName(s.Name, t.recipe, pathsOf(t.reads), 0)
 		more.repeat = s.repeats[content]
 		s.repeats = with(s.repeats, content, more.repeat+1)

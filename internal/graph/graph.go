@@ -170,7 +170,7 @@ type Task struct {
 	recipe        recipe
 	// entry is its last success, once it is resolved.
 	entry *entry
-	more  *rare
+	more  *extras
 
 	// followers wait for it, and it waits for so many others.
 	followers []*Task
@@ -187,8 +187,8 @@ type Task struct {
 	counted bool
 }
 
-// rare holds the fields that most tasks of a large graph do without.
-type rare struct {
+// extras holds the fields that most tasks of a large graph do without.
+type extras struct {
 	// heirs have taken its place, and it has taken that of forerunner.
 	heirs      []*Task
 	forerunner *Task
@@ -205,9 +205,10 @@ type rare struct {
 	read, gone, remake bool
 }
 
-func (t *Task) rare() *rare {
+// extras returns t.more, which it makes if need be.
+func (t *Task) extras() *extras {
 	if t.more == nil {
-		t.more = &rare{}
+		t.more = &extras{}
 	}
 	return t.more
 }

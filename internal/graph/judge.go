@@ -205,7 +205,7 @@ func (g *Graph) accept(t *Task, e *entry, gone bool, edited []*file) (why reason
 		f.now, f.origin, f.vouched = stamps[i], 0, false
 	}
 	if gone {
-		t.rare().gone = true
+		t.extras().gone = true
 	}
 	return upToDate, ""
 }

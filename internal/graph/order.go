@@ -70,7 +70,7 @@ func (g *Graph) wireRead(t *Task, f *file, within []*file) error {
 			return usage.Errorf("it reads the directory %s and writes %s into it, so it would never be up to date: name the files that it reads, or write elsewhere", f.path, inner.path)
 		}
 		if g.wait(t, inner.writer); inner.writer.stage.Temporary {
-			inner.writer.rare().unread++ // for good, as deleting it would change the directory
+			inner.writer.extras().unread++ // for good, as deleting it would change the directory
 		}
 	}
 	if g.findWriter(f); f.writer != nil && f.writer != t {

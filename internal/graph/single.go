@@ -68,7 +68,7 @@ func (p *Past) Single(task *record.Task, basis uint64, turn int) (*Single, error
 		return nil, err
 	}
 	g, t := s.g, s.t
-	g.opts.Turn, g.past, t.rare().basis = turn, &Past{last: map[string]lastWrite{}}, basis
+	g.opts.Turn, g.past, t.extras().basis = turn, &Past{last: map[string]lastWrite{}}, basis
 	if len(t.writes) == 0 { // it has no input by which another could overtake it
 		t.more.names = []string{contentName("", t.recipe, pathsOf(t.reads), task.Files.Repeat)}
 	}

@@ -181,7 +181,7 @@ func (r row) input() input.Row {
 func (g *Graph) planStored(s *stage) error {
 	for i := range s.Stored {
 		stored, t := &s.Stored[i], g.newTask(s)
-		t.rare().stored = stored
+		t.extras().stored = stored
 		if err := g.declareStored(t, stored); err != nil {
 			return err
 		}

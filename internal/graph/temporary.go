@@ -27,9 +27,9 @@ func (g *Graph) holdFor(t, writer *Task) {
 	if writer == nil || writer == t || !writer.stage.Temporary {
 		return
 	}
-	if holds := t.rare().holds; len(holds) == 0 || holds[len(holds)-1] != writer {
+	if holds := t.extras().holds; len(holds) == 0 || holds[len(holds)-1] != writer {
 		t.more.holds = append(holds, writer)
-		writer.rare().unread++
+		writer.extras().unread++
 		writer.more.read = writer != writer.stage.end
 	}
 }
@@ -113,7 +113,7 @@ func (g *Graph) Sweep() (err error) {
 	spent := g.spent
 	g.spent = nil
 	for t := range standing(spent) {
-		if (t.state != UpToDate && t.state != Succeeded) || t.isHeld() || !t.isRead() || t.rare().gone {
+		if (t.state != UpToDate && t.state != Succeeded) || t.isHeld() || !t.isRead() || t.extras().gone {
 			continue
 		}
 		if slices.ContainsFunc(g.stages, func(s *stage) bool { return !s.planned && s.parent == t.stage }) {

@@ -15,8 +15,8 @@ const (
 	// longestRest, so that syncing takes little from a flow of short tasks.
 	restFactor  = 8
 	longestRest = 100 * time.Millisecond
-	// ripenPause is how often a step that is not ripe is looked at.
-	ripenPause = 10 * time.Millisecond
+	// duePause is how often a step that is not due is looked at.
+	duePause = 10 * time.Millisecond
 )
 
 // A Committer holds entries back until the output that they point to is safe,
@@ -30,8 +30,8 @@ type Committer struct {
 	Fail func(error)
 	// Gather is the least time that a group waits for more.
 	Gather time.Duration
-	// Ripe, unless it is nil, reports whether a step that was added at a time may go.
-	Ripe func(added time.Time) bool
+	// Due, unless it is nil, reports whether a step that was added at a time may go.
+	Due func(added time.Time) bool
 
 	waiting atomic.Int64 // steps that have not been taken to their end
 	wake    chan struct{}
@@ -100,21 +100,21 @@ func (c *Committer) loop() {
 			rested = time.Now().Add(min(restFactor*time.Since(began), longestRest))
 		case <-c.closing:
 			for c.commit(); !c.Idle(); c.commit() {
-				time.Sleep(ripenPause)
+				time.Sleep(duePause)
 			}
 			return
 		}
 	}
 }
 
-// commit takes the ripe steps to their end.
+// commit takes the due steps to their end.
 func (c *Committer) commit() {
 	c.mu.Lock()
 	n := 0
-	for n < len(c.steps) && (c.Ripe == nil || c.Ripe(c.steps[n].added)) {
+	for n < len(c.steps) && (c.Due == nil || c.Due(c.steps[n].added)) {
 		n++
 	}
-	ripe := c.steps[:n]
+	due := c.steps[:n]
 	c.steps = c.steps[n:]
 	c.room.Broadcast()
 	c.mu.Unlock()
@@ -123,7 +123,7 @@ func (c *Committer) commit() {
 	}
 
 	var entries []Entry
-	for _, s := range ripe {
+	for _, s := range due {
 		if s.entry != nil {
 			entries = append(entries, *s.entry)
 		}
@@ -136,12 +136,12 @@ func (c *Committer) commit() {
 			c.Fail(c.err)
 		}
 	}
-	for _, s := range ripe {
+	for _, s := range due {
 		if s.then != nil {
 			s.then(c.err)
 		}
 	}
-	clear(ripe)
+	clear(due)
 	c.waiting.Add(int64(-n))
 }
 

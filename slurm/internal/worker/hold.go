@@ -34,7 +34,7 @@ func newHoldingWriter(ctx context.Context, journal *record.Journal, hold bool, f
 	}
 	h.commits = record.Committer{
 		Segment: journal.Segment, Write: h.write, Fail: fail, Gather: syncGap,
-		Ripe: func(added time.Time) bool { return time.Since(added) >= h.hold || h.interrupted() },
+		Due: func(added time.Time) bool { return time.Since(added) >= h.hold || h.interrupted() },
 	}
 	h.commits.Start()
 	return h
