@@ -12,7 +12,7 @@ import (
 // adopt takes the files of a task as they are, if all are there and nothing that it reads has just been made.
 func (g *Graph) adopt(t *Task) bool {
 	if len(t.writes) == 0 || slices.ContainsFunc(t.reads, func(f *file) bool {
-		return f.writer != nil && f.writer != t && f.writer.state == Succeeded && (f.writer.more == nil || !f.writer.more.remake)
+		return f.writer != nil && f.writer != t && f.writer.state == Succeeded && !f.writer.remakes()
 	}) {
 		return false
 	}

@@ -12,7 +12,7 @@ func (g *Graph) Brief(t *Task) *record.Briefing {
 		Grounds:     record.Grounds{Turn: g.opts.Turn, Why: record.Text(t.Why()), Basis: g.basis(t), Origin: rand.Uint64() | 1},
 		KeepPartial: g.opts.KeepPartial, HashLimit: g.opts.HashLimit,
 	}
-	if t.more != nil && t.more.remake {
+	if t.remakes() {
 		b.Origin = t.entry.origin
 	}
 	for _, f := range t.reads {

@@ -65,7 +65,7 @@ func (g *Graph) decide(t *Task) {
 	if t.unmet > 0 {
 		return
 	}
-	if t.more == nil || !t.more.remake {
+	if !t.remakes() {
 		if t.why, t.subject = g.judge(t); t.why == upToDate || (g.opts.Adopt && t.why != redone && g.adopt(t)) {
 			g.resolve(t, UpToDate)
 			return

@@ -42,7 +42,7 @@ var pretended = &entry{origin: 1}
 
 func (g *Graph) pretendSuccess(t *Task) {
 	g.own(t) // for its remarks
-	if t.more == nil || !t.more.remake {
+	if !t.remakes() {
 		if t.entry = pretended; len(t.writes) == 0 {
 			t.entry = &entry{origin: rand.Uint64()}
 		}
@@ -60,7 +60,7 @@ func (g *Graph) mayChange(t *Task, f *file) bool {
 	if !g.pretending {
 		return false
 	}
-	wrote := func(w *Task) bool { return w != t && w.state == Succeeded && (w.more == nil || !w.more.remake) }
+	wrote := func(w *Task) bool { return w != t && w.state == Succeeded && !w.remakes() }
 	if f.writer != nil {
 		return wrote(f.writer)
 	}

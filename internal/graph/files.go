@@ -17,12 +17,11 @@ import (
 // clean returns the one spelling of a path.
 func (g *Graph) clean(path string) string {
 	path = filepath.Clean(path)
-	if strings.HasPrefix(path, "..") {
-		if inside, ok := strings.CutPrefix(filepath.Join(g.workDir, path), g.workDir); ok && (inside == "" || inside[0] == '/') {
-			return filepath.Clean("." + inside)
-		}
+	abs := path
+	if strings.HasPrefix(path, "..") { // it may lead back into the working directory
+		abs = filepath.Join(g.workDir, path)
 	}
-	if inside, ok := strings.CutPrefix(path, g.workDir); ok && (inside == "" || inside[0] == '/') {
+	if inside, ok := strings.CutPrefix(abs, g.workDir); ok && (inside == "" || inside[0] == '/') {
 		return filepath.Clean("." + inside)
 	}
 	return path
@@ -45,6 +44,13 @@ func (g *Graph) fileOf(t *Task, index int, path string) *file {
 		return t.writes[index]
 	}
 	return g.file(path)
+}
+
+func (f *file) liesIn(dir string) bool {
+	if dir == "." {
+		return f.path[0] != '/' && !strings.HasPrefix(f.path, "../")
+	}
+	return strings.HasPrefix(f.path, dir+"/")
 }
 
 // parents yields the directories above a path, as far as it names them.

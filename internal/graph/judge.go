@@ -123,7 +123,7 @@ func (g *Graph) sameRead(f *file, was *record.File) bool {
 	origin := f.origin
 	if f.inside {
 		outer := g.around(f)
-		if origin = outer.origin; f.writer.more != nil && f.writer.more.gone {
+		if origin = outer.origin; f.writer.filesDeleted() {
 			return was.Origin == origin
 		} else if f.writer.state == Succeeded && !g.pretending {
 			_, _ = record.AwaitFile(g.ctx, outer.record()) // what does not show counts as changed

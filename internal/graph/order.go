@@ -67,7 +67,7 @@ func (g *Graph) wire(tasks []*Task) {
 func (g *Graph) wireRead(t *Task, f *file, within []*file) error {
 	for _, inner := range within {
 		if inner.writer == t {
-			return usage.Errorf("it reads the directory %s and writes %s into it, so it would never be up to date: name the files that it reads, or write elsewhere", f.path, inner.path)
+			return writesIntoRead(f, inner)
 		}
 		if g.wait(t, inner.writer); inner.writer.stage.Temporary {
 			inner.writer.extras().unread++ // for good, as deleting it would change the directory
@@ -84,6 +84,10 @@ func (g *Graph) wireRead(t *Task, f *file, within []*file) error {
 		return nil
 	}
 	return missing(t, f)
+}
+
+func writesIntoRead(dir, written *file) error {
+	return usage.Errorf("it reads the directory %s and writes %s into it, so it would never be up to date: name the files that it reads, or write elsewhere", dir.path, written.path)
 }
 
 func missing(t *Task, f *file) error {
@@ -133,7 +137,7 @@ func (g *Graph) writtenInReadDirs(tasks []*Task) map[string][]*file {
 			continue
 		}
 		for _, dir := range slices.AppendSeq([]string{"."}, parents(f.path)) {
-			if _, read := dirs[dir]; read && (dir != "." || (f.path[0] != '/' && !strings.HasPrefix(f.path, "../"))) {
+			if _, read := dirs[dir]; read && f.liesIn(dir) {
 				dirs[dir] = append(dirs[dir], f)
 			}
 		}

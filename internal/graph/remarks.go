@@ -26,7 +26,7 @@ func (g *Graph) Remarks() (remarks []string) {
 	}
 	kept := slices.DeleteFunc(slices.Clone(g.edited), func(path string) bool { // its temporary files were needed after all
 		w := g.files[path].writer
-		return w != nil && w.more != nil && w.more.remake
+		return w != nil && w.remakes()
 	})
 	orphans := g.orphans()
 	changed, aliases := g.changedSinceRead()

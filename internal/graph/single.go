@@ -3,11 +3,9 @@ package graph
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/stamp"
-	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // This file judges tasks one by one, for a caller that keeps their order itself.
@@ -27,19 +25,12 @@ func Declare(task record.Task, reads, writes, setup []string) (*record.Files, er
 	}
 	for _, read := range s.t.reads {
 		for _, f := range s.t.writes {
-			if read.writer == nil && f.liesIn(read) {
-				return nil, usage.Errorf("it reads the directory %s and writes %s into it, so it would never be up to date: name the files that it reads, or write elsewhere", read.path, f.path)
+			if read.writer == nil && f.liesIn(read.path) {
+				return nil, writesIntoRead(read, f)
 			}
 		}
 	}
 	return s.t.files(), nil
-}
-
-func (f *file) liesIn(dir *file) bool {
-	if dir.path == "." {
-		return f.path[0] != '/' && !strings.HasPrefix(f.path, "../")
-	}
-	return strings.HasPrefix(f.path, dir.path+"/")
 }
 
 // A Single is one task, with its own copy of what a Past knows of its files. So

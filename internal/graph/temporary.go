@@ -12,6 +12,12 @@ import (
 // up to date, and its readers go by the stamp that it had. Should one have to run
 // after all, the writer is revived first.
 
+// filesDeleted reports whether the task is up to date, and its temporary files are gone.
+func (t *Task) filesDeleted() bool { return t.more != nil && t.more.gone }
+
+// remakes reports whether the task runs only to make such files again, which then count as unchanged.
+func (t *Task) remakes() bool { return t.more != nil && t.more.remake }
+
 // hold keeps the temporary files that a task reads from being deleted, until it is resolved.
 func (g *Graph) hold(t *Task) {
 	for _, r := range t.rows {
@@ -91,7 +97,7 @@ func (g *Graph) reviveFor(t *Task) {
 
 // revive has a task make its deleted files again for a stage. It reports false if w is nil, or has none.
 func (g *Graph) revive(w *Task, reader *stage) bool {
-	if w == nil || w.more == nil || !w.more.gone {
+	if w == nil || !w.filesDeleted() {
 		return false
 	}
 	w.more.gone, w.more.remake = false, true
