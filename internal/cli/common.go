@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"flag"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
@@ -29,12 +28,7 @@ func (c *common) flagSet() *flag.FlagSet {
 	fs := flag.NewFlagSet("", flag.ContinueOnError)
 	fs.StringVar(&c.dir, "dir", "", "the `DIR` that runs are kept in (default: ~/.local/state/jobfan)")
 	fs.BoolVar(&c.verbose, "verbose", false, "log what jobfan does")
-	fs.Var(options.Func(func(text string) error {
-		if c.logJSON = text == "json"; !c.logJSON && text != "text" {
-			return errors.New("want text or json")
-		}
-		return nil
-	}), "log-format", "the `FORMAT` of jobfan's own messages: text (default) or json")
+	fs.Var(either(&c.logJSON, "text", "json"), "log-format", "the `FORMAT` of jobfan's own messages: text (default) or json")
 	return fs
 }
 

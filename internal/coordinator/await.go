@@ -78,7 +78,7 @@ func revive(ctx context.Context, run *record.Run, status *record.Status) error {
 // from its record, once its coordinator is gone.
 func CheckStored(run *record.Run, status *record.Status) error {
 	gone := *status
-	gone.Coordinator.Alive, gone.Coordinator.Unchecked = false, false
+	gone.Coordinator.TakeAsGone()
 	if err := NeedsProgram(run, &gone); err != nil {
 		return err
 	}

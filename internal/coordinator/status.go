@@ -51,7 +51,7 @@ func (p *statusPoller) status(ctx context.Context) (*record.Status, error) {
 		return p.status(ctx) // the record may have moved on meanwhile
 	}
 	if c.Job != "" && !slices.Contains(p.queue, c.Job) {
-		c.Alive, c.Unchecked = false, false
+		c.TakeAsGone()
 		for i, s := range status.Stages {
 			if s.State == record.Running { // as Run.Status has it for a process that is gone
 				status.Stages[i].State = record.Pending

@@ -179,12 +179,18 @@ func checkStage(request record.Request, names []string) error {
 }
 
 func (c *Coordinator) pause(request record.Request) (Reply, error) {
-	steering, text := c.steering, "the run goes on"
-	if steering.Paused = request.Verb == record.Pause; steering.Paused {
+	steering := c.steering
+	steering.Paused = request.Verb == record.Pause
+	var text string
+	switch was := c.steering.Paused; {
+	case steering.Paused && was:
+		text = "the run was paused already"
+	case steering.Paused:
 		text = "the run is paused: nothing new starts, and running tasks go on"
-	}
-	if steering.Paused == c.steering.Paused {
-		text = map[bool]string{true: "the run was paused already", false: "the run was not paused"}[steering.Paused]
+	case was:
+		text = "the run goes on"
+	default:
+		text = "the run was not paused"
 	}
 	return c.steer(request, steering, text)
 }

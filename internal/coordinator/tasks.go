@@ -172,19 +172,7 @@ func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Re
 	if err != nil {
 		return nil, err
 	}
-	if s.lane != nil && len(sel.tasks) > 0 {
-		why := fmt.Sprintf("the stage %s has ended: try again once the pipeline has", s.Name)
-		if request.Stage != "" {
-			return nil, usage.Errorf("%s", why)
-		}
-		reply.say("", "left out, as "+why)
-		return nil, nil
-	}
-	goneOn := slices.IndexFunc(c.stages, func(later *stage) bool {
-		return slices.Contains(later.needs, s) && (later.phase == active || later.lead != nil)
-	})
-	if goneOn >= 0 && len(sel.tasks) > 0 {
-		why := fmt.Sprintf("the stage %s has gone on from the results of %s: try again once the pipeline has ended", c.stages[goneOn].Name, s.Name)
+	if why := c.whyNotAgain(s); why != "" && len(sel.tasks) > 0 {
 		if request.Stage != "" {
 			return nil, usage.Errorf("%s", why)
 		}
@@ -207,6 +195,19 @@ func (c *Coordinator) planEnded(ctx context.Context, s *stage, request record.Re
 		c.changed.Signal()
 		return nil
 	}, nil
+}
+
+// whyNotAgain says why a stage that has ended cannot start again while its pipeline goes on, or returns "".
+func (c *Coordinator) whyNotAgain(s *stage) string {
+	if s.lane != nil {
+		return fmt.Sprintf("the stage %s has ended: try again once the pipeline has", s.Name)
+	}
+	for _, later := range c.stages {
+		if slices.Contains(later.needs, s) && (later.phase == active || later.lead != nil) {
+			return fmt.Sprintf("the stage %s has gone on from the results of %s: try again once the pipeline has ended", later.Name, s.Name)
+		}
+	}
+	return ""
 }
 
 // restart makes a stage pending again, with those that it had blocked. It needs c.mu.

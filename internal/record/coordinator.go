@@ -67,6 +67,9 @@ type Coordinator struct {
 // MayLive reports whether the coordinator may still be at work.
 func (c Coordinator) MayLive() bool { return c.Alive || c.Unchecked }
 
+// TakeAsGone is for a reader that knows better than the record, as from Slurm.
+func (c *Coordinator) TakeAsGone() { c.Alive, c.Unchecked = false, false }
+
 // IsSelf reports whether it is this process, and still leads.
 func (c Coordinator) IsSelf() bool { return c.Alive && c.Process == process.Self() }
 

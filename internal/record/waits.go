@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"os"
 	"sync/atomic"
 
 	"github.com/jobfan/jobfan/internal/sys/atomicfile"
@@ -36,10 +35,7 @@ func (l *Lead) saveWaits() {
 		return
 	}
 	text := appendLine(nil, &savedWaits{l.Number, *waits})
-	if !bytes.Equal(text, l.waits.saved) && atomicfile.Write(l.path(waitsFile), fileMode, func(f *os.File) error {
-		_, err := f.Write(text)
-		return err
-	}) == nil {
+	if !bytes.Equal(text, l.waits.saved) && atomicfile.Write(l.path(waitsFile), fileMode, fillWith(text)) == nil {
 		l.waits.saved = text
 	}
 }

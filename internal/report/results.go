@@ -183,13 +183,11 @@ func (r *resultsReader) set(row *Row, set *columnSet, name, text string) {
 		name, id = strings.Clone(name), len(r.inputs.columns)+len(r.metrics.columns)
 		set.ids[name], set.columns = id, append(set.columns, Column{Name: name, id: id})
 	}
-	if len(text) > longestCell {
-		text = strings.ToValidUTF8(text[:longestCell], "") + "…"
-	}
+	text = strings.Clone(clipAt(text, longestCell))
 	if i, found := row.find(id); found {
-		row.cells[i].text = strings.Clone(text)
+		row.cells[i].text = text
 	} else {
-		row.cells = slices.Insert(row.cells, i, cell{id, strings.Clone(text)})
+		row.cells = slices.Insert(row.cells, i, cell{id, text})
 	}
 }
 

@@ -57,7 +57,7 @@ func readStages(s *Stage, part stageSource, timers timerSums) ([]*Stage, error) 
 		return nil, err
 	}
 	if history.NextJob = part.whole.NextJob; !part.whole.Coordinator.MayLive() {
-		history.Coordinator.Alive, history.Coordinator.Unchecked = false, false
+		history.Coordinator.TakeAsGone()
 	}
 	blank := stageReader{timers: timers, shared: part.Stage.Shared, stored: history.Reader(), labels: run.Labels(history.Status)}
 	if blank.journals, err = readJournals(run); err != nil {
@@ -187,7 +187,7 @@ func (r *stageReader) addTask(stored record.Task, state record.State) {
 		nodes, nodeShare := spread(stored, w)
 		uses[i] = use{a, latest, w, try.end.Late, try.end.Partial, r.journals.overheads[try.writer], nodeShare}
 
-		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.PeakMemory, a.MaxRSS)
+		r.Busy, r.CPU, r.PeakMemory = r.Busy+a.Elapsed, r.CPU+a.CPU, max(r.PeakMemory, a.Memory())
 		if a.CPU > 0 {
 			r.reserved += try.end.Elapsed.Duration().Seconds() * float64(nodes*max(latest.CPUs, 1))
 		}

@@ -85,7 +85,7 @@ func (ad *advisor) add(asks request, uses []use) {
 	var memory int64
 	var limit time.Duration
 	for _, u := range uses {
-		peak := max(u.PeakMemory, u.MaxRSS)
+		peak := u.Memory()
 		switch {
 		case u.Cause == executor.CauseOutOfMemory:
 			ad.informed, memory = true, max(memory, 2*u.asked.Memory, 2*peak)

@@ -11,11 +11,13 @@ import (
 const maxText = 1000
 
 // Clip returns the start of a long text, which then holds on to none of its memory.
-func Clip(text string) string {
-	if len(text) <= maxText {
+func Clip(text string) string { return clipAt(text, maxText) }
+
+func clipAt(text string, most int) string {
+	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
+	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
 // setTexts sets Command and Inputs, once the attempts are known.
