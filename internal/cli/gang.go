@@ -62,7 +62,7 @@ func gangCommand(con *console.Console) *command {
 		group.Names = strings.Join(slices.DeleteFunc(strings.Fields(group.Names), isForSweeps), " ")
 		groups = append(groups, group)
 	}
-	flags := options.New(fs, groups...).Without("pack linger use-allocation") // a gang has a job of its own
+	flags := options.New(fs, groups...).Without("pack linger use-allocation load-timeout") // a gang has a job of its own, and no warm workers
 	return &command{
 		name: "gang", summary: "run copies of a command together, as for distributed training",
 		synopsis: "[flags] --role NAME=COUNT... [--] COMMAND [ARG...] [::: INPUT...]...",
