@@ -237,6 +237,8 @@ func (c *common) warnOfNumbers(p record.Part, choice taskChoice) {
 	}
 }
 
+func noTasksYet() error { return usage.Errorf("the stage has not started, so it has no tasks yet") }
+
 // checkListed returns a usage error unless a part of the run lists all the tasks.
 func (c *common) checkListed(run *record.Run, p record.Part, listed, tasks record.TaskSet) error {
 	missing := tasks.Minus(listed)

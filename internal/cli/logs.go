@@ -52,6 +52,9 @@ func logsCommand(con *console.Console) *command {
 }
 
 func (f *logsFlags) show(ctx context.Context, operands []string) error {
+	if f.attempt != 0 && len(f.choice) == 0 {
+		return usage.Errorf("--attempt needs --task, as each task has its own")
+	}
 	run, err := f.findRun(operands)
 	if err != nil {
 		return err
@@ -77,6 +80,9 @@ func (f *logsFlags) show(ctx context.Context, operands []string) error {
 		parts, err := partsOf(run, f.stage)
 		if err != nil {
 			return err
+		}
+		if len(parts) == 0 && len(f.choice) > 0 && (!f.follow || !status.Led()) {
+			return noTasksYet()
 		}
 		for _, p := range parts {
 			key := [2]string{p.Stage.Name, p.Run.Path} // stages may share a run
@@ -170,9 +176,6 @@ func tasksOf(whole *record.Run, p record.Part, history *record.History) func(tas
 
 // followRun prints the chosen attempts from the journals, and with --follow waits for more.
 func (f *logsFlags) followRun(ctx context.Context, p record.Part, history *record.History, isOwn func(task int) bool) error {
-	if f.attempt != 0 && len(f.tasks) == 0 {
-		return usage.Errorf("--attempt needs --task, as each task has its own")
-	}
 	for task := range f.tasks.All() {
 		if made := history.Standing(task).Attempts; f.attempt > made && !f.follow {
 			return usage.Errorf("task %d has had %s", task, units.Count(made, "attempt"))

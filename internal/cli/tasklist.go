@@ -14,7 +14,6 @@ import (
 	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
-	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // This file lists the tasks of a run, for jobfan status.
@@ -74,7 +73,7 @@ func (f *statusFlags) read(ctx context.Context, run *record.Run) (*record.Status
 // checkChosen returns a usage error unless the one part has the tasks.
 func (f *statusFlags) checkChosen(run *record.Run, parts []record.Part, chosen record.TaskSet) error {
 	if len(parts) == 0 {
-		return usage.Errorf("the stage has not started, so it has no tasks yet")
+		return noTasksYet()
 	}
 	status, err := parts[0].Run.Status()
 	if err != nil {
