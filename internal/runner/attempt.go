@@ -88,7 +88,9 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 		_ = r.place.Record(record.Entry{Output: &record.Progress{Task: t.ID, Attempt: t.Try.Attempt, Printed: p}})
 	})
 	stdout, stderr := capture.Writers()
-	killsBefore, began := r.kills.Count(), time.Now()
+	began := time.Now()
+	killsBefore := r.killsBefore(s, began)
+	s.yield(began)
 
 	command := r.command(t, s, r.timersFile(s.number, t), stdout, stderr)
 	nodes, err := r.listenToGang(t, &command)
@@ -126,6 +128,9 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	}
 	if t.Container != "" && end.Cause == executor.CauseExit && container.Refused(exit.Code, end.Detail) {
 		end.Cause, end.ExitCode = executor.CauseNotStarted, 0
+	}
+	if end.State != record.Succeeded {
+		s.kills = recent{} // a kill of this task is not the next one's
 	}
 	if end.State == record.Succeeded || end.State == record.Cancelled {
 		end.Detail = ""

@@ -108,8 +108,8 @@ func (r *Runner) call(ctx context.Context, s *Slot, t record.Task, end *record.E
 	return log.err
 }
 
-// killsBefore returns the count of kills for memory before a request. Quick requests
-// share one reading, as the kernel takes a twentieth of their time to make it.
+// killsBefore returns the count of kills for memory before an attempt. Quick attempts
+// share one reading, as the kernel takes up to a twentieth of their time to make it.
 func (r *Runner) killsBefore(s *Slot, now time.Time) int64 {
 	return s.kills.get(now, 5*time.Millisecond, r.kills.Count)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"runtime"
 	"strconv"
+	"time"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
@@ -41,6 +43,7 @@ type Slot struct {
 	// kills is the count of kills for memory, and ownPeak the memory of this process.
 	kills, ownPeak recent
 	gauge          gauge
+	yielded        time.Time
 	// failedLoad says why there is no worker, until an attempt has failed for that.
 	failedLoad error
 	// benched says that no worker starts here, so the slot is left out while others have one.
@@ -259,4 +262,16 @@ func (env environment) visibleGPUs() []machine.GPU {
 		return changed // by a set-up line, perhaps
 	}
 	return gpus
+}
+
+// yield passes through Go's scheduler now and then. A goroutine that goes from one short process to
+// the next blocks only in system calls. After 10 ms the runtime would take it for a hog, preempt it,
+// and then look for more of them every 20 µs, which wakes a thread four times for each task.
+func (s *Slot) yield(now time.Time) {
+	if now.Sub(s.yielded) > 5*time.Millisecond {
+		if !s.yielded.IsZero() {
+			runtime.Gosched()
+		}
+		s.yielded = now
+	}
 }
