@@ -51,6 +51,7 @@ func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks 
 func (l *leader) lead(ctx context.Context) error {
 	l.spec.InJob, l.spec.JobResources, l.detach = l.inJob, l.jobResources, l.detach || l.inJob
 	l.spec.Printing = l.con.Printing
+	askAboutMachine()
 	leaveOn := l.leavingSignals()
 	ctx, l.cancel = handleSignals(ctx, l.con, leaveOn...)
 	l.hangUp = func() {

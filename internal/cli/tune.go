@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/internal/sys/machine"
+	"github.com/jobfan/jobfan/internal/sys/process"
 )
 
 // tuneRuntime suits Go's runtime to a process that mostly starts others. The
@@ -33,7 +34,7 @@ func tuneRuntime(forClient bool) {
 			if forClient {
 				ballast = make([]byte, 16<<20)
 			}
-			collectSoonerOnceLarge()
+			afterCollection(collectSoonerOnceLarge)
 		}
 	})
 }
@@ -57,7 +58,7 @@ func postponeCollecting() (resume func()) {
 		debug.SetMemoryLimit(limit)
 		collector.Unlock()
 	})
-	runtime.AddCleanup(new(*byte), func(resume func()) { resume() }, resume)
+	afterCollection(resume)
 	return resume
 }
 
@@ -75,5 +76,18 @@ func collectSoonerOnceLarge() {
 	} else if stats.NextGC > smallGoal {
 		debug.SetGCPercent(50)
 	}
-	runtime.AddCleanup(new(*byte), func(struct{}) { go collectSoonerOnceLarge() }, struct{}{})
+	afterCollection(collectSoonerOnceLarge)
+}
+
+func afterCollection(call func()) {
+	runtime.AddCleanup(new(*byte), func(call func()) { go call() }, call)
+}
+
+// askAboutMachine has another CPU find out what the first task will need to know, while the run's record is made.
+func askAboutMachine() {
+	go func() {
+		process.Self()
+		machine.MemoryKills()
+		machine.MemoryGroup()
+	}()
 }

@@ -55,10 +55,28 @@ func (j *Journal) Append(entries ...Entry) error {
 			end.Detail = escape(end.Detail)
 			e.End = &end
 		}
-		j.buf = appendLine(j.buf, &e)
+		j.buf = appendEntry(j.buf, &e)
 	}
 	_, err := j.file.Write(j.buf)
 	return writeError(j.run.Path, err)
+}
+
+// appendEntry is appendLine for an entry. An encoder is built at its first use, and one for all kinds of
+// entry takes a twentieth of a short run's time. So the kinds that every run has are encoded by themselves.
+func appendEntry(buf []byte, e *Entry) []byte {
+	switch {
+	case e.Start != nil:
+		buf = appendLine(append(buf, `{"start":`...), e.Start)
+	case e.End != nil:
+		buf = appendLine(append(buf, `{"end":`...), e.End)
+	case e.List != nil:
+		buf = appendLine(append(buf, `{"list":`...), e.List)
+	case e.Close != nil:
+		buf = appendLine(append(buf, `{"close":`...), e.Close)
+	default:
+		return appendLine(buf, e)
+	}
+	return append(buf[:len(buf)-1], "}\n"...)
 }
 
 // Sync makes what was written durable and visible to other hosts: the output
