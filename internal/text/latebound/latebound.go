@@ -16,7 +16,12 @@ const (
 	// CPUs and Memory stand for what the task is granted: {%cpus}, and {%mem} in MiB.
 	CPUs   = "\x00c"
 	Memory = "\x00m"
+	// zero, before Slot, stands for a 0 unless the number needs its place.
+	zero = "\x000"
 )
+
+// PaddedSlot is Slot with zeros before it, up to so many digits.
+func PaddedSlot(digits int) string { return strings.Repeat(zero, max(0, digits-1)) + Slot }
 
 // Fill replaces the marks in s. A value of 0 is not known yet, and is written
 // as the user typed it.
@@ -25,7 +30,14 @@ func Fill(s string, number, slot int) string {
 		return s
 	}
 	s = strings.ReplaceAll(s, Number, valueOr(number, "{#}"))
-	return FillSize(strings.ReplaceAll(s, Slot, valueOr(slot, "{%}")), 0, 0)
+	digits := valueOr(slot, "{%}")
+	if strings.Contains(s, zero) {
+		for range len(digits) - 1 {
+			s = strings.ReplaceAll(s, zero+Slot, Slot)
+		}
+		s = strings.ReplaceAll(s, zero, "0")
+	}
+	return FillSize(strings.ReplaceAll(s, Slot, digits), 0, 0)
 }
 
 // FillSize is Fill for CPUs and Memory alone. It takes the memory in bytes.

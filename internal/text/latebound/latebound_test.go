@@ -16,3 +16,11 @@ func TestValid(t *testing.T) {
 		}
 	}
 }
+
+func TestPaddedSlot(t *testing.T) {
+	for slot, want := range map[int]string{7: "7 007", 42: "42 042", 100: "100 100", 1234: "1234 1234"} {
+		if got := Fill(PaddedSlot(1)+" "+PaddedSlot(3), 1, slot); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

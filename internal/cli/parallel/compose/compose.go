@@ -2,19 +2,23 @@
 // text of each job, byte for byte as GNU parallel does. It runs nothing.
 //
 // Fill in [Options] through [Options.Flags], call [Options.Open], and range over [Plan.Jobs].
+//
+// Package input does the same for `jobfan run`, with other meanings at every
+// step: it skips blank lines, decodes text, and quotes by where a placeholder stands.
 package compose
 
 import (
+	"cmp"
+	"errors"
 	"io"
-	"iter"
+	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 
-	"github.com/jobfan/jobfan/internal/text/latebound"
+	"github.com/jobfan/jobfan/internal/sys/process"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
-
-var basics = [...]string{"{}", "{.}", "{/}", "{//}", "{/.}", "{#}", "{%}"}
 
 // A Setting is what the jobs' text depends on besides the command line.
 type Setting struct {
@@ -23,7 +27,8 @@ type Setting struct {
 	Slots int
 	// Room is the most bytes that a job's text may have. 0 is all that one argument can hold.
 	Room int
-	// Pipe says that jobs get blocks and no inputs: use [Plan.Job]. Nothing is read, and nothing appended to the command.
+	// Pipe says that jobs get blocks and no inputs: use [Plan.Job]. Nothing is read, and the files
+	// after :::: are added to [Options.ArgFiles].
 	Pipe bool
 	// Templates are all texts that will be given to [Job.Expand]. Open checks them.
 	Templates []string
@@ -33,7 +38,23 @@ type Setting struct {
 
 // A Plan is a checked command with its open sources.
 type Plan struct {
-	command, inputs []string
+	options *Options
+	setting Setting
+	sources []*source
+	split   func(line string) ([]string, error)
+	columns []string
+	// names are those that --header gives, in the order in which they are put in.
+	names   []name
+	command *template
+	// bare is the command without the {} that is appended for want of a replacement string.
+	bare      *template
+	templates map[string]*template
+	uses      uses
+	// total is {##}, if that is used.
+	total int
+	// seed makes --shuf give the same order to the count and to the jobs.
+	seed      uint64
+	warnOfNUL func()
 }
 
 // A Job is one command to run.
@@ -44,62 +65,167 @@ type Job struct {
 	Inputs []string
 	// Text is for the shell. The slot's number is in it as a mark of package latebound.
 	Text string
+
+	plan *Plan
+	// number is {#}, which also counts what {choose_k} and {uniq} have left out.
+	number int
 }
 
 // Open takes the words that follow the options: the command, then any ::: and
 // :::: with theirs. What the user can mend is a usage error.
 func (o *Options) Open(words []string, s Setting) (*Plan, error) {
-	i := slices.Index(words, ":::")
-	if i < 0 {
-		return &Plan{command: words}, nil
+	if s.Warn == nil {
+		s.Warn = func(string) {}
 	}
-	return &Plan{words[:i], words[i+1:]}, nil
+	if s.Room == 0 {
+		_, s.Room = process.CommandRoom(false)
+	}
+	p := &Plan{options: o, setting: s, templates: map[string]*template{}, seed: rand.Uint64()}
+	p.warnOfNUL = sync.OnceFunc(func() {
+		s.Warn(`an input holds a NUL, which is passed on as \0: if NULs separate the inputs, as from find -print0, add -0`)
+	})
+	command, err := p.findSources(words)
+	if err == nil && !s.Pipe {
+		err = p.openSources()
+	}
+	if err == nil {
+		err = p.parseAll(command)
+	}
+	if err == nil {
+		err = p.checkMix()
+	}
+	if err == nil && p.uses.total {
+		p.total, err = p.countInputs(true)
+		p.total = divideUp(p.total, max(1, o.perJob()))
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	if p.uses.ascending || p.uses.distinct {
+		s.Warn("what {choose_k} or {uniq} leaves out is no job here: GNU parallel 20221122 logs each as a failed one")
+	}
+	return p, nil
+}
+
+func (p *Plan) parseAll(command []string) (err error) {
+	if text := strings.Join(command, " "); holdsPerl(text) {
+		return refusePerl("{= … =}", editInstead)
+	}
+	if p.bare, err = p.parse(command, &p.uses); err != nil {
+		return err
+	}
+	if p.command = p.bare; !p.bare.hasHole() {
+		if p.command, err = p.parse(append(slices.Clip(command), cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
+			return err
+		}
+	}
+	for _, text := range p.setting.Templates {
+		if holdsPerl(text) {
+			return refusePerl("{= … =}", editInstead)
+		}
+		if p.templates[text], err = p.parse([]string{text}, &p.uses); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMix refuses what GNU parallel does by accident rather than by a rule that could be followed.
+func (p *Plan) checkMix() error {
+	o := p.options
+	switch several := o.perJob() > 1 || len(p.sources) > 1 || p.split != nil; {
+	case p.setting.Pipe && (p.uses.total || p.uses.ascending || p.uses.distinct):
+		return usage.Errorf("{##}, {0#}, {choose_k} and {uniq} are not supported with --pipe, whose jobs have no inputs to count or compare: use {#}")
+	case p.setting.Pipe:
+	case o.perJob() == 0 && o.spreads():
+		return usage.Errorf("-m and -X are not supported with 0 inputs to a job: leave them out")
+	case p.uses.total && (o.fills() || o.maxChars > 0):
+		return usage.Errorf("{##} and {0#} are not supported with -m, -X, --xargs or -s: set the inputs to a job with -n or -N")
+	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasSingleHole()):
+		return usage.Errorf("-s is not supported with -q, -N0, or replacement strings such as {1} and {#}, whose length GNU parallel only estimates: limit the inputs to a job with -n")
+	case several && p.uses.repeatedBreak:
+		return usage.Errorf("a tab or a line break next to a word that -X, -N or -L repeats is not supported: put a space on each side of that word")
+	}
+	return nil
 }
 
 // Close closes the sources.
-func (p *Plan) Close() {}
-
-// Jobs yields the jobs as their inputs come, once. An error is the last element.
-func (p *Plan) Jobs() iter.Seq2[Job, error] {
-	return func(yield func(Job, error) bool) {
-		for i, input := range p.inputs {
-			if !yield(p.Job(i+1, input), nil) {
-				return
-			}
-		}
+func (p *Plan) Close() {
+	for _, s := range p.sources {
+		s.close()
 	}
 }
 
 // Total returns the number of jobs, if that is known without waiting for a pipe.
-func (p *Plan) Total() (n int, known bool) { return len(p.inputs), true }
+func (p *Plan) Total() (n int, known bool) {
+	n, err := p.countJobs(false)
+	return n, err == nil
+}
 
 // Count is Total at any price: it reads pipes to their end, and keeps what they held. Call it before Jobs.
-func (p *Plan) Count() (int, error) { return len(p.inputs), nil }
+func (p *Plan) Count() (int, error) { return p.countJobs(true) }
+
+var errUnknown = errors.New("the number of jobs is not known yet")
+
+func (p *Plan) countJobs(wait bool) (int, error) {
+	n, err := p.countInputs(wait)
+	switch {
+	case err != nil || p.options.perJob() <= 1 && !p.uses.ascending && !p.uses.distinct:
+		return n, err
+	case !wait && n > 1<<20:
+		return 0, errUnknown
+	}
+	n = 0
+	for _, err := range p.Jobs() {
+		if err != nil {
+			return 0, err
+		}
+		n++
+	}
+	return n, nil
+}
 
 // ReadsStdin reports whether stdin is a source.
-func (p *Plan) ReadsStdin() bool { return false }
+func (p *Plan) ReadsStdin() bool { return slices.ContainsFunc(p.sources, (*source).isStdin) }
 
 // Columns returns the names that --header gave to the values of an input.
-func (p *Plan) Columns() []string { return nil }
+func (p *Plan) Columns() []string { return p.columns }
 
-// Job returns a job with the given inputs, for [Setting.Pipe].
+// Job returns a job with the given inputs, for [Setting.Pipe]. With none, nothing is appended to the command.
 func (p *Plan) Job(seq int, inputs ...string) Job {
-	j := Job{Seq: seq, Inputs: inputs}
-	text := strings.Join(p.command, " ")
-	if !p.HasReplacement(text) && len(inputs) > 0 {
-		text += " {}"
+	j, t := Job{Seq: seq, Inputs: inputs, plan: p, number: seq}, p.command
+	if len(inputs) == 0 && len(p.bare.words) > 0 {
+		t = p.bare
 	}
-	j.Text = j.Expand(text, true)
+	j.Text = t.command(j)
 	return j
 }
 
 // HasReplacement reports whether the template holds a replacement string.
-func (p *Plan) HasReplacement(template string) bool { return strings.Contains(template, "{") }
+func (p *Plan) HasReplacement(template string) bool { return p.template(template).hasHole() }
+
+// template returns one of Setting.Templates. Any other text that is faulty stands for itself.
+func (p *Plan) template(text string) *template {
+	if t := p.templates[text]; t != nil {
+		return t
+	}
+	t, err := p.parse([]string{text}, new(uses))
+	if err != nil {
+		return &template{words: []word{{{pieces: []piece{{text: text}}}}}}
+	}
+	return t
+}
 
 // Tag returns what --tag puts before the job's lines, without the tab.
 func (j Job) Tag() string { return strings.Join(j.Inputs, " ") }
 
 // Expand fills in one of [Setting.Templates]. The result may hold marks, as Text does.
 func (j Job) Expand(template string, quoted bool) string {
-	return strings.NewReplacer("{}", j.Tag(), "{#}", strconv.Itoa(j.Seq), "{%}", latebound.Slot).Replace(template)
+	if quoted {
+		return j.plan.template(template).fill(j, quoteValues)
+	}
+	return j.plan.template(template).fill(j, quoteNothing)
 }
+
+func divideUp(n, by int) int { return n/by + min(1, n%by) }
