@@ -129,7 +129,7 @@ func defaultName(spec input.Spec) string {
 var foreignFlags = map[string]string{
 	"--pipe":        "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
 	"--pipepart":    "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
-	"--colsep":      "use --table FILE, which finds the separator itself",
+	"--colsep":      "use --table FILE, which finds the separator itself, and with --no-header for {1} and {2}",
 	"--header":      "use --table FILE, whose columns are placeholders",
 	"--halt":        "use --fail-fast or --max-failures N",
 	"--joblog":      "every run is recorded; see jobfan status --tasks",

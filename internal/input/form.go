@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jobfan/jobfan/executor"
@@ -160,14 +159,14 @@ func (f *Form) parseGrouping() error {
 	}
 	for _, name := range s.GroupBy {
 		h, err := sc.column(name, unchanged)
-		if n, _ := strconv.Atoi(name); h == nil && 0 < n && n <= len(sc.product) {
+		if h == nil && sourceNumber().MatchString(name) {
 			h, err = sc.resolve(name)
 		}
 		if err != nil {
 			return err
 		} else if h == nil {
-			if slices.ContainsFunc(sc.product, func(l *list) bool { return l.table != nil && l.width == 0 }) {
-				continue // an empty file makes no tasks
+			if sc.hasEmptyTable() {
+				continue
 			}
 			return usage.Errorf("group-by %s names no column: %s", name, cmp.Or(sc.columnsText(), "there is no table"))
 		}

@@ -11,7 +11,7 @@
 // then has several values: one for each source, or each cell of a table's row.
 //
 //	{}         every value of the input
-//	{2}        the value or the cells of the second source
+//	{2}        the value or the cells of the second source; with no header, each column is a source
 //	{column}   one cell of a table
 //	{#} {%}    the numbers of the task and of its slot
 //	{a:-b}     the cell a, or b if that is empty
@@ -93,6 +93,8 @@ type Spec struct {
 	Sources []Source
 	// Nul makes NUL the separator of the default source.
 	Nul bool
+	// Reading is for the sources that are files.
+	Reading Reading
 	// PerTask is the most inputs that one task takes, or FillLine. The default is 1.
 	PerTask int
 	// Relayed says that the command will be passed on by another program, as a gang's is, which leaves FillLine less room.
@@ -172,6 +174,9 @@ func (s *Spec) openSources() (_ product, err error) {
 		if s.Sources, err = s.defaultSources(); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.Reading.Check(s.Sources); err != nil {
+		return nil, err
 	}
 	return openProduct(*s)
 }

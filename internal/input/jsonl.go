@@ -10,15 +10,23 @@ import (
 
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 	"github.com/jobfan/jobfan/internal/text/strictjson"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
-// startOfJSON matches an object or an array of them, but not a title like [Data].
-var startOfJSON = lazyregexp.New(`^((\[\s*)?\{\s*("|\}|$)|\[\s*\]?$)`)
+// startOfJSON matches an object or an array, also as Python prints them, but not a title like [Data].
+var startOfJSON = lazyregexp.New(`^((\[\s*)?\{\s*("|\}|$|'[^']*'\s*:)|\[\s*\]?$|\[\s*["'\d-][^\]]*,[^\]]*\]$)`)
 
 // readJSON reads one object to a line. The keys of the first are the columns.
 func (t *table) readJSON(lines *tableLines) (nextRow, error) {
+	if t.NoHeader {
+		return nil, usage.Errorf("%s is JSON Lines, whose keys name the columns: leave out %s", t.name, t.setting("no-header"))
+	} else if t.section != "" {
+		return nil, usage.Errorf("%s is JSON Lines, which has no sections: leave out %s", t.name, t.setting("section", t.section))
+	}
 	keys, _, err := t.readObject(lines)
-	if err != nil {
+	if errors.Is(err, io.EOF) {
+		return noRows, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if len(keys) == 0 {
@@ -28,7 +36,6 @@ func (t *table) readJSON(lines *tableLines) (nextRow, error) {
 		return nil, err
 	}
 	lines.number--
-	lines.forget = true
 	return func() ([]string, error) {
 		keys, values, err := t.readObject(lines)
 		if err != nil || slices.Equal(keys, t.columns) {
@@ -64,12 +71,17 @@ func (t *table) arrange(keys, values []string, line int) ([]string, error) {
 // readObject returns the members of the next object, in their order. The
 // slices are good until the next call.
 func (t *table) readObject(lines *tableLines) (keys, values []string, err error) {
-	line, err := lines.nextFilled()
-	if err != nil {
-		return nil, nil, err
+	var line string
+	for line == "" || lines.isComment(line, "") {
+		lines.forget()
+		next, err := lines.next()
+		if err != nil {
+			return nil, nil, err
+		}
+		line = strings.TrimSpace(next.text)
 	}
 	if line[0] == '[' {
-		return nil, nil, lines.errorf(lines.number, "starts a JSON array, but a table has one object to a line: jq -c '.[]' converts an array of objects")
+		return nil, nil, lines.errorf(lines.number, "starts a JSON array, but a table has one object to a line: jq -c '.[]' converts an array of objects, and jq -r @csv lines of arrays")
 	}
 	if err := t.last.parse(line); err != nil {
 		return nil, nil, lines.errorf(lines.number, "(%s) %v", excerpt(line), err)
@@ -112,15 +124,29 @@ func objectFault(line string) string {
 	if line[0] != '{' {
 		return "remove it"
 	}
-	switch err := json.NewDecoder(strings.NewReader(line)).Decode(new(json.RawMessage)); {
-	case err == nil:
+	decoder := json.NewDecoder(strings.NewReader(line))
+	err := decoder.Decode(new(json.RawMessage))
+	if err == nil && !strings.HasPrefix(strings.TrimLeft(line[decoder.InputOffset():], " ,"), "{") {
 		return "remove what follows its closing brace"
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	} else if err == nil || errors.Is(err, io.ErrUnexpectedEOF) {
 		return "put each on one line, as jq -c does"
-	default:
-		return err.Error()
 	}
+	var word string // at which the line stops being JSON
+	if fault, ok := errors.AsType[*json.SyntaxError](err); ok {
+		at := max(int(fault.Offset)-1, 0)
+		word = pythonWord().FindString(line[len(strings.TrimRight(line[:at], "-abcdefghijklmnopqrstuvwxyz")):])
+	}
+	switch word {
+	case "":
+		return err.Error()
+	case "NaN", "Infinity", "-Infinity":
+		return fmt.Sprintf(`JSON has no %s, though Python's json writes it: write null for an empty cell, as pandas' to_json does, or %[1]q for that text`, word)
+	}
+	return fmt.Sprintf("%s is Python and not JSON: write each line with json.dumps, and not with print or str", word)
 }
+
+// pythonWord matches the start of a value that Python writes, and JSON lacks.
+var pythonWord = lazyregexp.New(`^((NaN|-?Infinity|nan|-?inf|None|True|False)\b|b?'[^']{0,40}'?|[\w.]*\([^)]{0,40}\)?)`)
 
 // cutValue cuts the inside of a valid object at the colon or comma after its
 // first key or value.

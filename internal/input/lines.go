@@ -51,7 +51,7 @@ func (r *lineReader) next() (string, error) {
 	// After a failed read the scanner offers the torn rest as a line.
 	switch err := r.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong) || ok && len(r.scanner.Bytes()) > maxLine:
-		return "", lineError(r.name, r.number+1, "is longer than the limit of %d MiB: is this the right file?", maxLine>>20)
+		return "", tooLong(r.name, r.number+1)
 	case errors.Is(err, usage.Err):
 		return "", err
 	case err != nil:
@@ -63,12 +63,16 @@ func (r *lineReader) next() (string, error) {
 	return r.scanner.Text(), nil
 }
 
+func tooLong(name string, line int) error {
+	return lineError(name, line, "is longer than the limit of %d MiB: is this the right file?", maxLine>>20)
+}
+
 func lineError(name string, line int, format string, args ...any) error {
 	return usage.Errorf("%s: line %d %s", name, line, fmt.Sprintf(format, args...))
 }
 
-// readList returns the inputs of a plain list.
-func readList(r io.Reader, name string, nul bool, warn func(string)) nextRow {
+// readList returns the inputs of a plain list, but for those that it is to skip.
+func readList(r io.Reader, name string, nul bool, skip func(string) bool, warn func(string)) nextRow {
 	lines := newLineReader(r, name, splitAtNUL)
 	if !nul {
 		lines = newLineReader(&textReader{raw: r, name: name}, name, splitList())
@@ -77,7 +81,9 @@ func readList(r io.Reader, name string, nul bool, warn func(string)) nextRow {
 	warned := false
 	return func() (_ []string, err error) {
 		for {
-			if row[0], err = lines.next(); err != nil || nul {
+			if row[0], err = lines.next(); err == nil && skip(row[0]) && !strings.Contains(row[0], "\x00") {
+				continue
+			} else if err != nil || nul {
 				return row, err
 			}
 			line := row[0]
@@ -119,7 +125,7 @@ func splitList() bufio.SplitFunc {
 		case bytes.IndexByte(data, 0) >= 0:
 			return len(data), data, nil // to be refused now, not after a megabyte
 		case atEOF || len(data) > maxLine:
-			split = splitAnyEnd()
+			split = new(anyEnds).split
 		default:
 			return 0, nil, nil
 		}
@@ -127,24 +133,30 @@ func splitList() bufio.SplitFunc {
 	}
 }
 
-// splitAnyEnd ends lines at LF, CRLF or CR.
-func splitAnyEnd() bufio.SplitFunc {
-	afterCR := false
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		start := 0
-		if afterCR && len(data) > 0 && data[0] == '\n' {
-			start = 1
-		}
-		if i := bytes.IndexAny(data[start:], "\r\n"); i >= 0 {
-			afterCR = data[start+i] == '\r'
-			return start + i + 1, data[start : start+i], nil
-		}
-		if atEOF && len(data) > start {
-			return len(data), data[start:], nil
-		}
-		return 0, nil, nil
-	}
+// anyEnds ends lines at LF, CRLF or CR. It does not wait to see whether LF follows a CR.
+type anyEnds struct {
+	// before is how the line before the latest one ended, and last is the start of the latest one's end.
+	before, last string
 }
+
+func (e *anyEnds) split(data []byte, atEOF bool) (int, []byte, error) {
+	start, before := 0, e.last
+	if before == "\r" && len(data) > 0 && data[0] == '\n' {
+		start, before = 1, "\r\n"
+	}
+	if i := bytes.IndexAny(data[start:], "\r\n"); i >= 0 {
+		e.before, e.last = before, string(data[start+i:][:1])
+		return start + i + 1, data[start : start+i], nil
+	}
+	if atEOF && len(data) > start {
+		e.before = before
+		return len(data), data[start:], nil
+	}
+	return 0, nil, nil
+}
+
+// zipMark starts an archive, and so an .xlsx workbook.
+const zipMark = "PK\x03\x04"
 
 // A textReader drops a byte order mark and turns UTF-16 into UTF-8. All other
 // bytes pass unchanged.
@@ -172,8 +184,10 @@ func (t *textReader) decode() (io.Reader, error) {
 		return nil, err
 	}
 	switch {
-	case starts(r, "PK\x03\x04") || starts(r, "\xd0\xcf\x11\xe0"):
-		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV", t.name)
+	case starts(r, zipMark):
+		return nil, usage.Errorf("%s is a spreadsheet or an archive, not text: save it as CSV, or if it is an .xlsx workbook, give it to --table", t.name)
+	case starts(r, "\xd0\xcf\x11\xe0"):
+		return nil, usage.Errorf("%s is an old Excel file (.xls), or one with a password: save it as CSV, or as .xlsx with no password", t.name)
 	case starts(r, "\x1f\x8b"):
 		return nil, usage.Errorf("%s is compressed: unpack it, or pipe it in through zcat", t.name)
 	}

@@ -36,6 +36,8 @@ func (l *list) rowLength() int {
 	return l.width
 }
 
+func (l *list) numbersColumns() bool { return l.table != nil && l.table.NoHeader && l.width > 0 }
+
 // A nextRow returns the rows of a file one by one, and then io.EOF.
 type nextRow func() ([]string, error)
 
@@ -77,9 +79,17 @@ func (s Source) open(spec Spec) (*list, error) {
 	if f.borrowed {
 		l.name = "stdin"
 	}
-	f.read = func(r io.Reader, warn func(string)) (nextRow, error) { return readList(r, l.name, s.nul, warn), nil }
+	f.read = func(r io.Reader, warn func(string)) (nextRow, error) {
+		return readList(r, l.name, s.nul, spec.skips, warn), nil
+	}
 	if s.kind == tableSource {
-		l.table = &table{name: l.name, wanted: spec.columnNames(), needed: map[int]bool{}}
+		l.table = &table{Reading: spec.Reading, name: l.name, needed: map[int]bool{}}
+		if !spec.Reading.NoHeader {
+			l.table.wanted = spec.columnNames()
+		}
+		if sections := spec.Reading.Sections; len(sections) > 0 {
+			l.table.section = sections[0]
+		}
 		f.read = l.table.read
 	}
 	if spec.Warm {

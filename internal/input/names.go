@@ -17,7 +17,11 @@ func (p product) cellNames() (names []string) {
 		}
 		names = append(names, unique)
 	}
-	for i, l := range p {
+	number := 0
+	for _, l := range p {
+		if number++; l.numbersColumns() {
+			number += l.width - 1
+		}
 		switch {
 		case l.table != nil:
 			for j, name := range l.table.columns {
@@ -29,7 +33,7 @@ func (p product) cellNames() (names []string) {
 		case len(p) == 1:
 			add("input")
 		default:
-			add("input" + strconv.Itoa(i+1))
+			add("input" + strconv.Itoa(number))
 		}
 	}
 	return names

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/text/latebound"
 	"github.com/jobfan/jobfan/internal/text/lazyregexp"
+	"github.com/jobfan/jobfan/internal/text/units"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -163,10 +164,14 @@ func (p *scope) resolve(inside string) (*hole, error) {
 	if name == "" {
 		return p.wholeInput(cut), nil
 	}
-	if n, err := strconv.Atoi(name); err == nil && sourceNumber().MatchString(name) {
-		if n <= len(p.product) {
-			l := p.product[n-1]
-			return &hole{from: l.offset, to: l.offset + l.width, cut: cut}, nil
+	n, err := strconv.Atoi(name)
+	isNumber := err == nil && sourceNumber().MatchString(name)
+	if isNumber {
+		if h := p.numbered(n, cut); h != nil {
+			if t := p.product[0].table; t != nil && len(p.product) == 1 && !p.placesCells() {
+				t.byNumber = true
+			}
+			return h, nil
 		}
 		if n == 1 { // {{1}} reads the same with no source as with one
 			return &hole{cut: cut}, nil
@@ -179,6 +184,9 @@ func (p *scope) resolve(inside string) (*hole, error) {
 	if h, err := p.column(name, cut); h != nil || err != nil {
 		return h, err
 	}
+	if isNumber {
+		return nil, p.checkSpareNumber(n, inside)
+	}
 	if column, fallback, ok := strings.Cut(inside, defaultSign); ok && p.dialect != Basic {
 		return p.withDefault(column, fallback)
 	}
@@ -186,8 +194,8 @@ func (p *scope) resolve(inside string) (*hole, error) {
 		return h, err
 	}
 	switch columns := p.columnsText(); {
-	case slices.ContainsFunc(p.product, func(l *list) bool { return l.table != nil && l.width == 0 }):
-		return &hole{cut: cut}, nil // an empty file makes no tasks, whatever they name
+	case p.hasEmptyTable():
+		return &hole{cut: cut}, nil
 	case p.dialect == Strict && name == "out":
 		return nil, usage.Errorf("{%s} is what the task writes: say what that is, with writes", inside)
 	case columns != "":
@@ -198,11 +206,50 @@ func (p *scope) resolve(inside string) (*hole, error) {
 	return nil, nil
 }
 
+// placesCells reports whether the templates take cells by {} or by a column's name.
+func (p *scope) placesCells() bool {
+	return slices.ContainsFunc(p.templates, holdsAllValues) || slices.ContainsFunc(namesIn(p.templates), func(name string) bool {
+		h, _ := p.column(name, unchanged)
+		return h != nil
+	})
+}
+
+// checkSpareNumber refuses a number that names no source, if it was meant for a column. Any other is text, as in A{12}.
+func (p *scope) checkSpareNumber(n int, inside string) error {
+	if p.hasEmptyTable() {
+		return nil
+	}
+	if slices.ContainsFunc(p.product, (*list).numbersColumns) {
+		return usage.Errorf("{%s} names no column: %s; for the text itself write {{%[1]s}}", inside, p.columnsText())
+	}
+	isWord := slices.Contains(strings.Fields(strings.Join(p.templates, " ")), "{"+inside+"}")
+	at := slices.IndexFunc(p.product, func(l *list) bool { return l.table != nil && l.width > 1 })
+	if at < 0 || n > p.width() || p.placesCells() && !isWord {
+		return nil
+	}
+	cure := "name the column"
+	if t := p.product[at].table; t.last.line == "" {
+		cure = "if its first line is a row, add " + t.setting("no-header") + ", which numbers the columns, and otherwise name the column"
+	}
+	return usage.Errorf("{%s} names no source, and %s: %s; for the text itself write {{%[1]s}}", inside, p.columnsText(), cure)
+}
+
+// hasEmptyTable reports whether there can be no tasks, whatever the templates name.
+func (p product) hasEmptyTable() bool {
+	return slices.ContainsFunc(p, func(l *list) bool { return l.table != nil && l.width == 0 })
+}
+
 // columnsText lists the columns of each table for a message.
 func (p product) columnsText() string {
 	var known []string
 	for _, l := range p {
-		if l.table != nil {
+		switch {
+		case l.table == nil:
+		case l.table.NoHeader:
+			known = append(known, l.name+" is read with no header, and has "+units.Count(l.width, "numbered column"))
+		case l.table.part != "":
+			known = append(known, "["+l.table.part+"] of "+l.name+" has "+listNames(l.table.columns))
+		default:
 			known = append(known, l.name+" has "+listNames(l.table.columns))
 		}
 	}

@@ -33,6 +33,9 @@ func openProduct(spec Spec) (product, error) {
 			p.close()
 			return nil, err
 		}
+		if l.table != nil && len(spec.Reading.Sections) > 1 { // the next is for the next table
+			spec.Reading.Sections = spec.Reading.Sections[1:]
+		}
 		l.offset, width = width, width+l.width
 		p = append(p, l)
 	}
@@ -45,6 +48,20 @@ func (p product) width() (n int) {
 		n += l.width
 	}
 	return n
+}
+
+// numbered returns the hole for {n}, or nil. Each source has a number, and so has each column of a table with no header.
+func (p product) numbered(n int, cut func(string) string) *hole {
+	for _, l := range p {
+		if !l.numbersColumns() {
+			if n--; n == 0 {
+				return &hole{from: l.offset, to: l.offset + l.width, cut: cut}
+			}
+		} else if n -= l.width; n <= 0 {
+			return &hole{from: l.offset + l.width + n - 1, to: l.offset + l.width + n, cut: cut}
+		}
+	}
+	return nil
 }
 
 func (p product) close() {

@@ -28,6 +28,8 @@ type scope struct {
 	dialect Dialect
 	warn    func(string)
 	size    int
+	// templates are all texts that will be parsed, but for the label.
+	templates []string
 	// names holds the holes of parameters, and of written files.
 	names map[string]hole
 	// grouped says that a task has several inputs, which agree in the shared cells.
@@ -40,7 +42,7 @@ type scope struct {
 }
 
 func (s Spec) scope(sources product) *scope {
-	sc := &scope{product: sources, dialect: s.Dialect, warn: s.Warn, size: sources.width(), names: map[string]hole{}}
+	sc := &scope{product: sources, dialect: s.Dialect, warn: s.Warn, size: sources.width(), templates: s.templates(), names: map[string]hole{}}
 	if s.From != nil {
 		sc.addFiles("from", s.From.outputs(), false)
 	}

@@ -48,7 +48,7 @@ func (s Source) Path() string { return s.path }
 // With nul, NUL ends each input and no other byte is special.
 func Lines(path string, nul bool) Source { return Source{kind: lineSource, path: path, nul: nul} }
 
-// Table is the rows of a CSV, TSV or JSON Lines file, or of stdin if path is "-".
+// Table is the rows of a CSV, TSV, JSON Lines or .xlsx file, or of stdin if path is "-".
 func Table(path string) Source { return Source{kind: tableSource, path: path} }
 
 // IsFile reports whether the source is read from a file or a pipe.

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/jobfan/jobfan/internal/text/xlsx"
 )
 
 // maxColumns is as many as a spreadsheet can have.
@@ -17,7 +20,10 @@ const maxColumns = 16384
 
 // A table is a file of rows whose cells have names.
 type table struct {
+	Reading
 	name string
+	// section is the one that the user has named, and part the section or sheet that is read.
+	section, part string
 	// wanted holds the names that the templates may mean for columns.
 	wanted  []string
 	columns []string
@@ -27,8 +33,12 @@ type table struct {
 	// placeholder stands for several of them.
 	needed    map[int]bool
 	wholeRows bool
+	// byNumber says that the templates have only {1} for it, which may be meant as its first column.
+	byNumber bool
 	// last is the row that was read last, if the table is JSON Lines.
 	last object
+	// grid holds the cells, if it is the sheet of a workbook.
+	grid *xlsx.Grid
 }
 
 // A columnKey is a column's name, exact or folded.
@@ -51,21 +61,26 @@ func (t *table) need(from, to int) {
 // read sets the columns from the start of r, and returns the rows after it.
 // The content decides the format, since pipes have no name and names mislead.
 func (t *table) read(r io.Reader, warn func(string)) (nextRow, error) {
-	lines := &tableLines{
-		reader: newLineReader(&textReader{raw: r, name: t.name, unmarked: true}, t.name, splitAnyEnd()),
-		warn:   warn,
-	}
-	first, err := lines.nextFilled()
-	if errors.Is(err, io.EOF) {
+	lines := &tableLines{name: t.name, warn: warn, sign: t.commentSign()}
+	buffered := bufio.NewReader(r)
+	if _, err := buffered.Peek(1); errors.Is(err, io.EOF) && t.grid == nil {
 		return noRows, nil
-	} else if err != nil {
+	} else if t.grid != nil || starts(buffered, zipMark) {
+		return t.readWorkbook(buffered, lines)
+	}
+	lines.readText(buffered)
+	first, err := lines.skipComments()
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	lines.number--
 	if startOfJSON().MatchString(first) || t.hasExtension(".jsonl", ".ndjson", ".json") {
 		return t.readJSON(lines)
 	}
-	return t.readDelimited(lines, first)
+	separators, stated := t.separators(lines, first)
+	if !stated {
+		lines.number = 0 // a comment may be the header
+	}
+	return t.readDelimited(lines, separators)
 }
 
 func noRows() ([]string, error) { return nil, io.EOF }
@@ -102,7 +117,11 @@ func (t *table) checkNames(names []string, line int) error {
 	slices.Sort(sorted)
 	for i := 1; i < len(sorted); i++ {
 		if sorted[i] != "" && sorted[i] == sorted[i-1] {
-			return lineError(t.name, line, "has two columns named %q: rename one", sorted[i])
+			cure := "rename one"
+			if t.last.line == "" && len(t.wanted) == 0 {
+				cure += ", or if it is a row, add " + t.setting("no-header")
+			}
+			return lineError(t.name, line, "has two columns named %q: %s", sorted[i], cure)
 		}
 	}
 	return nil

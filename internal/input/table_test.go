@@ -33,7 +33,7 @@ func TestTables(t *testing.T) {
 		{"other braces", "a\n1\n", "{a} {$1} ${a} {{a}} {{print}} {2} {a,b}", "1|{$1}|${a}|{a}|{print}|{2}|{a,b}", ""},
 		{"odd names", "#id,No.,w(kg),2020,n,N\n1,2,3,4,5,6\n", "{id} {no.} {w(kg)} {2020} {n} {N}", "1|2|3|4|5|6", ""},
 		{"case in any script", "STRASSE,ΜΈΓΕΘΟΣ,Cafe\u0301\n1,2,3\n", "{straße} {μέγεθος} {CAFÉ}", "1|2|3", ""},
-		{"quotes", "a,b\r\n\"x\r\n\r\n\"\"y\"\"\",\" z \"\r\n5\" disk, \"\" \r\n", "{a} {b}", "x\n\n\"y\"| z ;5\" disk|", "line 5 has an empty cell"},
+		{"quotes", "a,b\r\n\"x\r\n\r\n\"\"y\"\"\",\" z \"\r\n5\" disk, \"\" \r\n", "{a} {b}", "x\r\n\r\n\"y\"| z ;5\" disk|", "line 5 has an empty cell"},
 		{"total", "a,b,c\nx,1,\n,1,\n", "{a}", "x;", "line 3 has an empty cell for a placeholder"},
 		{"empty cells", "a\tb\tc\n\t\t3\n1\t\t\n", "{}", "||3;1||", ""},
 		{"unnamed index", ",a\n0,x\n", "{}", "0|x", ""},
@@ -91,7 +91,7 @@ func TestBadTablesAreRefusedBeforeAnyTask(t *testing.T) {
 		{"a,b\n1,\"" + strings.Repeat("xxxxxxx\n", maxLine/4), "{a}", "line 2 opens a quote that is not closed within the limit"},
 		{strings.Repeat("a,", maxColumns+1), "{}", "limit of 16384 columns"},
 		{"a,b\n1,\x00\n", "{a}", "line 2 holds a NUL"},
-		{"PK\x03\x04\x14\x00", "{a}", "save it as CSV"},
+		{"PK\x03\x04\x14\x00", "{a}", "save it again as .xlsx or CSV"},
 		{"\x1f\x8b\x08", "{a}", "zcat"},
 		{"[\n{\"a\":1}\n]", "{a}", "jq -c '.[]'"},
 		{"{\n\"a\":1\n}", "{a}", "put each on one line"},
@@ -129,6 +129,13 @@ func TestTableReadsWhatACSVWriterWrote(t *testing.T) {
 			got = append(got, task.Labels)
 		}
 		want := slices.DeleteFunc(rows, func(row []string) bool { return strings.Join(row, "") == "" })
+		for _, row := range want {
+			for i := range row {
+				if w.UseCRLF { // it changes those in cells too
+					row[i] = strings.ReplaceAll(row[i], "\n", "\r\n")
+				}
+			}
+		}
 		if !slices.EqualFunc(got, want, slices.Equal) {
 			t.Fatalf("read %q as %q", text.String(), got)
 		}
@@ -185,14 +192,15 @@ func BenchmarkTable(b *testing.B) {
 
 func TestAnyTableIsReadOrRefusedAtOnce(t *testing.T) {
 	path := writeFile(t, "t", "")
-	fragments := []string{"a", "b", ",", ";", "\t", `"`, " ", "\n", "\r", "sep=", "{", "}", `{"a":1}`, "[", "\xff", "\xfe", "\x00"}
+	fragments := []string{"a", "b", ",", ";", "\t", `"`, " ", "\n", "\r", "sep=", "{", "}", `{"a":1}`, "[", "\xff", "\xfe", "\x00", "#", "\n#", "\n[a]\n", "\n[b],\n"}
 	rapid.Check(t, func(t *rapid.T) {
 		content := strings.Join(rapid.SliceOf(rapid.SampledFrom(fragments)).Draw(t, "content"), "")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		word := rapid.SampledFrom([]string{"{}", "{a}"}).Draw(t, "word")
-		tasks, err := Spec{Command: []string{"e", word}, Sources: []Source{Table(path)}}.Open()
+		word := rapid.SampledFrom([]string{"{}", "{a}", "{1}"}).Draw(t, "word")
+		how := rapid.SampledFrom([]Reading{{}, comment("#"), comment(""), inSection("a"), {NoHeader: true}}).Draw(t, "how")
+		tasks, err := Spec{Command: []string{"e", word}, Sources: []Source{Table(path)}, Reading: how}.Open()
 		if err != nil {
 			return
 		}

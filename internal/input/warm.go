@@ -98,16 +98,21 @@ func checkUTF8(source string, values []string) error {
 }
 
 // rowJSON returns the row that was read last as JSON. One from JSON Lines stays
-// as it was typed, with its types and all its keys.
+// as it was typed, with its types and all its keys. One with no header is a list.
 func (t *table) rowJSON(cells []string) string {
 	if t.last.line != "" {
 		return t.last.line
 	}
 	var members []string
 	for i, name := range t.columns {
-		if name != "" {
+		if t.NoHeader {
+			members = append(members, jsonString(cells[i]))
+		} else if name != "" {
 			members = append(members, jsonString(name)+":"+jsonString(cells[i]))
 		}
+	}
+	if t.NoHeader {
+		return jsonList(members, true)
 	}
 	return "{" + strings.Join(members, ",") + "}"
 }

@@ -161,6 +161,7 @@ func (s *Stage) apply(file *File, opts Options) error {
 	}
 	spec := &s.what.Spec
 	spec.Warn, spec.Shell, spec.Params, spec.Container, spec.Dialect = opts.Warn, s.Shell, file.params, string(opts.Wishes.Container), input.Basic
+	spec.Reading.InStage = true
 	if file.Version > 1 {
 		spec.Dialect = input.Strict
 	}
@@ -264,6 +265,10 @@ func (s *Stage) spec() input.Spec {
 // yet, and sizes that its lists and ranges already make too large.
 func (s *Stage) checkTemplates() error {
 	spec := s.spec()
+	if err := spec.Reading.Check(spec.Sources); err != nil {
+		return err
+	}
+	spec.Reading = input.Reading{}
 	for i, source := range spec.Sources {
 		if _, glob := s.globs[i]; glob || source.IsFile() {
 			spec.Sources[i] = input.Words("x")

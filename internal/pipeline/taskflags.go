@@ -26,7 +26,7 @@ type TaskFlags struct {
 
 // TaskGroups hold the TaskFlags.
 var TaskGroups = []options.Group{
-	{Title: "Inputs", Names: "input null range table max-args group-by"},
+	{Title: "Inputs", Names: "input null range table no-header section comment max-args group-by"},
 	{Title: "Tasks", Names: "shell warm env chdir container label"},
 }
 
@@ -61,7 +61,17 @@ func (f *TaskFlags) RegisterInputs(fs *flag.FlagSet) {
 	fs.Var(options.Func(func(path string) error {
 		f.sources = append(f.sources, func() input.Source { return input.Table(path) })
 		return nil
-	}), "table", "take inputs from the rows of a CSV, TSV or JSON Lines `FILE`; {column} is a cell")
+	}), "table", "take inputs from the rows of a CSV, TSV, JSON Lines or .xlsx `FILE`; {column} is a cell")
+	reading := &f.Spec.Reading
+	fs.BoolVar(&reading.NoHeader, "no-header", false, "the table's first line is a row; {1} and {2} are its columns")
+	fs.Var(options.Func(func(name string) error {
+		reading.Sections = append(reading.Sections, name)
+		return nil
+	}), "section", "read the table's [section] or sheet of this `NAME`")
+	fs.Var(options.Func(func(sign string) error {
+		reading.Comment = &sign
+		return nil
+	}), "comment", "skip the lines of a table or a list that start with `SIGN`, such as '#'")
 	fs.Var(options.Func(func(text string) error {
 		if text == "max" {
 			f.Spec.PerTask = input.FillLine

@@ -13,7 +13,7 @@ import (
 )
 
 // repeatable are the flags whose values add up, so that a file may list them.
-var repeatable = []string{"setup", "env", "job-resources", "input", "range", "table", "group-by", "role", "until"}
+var repeatable = []string{"setup", "env", "job-resources", "input", "range", "table", "section", "group-by", "role", "until"}
 
 // FromNode returns the settings that one key of a file makes: none if it has
 // no value. The key is a flag's name, with - or _. A repeatable flag also takes
