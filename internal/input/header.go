@@ -176,7 +176,7 @@ func (t *table) mayBeHeader(lines *tableLines, c candidate, after int, separator
 	row, err := t.readCandidate(lines, separators)
 	switch {
 	case err != nil: // no row is without the sign
-		return c.matches > 0 || len(c.filled()) > 1
+		return c.matches > 0 || len(c.filled()) > 1 && t.nextFits(lines, c.record, c.end, separators)
 	case c.matches > 0 && row.matches >= c.matches:
 		return false
 	}
