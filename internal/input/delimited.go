@@ -118,6 +118,8 @@ func (t *table) readRow(lines *tableLines, separator string) (record, error) {
 		case comment:
 			lines.warnOnce(row.line, "starts with #, but is a full row, so it and others like it are taken as rows; to skip them add "+
 				t.setting("comment", "#")+", and to keep them "+t.setting("comment", ""))
+		case t.Comment != nil && t.grid == nil && lines.isComment(row.cells[0], separator):
+			lines.warnOnce(row.line, "has its "+lines.sign+" inside quotes, so it is taken as a row; to skip it, put the sign before them")
 		case columns > 1 && sectionTitle(line.text) != "":
 			lines.warnOnce(row.line, "looks like the title of a section, and is taken as a row, as the table is in none: put a title above the header too")
 		}

@@ -58,7 +58,7 @@ func TestComments(t *testing.T) {
 		"#CHROM\tPOS\tID\n1\t10\ta,b\n2\t20\t.\n"
 	checkReading(t, []readingCase{
 		{name: "a full row", content: "a,b\n1,2\n#3,4\n", words: "{a}", want: "1;#3", warnings: warned("line 3 starts with #, but is a full row")},
-		{name: "skipped", content: "a,b\n1,2\n#3,4\n \t#5,6\n\"#7\",8\n", how: comment("#"), words: "{a}", want: "1;#7"},
+		{name: "skipped", content: "a,b\n1,2\n#3,4\n \t#5,6\n\"#7\",8\n", how: comment("#"), words: "{a}", want: "1;#7", warnings: warned("line 5 has its # inside quotes")},
 		{name: "kept", content: "a,b\n#3,4\n# x,\n", how: comment(""), words: "{a}", want: "#3;# x"},
 		{name: "another sign", content: "// x,y\na,b\n//1,2\n#3,4\n", how: comment("//"), words: "{a}", want: "#3"},
 		{name: "no rows", content: "# x\n#\na,b,c\n# y, \"open\n1,2,3\n  # z\n# w,,\n\"# v, u\",,\n4,5,6\n#end", words: "{}", want: "1|2|3;4|5|6"},

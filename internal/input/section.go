@@ -20,6 +20,14 @@ type section struct {
 	top candidate
 }
 
+// likelier reports whether s is the better one for a message to name.
+func (s section) likelier(other section) bool {
+	weights := func(s section) []int {
+		return []int{s.top.matches, strings.Count(foldName(s.title), "data"), len(s.top.filled())}
+	}
+	return slices.Compare(weights(s), weights(other)) > 0
+}
+
 // sectionTitle returns the name in a line such as [Data], which a spreadsheet may have padded or quoted, or "".
 func sectionTitle(line string) string {
 	rest, opened := strings.CutPrefix(strings.TrimLeft(line, `" `), "[")
@@ -101,8 +109,7 @@ func (t *table) chooseSection(lines *tableLines, separators []string) (chosen bo
 		} else if err != nil {
 			return false, err
 		}
-		// Failing that, the likeliest is the one whose columns a message should list.
-		if titles = append(titles, s.title); best.title == "" || s.top.hasNames() || cmp.Or(s.top.matches-best.top.matches, len(s.top.filled())-len(best.top.filled())) > 0 {
+		if titles = append(titles, s.title); best.title == "" || s.top.hasNames() || s.likelier(best) {
 			best = s
 		}
 	}
