@@ -1,5 +1,6 @@
 """Metrics, arguments and returned objects as the columns of `jobfan results`."""
 
+import argparse
 import collections
 import dataclasses
 import functools
@@ -46,6 +47,26 @@ def test_calls_give_columns():
         ({"kind": 2}, {}),
     ]
     assert [row["task"] for row in rows("--stage", rows()[-1]["stage"])] == [3, 4, 5]
+
+
+def test_members_of_settings_are_columns():
+    @dataclasses.dataclass
+    class Config:
+        lr: float
+        more: object
+
+    def train(cfg):
+        pass
+
+    many = {f"option{i}": i for i in range(20)}
+    whole = ["f(a=1)", {"a b": 1}, (Config(1, 2),), Config(1, "x" * 1000)]
+    with jobfan.Executor(1) as ex:
+        list(ex.map(train, [Config(0.1, {"note": "a, b"}), argparse.Namespace(**many), many, *whole]))
+    inputs = [row["inputs"] for row in rows()]
+    assert inputs[0] == {"cfg.lr": 0.1, "cfg.more.note": "a, b"}
+    assert inputs[1] == inputs[2] == {f"cfg.{name}": value for name, value in many.items()}
+    assert [list(row) for row in inputs[3:6]] == [["cfg"]] * 3
+    assert len(str(inputs[6])) < 200
 
 
 def test_a_script_reports_as_a_command():

@@ -3,6 +3,7 @@
 import functools
 import operator
 import pickle
+import re
 import reprlib
 import types
 from collections.abc import Callable, Mapping
@@ -17,7 +18,8 @@ from ._sources import Sources
 from ._store import INLINE_LIMIT, PROTOCOL, Store, Writable, inline
 
 _LABEL_LENGTH = 100
-_WHOLE_LABEL_LENGTH = 1000  # with room for the parameters of a sweep, which become its columns
+_SETTINGS_LENGTH = 1000  # of a dict, a dataclass or the like, whose members become the columns of a sweep
+_WHOLE_LABEL_LENGTH = 2000
 _REPEATED_LIMIT = 512  # of a pickle that every call of a map holds
 
 
@@ -174,11 +176,19 @@ def _constants_of(function: object) -> list[object] | None:
 
 def _label(args: tuple[object, ...], kwargs: Mapping[str, object]) -> str:
     try:
-        shown = [*map(_brief.repr, args[:10]), *(f"{name}={_brief.repr(arg)}" for name, arg in kwargs.items())]
+        shown = [*map(_show, args[:10]), *(f"{name}={_show(arg)}" for name, arg in kwargs.items())]
     except Exception:  # as for an integer of thousands of digits, which is no reason to fail the call
         return "..."
     label = ", ".join(shown)
     return label if len(label) <= _WHOLE_LABEL_LENGTH else label[:_WHOLE_LABEL_LENGTH] + "..."
+
+
+def _show(value: object) -> str:
+    if type(value) is dict and len(value) <= _settings.maxdict and len(text := _settings.repr(value)) <= _SETTINGS_LENGTH:
+        return text
+    if len(text := _brief.repr(value)) >= _LABEL_LENGTH and re.match(r"[\w.<>]+\(\w+=", text):
+        return whole if len(whole := repr(value)) <= _SETTINGS_LENGTH else text
+    return text
 
 
 class _Brief(reprlib.Repr):
@@ -188,5 +198,6 @@ class _Brief(reprlib.Repr):
         return super().repr_instance(x[: self.maxother] if isinstance(x, (bytes, bytearray)) else x, level)
 
 
-_brief = _Brief()
-_brief.maxstring = _brief.maxother = _LABEL_LENGTH
+_brief, _settings = _Brief(), _Brief()
+_brief.maxstring = _brief.maxother = _settings.maxstring = _settings.maxother = _LABEL_LENGTH
+_settings.maxdict = 50
