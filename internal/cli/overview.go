@@ -69,6 +69,8 @@ func overviewOf(run *record.Run, status *record.Status) overview {
 	}
 	if !command.Saved() && o.Counts.Total() > 0 {
 		o.program = cmp.Or(run.ProgramName(), "(a Go program)")
+	} else if len(command.Words) == 0 { // as after a resume of a program's run
+		o.program = run.ProgramName()
 	}
 	for _, word := range command.Words {
 		o.Command = append(o.Command, string(word))

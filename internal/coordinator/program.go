@@ -29,7 +29,11 @@ func NeedsProgram(run *record.Run, status *record.Status) error {
 		return nil
 	}
 	if name := run.ProgramName(); name != "" {
-		return usage.Errorf("the run %s was led by a program, which %s\nstart that again; if it gives its run a name, it skips what has succeeded: %s", run.ID(), why, name)
+		cure := "start that again, and it skips what has succeeded"
+		if run.Name == "" {
+			cure = "start that again; as it gave its run no name, all runs anew"
+		}
+		return usage.Errorf("the run %s was led by a program, which %s\n%s: %s", run.ID(), why, cure, name)
 	}
 	return usage.Errorf("the run %s was led by a Go program, which %s\nstart that program again; with this run as its RunDir, it skips what has succeeded", run.ID(), why)
 }
