@@ -3,10 +3,12 @@
 import concurrent.futures as cf
 import ctypes
 import gc
+import inspect
 import io
 import logging
 import os
 import pickle
+import re
 import signal
 import socket
 import sys
@@ -86,10 +88,34 @@ def test_resources_differ_by_call(slurm):
 
 
 def test_bad_keywords_are_named():
-    with pytest.raises(ValueError, match="retrys"):
-        jobfan.Executor(retrys=1)
+    for keywords, message in [
+        ({"retrys": 1}, "^Executor has no keyword retrys; did you mean retries"),
+        ({"mem": "1G"}, "^Executor has no keyword mem; .* job_resources"),
+        ({"retry_delay": "soon"}, '^retry_delay="soon": want'),
+        ({"name": "a", "no_record": True}, "leave out name or no_record=True$"),
+        ({"job_resources": {"array": "1-3"}}, "with max_workers$"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            jobfan.Executor(**keywords)
     with jobfan.Executor(1) as ex, pytest.raises(ValueError, match="plenty"):
         ex.with_resources({"mem": "plenty"}).submit(abs, 1)
+
+
+def test_help_lists_the_keywords():
+    flags = set(re.findall(r"^ .{5}--([a-z-]+)", command("executor", "--help"), re.MULTILINE))
+    flags -= {"protocol", "program", "log-format"}
+    assert flags == jobfan._flags._KEYWORDS.keys()
+    described = jobfan.Executor.__doc__ + str(inspect.signature(jobfan.Executor))
+    assert [keyword for keyword in jobfan._flags._KEYWORDS.values() if keyword not in described] == []
+
+
+def test_what_a_worker_says_of_flags_stays():
+    def refuse():
+        sys.exit("  give --retries N")
+
+    with jobfan.Executor(1, initializer=refuse) as ex:
+        error = ex.submit(abs, 1).exception()
+    assert "give --retries N" in str(error)
 
 
 def test_sequential_runs_in_the_caller():
@@ -126,6 +152,7 @@ def test_out_of_memory_fails_that_call_alone(slurm):
     with jobfan.Executor(strategy="slurm", job_resources={"mem": "100M"}, max_poll=1) as ex:
         greedy, modest = ex.submit(hoard), ex.submit(abs, -1)
         assert (greedy.exception().cause, modest.result()) == ("out-of-memory", 1)
+    assert 'ask for more with job_resources={"mem"' in str(greedy.exception())
 
 
 def test_fail_fast_raises_the_failure():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from pathlib import Path
 
@@ -104,15 +105,24 @@ REACHED = {
     "other import": ("from @.a import f", {"a": "from math import log$ as log\ndef f(): return log(5)"}),
     "registry": (
         "from @ import f",
-        {"__init__": "ALL = []\nfrom . import a\ndef f(): return ALL[0]()", "a": "from . import ALL\n@ALL.append\ndef g(): return $"},
+        {
+            "__init__": "ALL = []\nfrom . import a\ndef f(): return ALL[0]()",
+            "a": "from . import ALL\n@ALL.append\ndef g(): return $",
+        },
     ),
 }
 UNREACHED = {
     "comment": ("from @.a import f", {"a": "# $\ndef f(): return 1"}),
-    "other function": ("from @ import a\ndef f(): return a.g()", {"a": "from math import log$\ndef g(): pass\ndef p$(): log$(1)"}),
+    "other function": (
+        "from @ import a\ndef f(): return a.g()",
+        {"a": "from math import log$\ndef g(): pass\ndef p$(): log$(1)"},
+    ),
     "guard": ("from @.a import f", {"a": "def f(): return 1\ndef main(): $\nif __name__ == '__main__': main($)"}),
     "other module": ("from @.a import f", MSE | {"a": "def f(): return 1"}),
-    "installed": ("sys.path.append('@/site-packages')\nimport inst\ndef f(): return inst.A", {"site-packages/inst": "A, B = 1, $"}),
+    "installed": (
+        "sys.path.append('@/site-packages')\nimport inst\ndef f(): return inst.A",
+        {"site-packages/inst": "A, B = 1, $"},
+    ),
 }
 
 
@@ -171,6 +181,29 @@ def test_what_surrounds_a_call_is_part_of_it(monkeypatch):
     os.mkdir("elsewhere")
     monkeypatch.chdir("elsewhere")
     assert not skipped(initializer=abs, initargs=[1])
+
+
+def test_a_stored_result_says_so_and_names_a_file_that_has_changed(capsys):
+    def total():
+        tally = Path("tally")
+        tally.write_text(tally.read_text() + ".")  # its own output is no input
+        return sum(map(int, Path("data é.txt").read_text().split()))
+
+    def said(**keywords):
+        with jobfan.Executor(1, name="data", **keywords) as ex:
+            future = ex.submit(total)
+        return future.result(), capsys.readouterr().err
+
+    skipped = "jobfan: skipped 1 of 1 call, which had succeeded before\n"
+    Path("tally").touch()
+    Path("data é.txt").write_text("1 2")
+    assert said() == (3, "")
+    assert said() == (3, skipped)
+    Path("data é.txt").write_text("1 2 3")
+    value, text = said()
+    assert value == 3 and re.fullmatch(r"jobfan: warning: /.*/data é.txt has changed .* force=True .*\n" + skipped, text)
+    assert said(force=True) == (6, "")
+    assert said() == (6, skipped)
 
 
 def test_argv_counts_as_it_is_at_submission():

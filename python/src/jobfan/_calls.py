@@ -50,5 +50,5 @@ def wait_and_ensure_success(
     for done, future in enumerate(as_completed(futures), 1):
         future.result()
         if bar:
-            bar.show(done, 0, total)
+            bar.show(done, 0, 0, total)
     return [future.result() for future in futures]

@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypedDict
 
 from . import _binary
+from ._flags import in_keywords
 
 _PROTOCOL = 1
 _USAGE_STATUS = 2
@@ -112,7 +113,7 @@ class Connection:
         return self._process.wait()
 
     def last_words(self) -> str:
-        return "".join(self._said).strip() or f"jobfan exited with status {self.status()}"
+        return "".join(self._said).strip().removeprefix("jobfan: ") or f"jobfan exited with status {self.status()}"
 
     def _await_greeting(self) -> "_Greeting":
         line = b""
@@ -126,7 +127,7 @@ class Connection:
             self._relaying.join()
             self._stdout.close()
             kind = ValueError if self.status() == _USAGE_STATUS else RuntimeError
-            raise kind(self.last_words().removeprefix("jobfan: "))
+            raise kind(self.last_words())
         self._greeted.set()
         greeting: _Greeting = json.loads(line)
         return greeting
@@ -134,7 +135,12 @@ class Connection:
     def _relay(self) -> None:
         """Passes on what jobfan says, through sys.stderr, which a notebook shows."""
         with open(self._stderr.fileno(), errors="replace", closefd=False) as lines:
-            for line in lines:
+            ours = False
+            for text in lines:
+                # What a worker has printed stays as it is, also where jobfan quotes it.
+                ours = text.startswith("jobfan: ") or (ours and text.startswith("  "))
+                line = in_keywords(text) if ours else text
+                ours = ours and not text.endswith(":\n")
                 self._said.append(line)
                 # What it says before it refuses to start becomes the exception.
                 if self._greeted.wait(0.05 * (len(self._said) == 1)) or self._process.poll() is None:

@@ -6,6 +6,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_AGAIN = "or add retries=2, which doubles it each time"
+_CURES = {
+    "out-of-memory": f'ask for more with job_resources={{"mem": SIZE}}, {_AGAIN}',
+    "time-limit": f'ask for more with job_resources={{"time": "H:MM:SS"}}, {_AGAIN}',
+    **dict.fromkeys(["preempted", "node-failure"], "max_requeues= sets how often such a call is started again"),
+}
+_KILLED = (
+    "KILL mostly comes from the system, when memory runs out: "
+    'lower max_workers, or say what a call needs with job_resources={"mem": SIZE}'
+)
+
 
 @dataclass(eq=False, repr=False)
 class TaskError(Exception):
@@ -23,7 +34,8 @@ class TaskError(Exception):
         self.args = (self.message, self.cause, self.task)  # from which pickle makes a copy
 
     def __str__(self) -> str:
-        return f"{self.message} (task {self.task}, cause: {self.cause})"
+        cure = _KILLED if (self.cause, self.signal) == ("signal", "SIGKILL") else _CURES.get(self.cause)
+        return f"{self.message} (task {self.task}, cause: {self.cause})" + (f"\n{cure}" if cure else "")
 
 
 class RemoteTraceback(Exception):

@@ -27,7 +27,7 @@ Self = TypeVar("Self", bound="Executor")
 _IN_PROCESS = ("sequential", "debug_sequential")
 # These only say where and how workers run. Any other promises something that calls in the caller's process do not get.
 _ABOUT_WORKERS = {"pack", "linger", "use_allocation", "max_requeues", "max_queued", "max_poll", "load_timeout", "grace"}
-_ABOUT_WORKERS |= {"dir", "no_record", "force", "retry_delay", "log_level"}
+_ABOUT_WORKERS |= {"dir", "no_record", "force", "retry_delay", "verbose"}
 
 
 class Executor(concurrent.futures.Executor):
@@ -36,9 +36,13 @@ class Executor(concurrent.futures.Executor):
     >>> with Executor(strategy="slurm", job_resources={"mem": "1G"}, pack=4, retries=2) as ex:
     ...     arrays = list(ex.map(downsample, chunks))
 
-    Other keywords are the flags of `jobfan run`, with _ for -. With name=, a script that
-    is started again gets its stored results. quiet keeps what calls print out of the
-    caller's stdout and stderr, and progress draws a bar.
+    With name=, a script that is started again gets its stored results. quiet keeps what
+    calls print out of the caller's stdout and stderr, and progress draws a bar.
+
+    These keywords mean what the flags of `jobfan run` do: name, force, dir, no_record,
+    snapshot, setup, delay, load, memfree, timeout, load_timeout, grace, retries, retry_delay,
+    fail_fast, max_failures, pack, linger, use_allocation, max_requeues, max_queued, max_poll,
+    verbose.
     """
 
     def __init__(

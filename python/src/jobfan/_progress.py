@@ -21,7 +21,7 @@ class Bar:
             sys.stderr.flush()
             self._open, self._drawn = 0, 0.0
 
-    def show(self, done: int, failed: int, total: int) -> None:
+    def show(self, done: int, failed: int, cancelled: int, total: int) -> None:
         now = time.monotonic()
         if self._shown[0] == self._shown[1]:
             if (done, total) == self._shown:
@@ -31,7 +31,8 @@ class Bar:
             return
         self._drawn, self._shown = now, (done, total)
         line = f"[{'=' * (_WIDTH * done // total):{_WIDTH}}] {done}/{total}"
-        line += f", {failed} failed" * (failed > 0) + f", {now - self._began:.0f}s"
+        line += f", {failed} failed" * (failed > 0) + f", {cancelled} cancelled" * (cancelled > 0)
+        line += f", {now - self._began:.0f}s"
         self._open = len(line) if self._redraws and done < total else 0
         sys.stderr.write("\r" * self._redraws + line + "\n" * (not self._open))
         sys.stderr.flush()

@@ -20,9 +20,11 @@ from . import _context, _logs, _shared
 from ._blame import blame
 from ._connection import Connection, Reply
 from ._errors import RemoteTraceback, TaskError
+from ._flags import in_keywords
 from ._identity import WITH_ARGV, digest
 from ._packing import Packed, Packer
 from ._progress import Bar
+from ._reads import Changes
 from ._sending import send
 from ._sources import Sources
 from ._store import Store
@@ -66,6 +68,7 @@ class Session:
         self.packer = Packer(self._store, Sources(connection.snapshots) if settings.named else None)
         self._logs = _logs.Collector(connection.values)
         self._bar = Bar() if settings.progress else None
+        self._changes = Changes()
 
         self._defining = threading.Lock()
         self._context: _context.Context | None = None
@@ -77,7 +80,7 @@ class Session:
         self._calling = threading.Lock()
         self._receivers: list[Receiver | None] = [None]  # by the number of the call
         self._files: dict[int, tuple[str, ...]] = {}  # that can go when their call has ended
-        self._done = self._failed = 0
+        self._done = self._failed = self._cancelled = self._skipped = 0
         self._closed = self._end_sent = self._exited = False
 
         self._ended = threading.Event()
@@ -142,7 +145,7 @@ class Session:
                     "parameters": {"directory": directory, "context": self._context_name},
                 }
                 if error := self.connection.ask(question | ({"resources": resources} if resources else {})).get("error"):
-                    raise ValueError(error)
+                    raise ValueError(in_keywords(error))
                 self._definitions[key] = Definition(number, os.fsencode(directory))
             return self._definitions[key]
 
@@ -244,7 +247,7 @@ class Session:
                     self._logs.collect_all()
                     looked = time.monotonic()
                 if self._bar:
-                    self._bar.show(self._done, self._failed, len(self._receivers) - 1)
+                    self._bar.show(self._done, self._failed, self._cancelled, len(self._receivers) - 1)
             if self._closed and not self._end_sent:
                 self._send_end()
 
@@ -257,7 +260,8 @@ class Session:
 
     def _settle(self, outcome: Reply) -> None:
         call, value, error, remote = outcome["call"], None, None, ""
-        text, _, log = outcome.pop("result", "").partition(" ")
+        result, _, reads = outcome.pop("result", "").partition("\n")
+        text, _, log = result.partition(" ")
         try:
             if outcome["state"] == "succeeded":
                 value = self._load(text, outcome)
@@ -267,12 +271,23 @@ class Session:
             error = failure
         if log or error is not None or "stdout" in outcome or "stderr" in outcome:
             self._pass_on(outcome, log, remote)
+        if "skipped" in outcome:
+            self._skipped += 1
+            for warning in self._changes.check(reads) if reads else ():
+                self._say("warning: " + warning)
         self._done += 1
         self._failed += outcome["state"] == "failed"
+        self._cancelled += outcome["state"] == "cancelled"
         if self._files:
             for file in self._files.pop(call, ()):
                 self._store.discard(file)
         self._deliver(call, outcome, value, error)
+
+    def _say(self, text: str) -> None:
+        with _reporting_errors():
+            if self._bar:
+                self._bar.make_way()
+            sys.stderr.write(f"jobfan: {text}\n")
 
     def _deliver(self, call: int, outcome: Reply, value: object, error: BaseException | None) -> None:
         receiver, self._receivers[call] = self._receivers[call], None
@@ -327,6 +342,9 @@ class Session:
             self._exited = True
         with _reporting_errors():
             self._logs.collect_all()
+        if self._skipped:  # what they printed comes again, so nothing else shows it
+            calls = len(self._receivers) - 1
+            self._say(f"skipped {self._skipped} of {calls} call{'s' * (calls > 1)}, which had succeeded before")
         for call, receiver in enumerate(self._receivers):
             if receiver is not None:
                 self._deliver(call, {}, None, self._why_exited())

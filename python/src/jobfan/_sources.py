@@ -110,7 +110,7 @@ def _read(file: Path, package: str) -> list[_Statement]:
     except OSError:  # as in a zip file
         return []
     try:
-        return [statement for node in ast.parse(source).body for statement in _statements(node, package)]
+        return [statement for node in ast.parse(source, file).body for statement in _statements(node, package)]
     except (SyntaxError, ValueError, RecursionError):
         return [_Statement(None, hashlib.sha256(source).digest())]
 

@@ -17,6 +17,7 @@ from . import _context, _pickling, _shared
 from ._errors import portable
 from ._logs import Relay
 from ._metrics import columns
+from ._reads import Reads
 from ._store import PROTOCOL, Store, inline
 
 _FAILURE_LIMIT = 16 << 10  # jobfan keeps only so much beside an error
@@ -36,6 +37,7 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # or a call that is killed would lose its last lines
         sys.stdout.reconfigure(line_buffering=True)
     _shared.store = store = Store(values, durable=durability == "durable", remote="SLURM_JOB_ID" in os.environ)
+    reads = Reads(values) if durability == "durable" else None
     relay = Relay(values)
     logging.root.addHandler(relay)
     context = _context.saved(store, "")
@@ -50,7 +52,7 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
     decode = json.JSONDecoder().raw_decode  # which takes half the time of json.loads
     for line in requests:
         request, _ = decode(line)
-        records, extra = relay.records, ""
+        records, extra, stamps = relay.records, "", ""
         try:
             if request["parameters"] != parameters:
                 before, context = context, _context.saved(store, request["parameters"]["context"])
@@ -60,12 +62,15 @@ def main(values: str, setup: str, durability: str, argv: str = "") -> None:
                 parameters = request["parameters"]
             _enter(request["parameters"]["directory"])
             result, extra = _save_result(store, _call(store, levels, *request["data"].split(" ")))
+            stamps = reads.take() if reads else ""
         except BaseException as failure:
             text = _traceback_of(failure)
             result = store.save((portable(failure, _copy), text), _pickling.give_back, _FAILURE_LIMIT)
             extra = ',"error":' + json.dumps(text)
         if relay.records != records:
             result += " " + relay.file_name
+        if stamps:
+            result += json.dumps("\n" + stamps)[1:-1]
         for stream in sys.stdout, sys.stderr:
             try:  # noqa: SIM105 - suppress is slow
                 stream.flush()
