@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -205,19 +204,13 @@ func (d *dispatcher) explainWaiting() {
 	}
 	for _, reason := range d.reasons {
 		level, advice := zerolog.NoLevel, ""
-		if hopeless(reason) {
+		if slurmcmd.Hopeless(reason) {
 			level, advice = zerolog.WarnLevel, " With these --job-resources they will not start unless the cluster's limits change."
 		}
 		jobs := waiting[reason]
 		d.sayOnce(level, "reason "+reason, "Waiting in Slurm's queue: %s of array %s, for the reason %s.%s",
 			units.Count(len(jobs), "job"), jobs[0].array.ID, reason, advice)
 	}
-}
-
-// hopeless reports whether a reason for waiting is a limit on the size of one job.
-func hopeless(reason string) bool {
-	return slices.Contains([]string{"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints"}, reason) ||
-		strings.Contains(reason, "PerJob")
 }
 
 // heldForPause reports whether the job's last reason for waiting may be a hold of our own.
