@@ -18,7 +18,7 @@ type steps struct {
 	own map[string]slurmcmd.Job
 }
 
-func (s *steps) start(o order) (slurmcmd.Submitted, error) {
+func (s *steps) start(o arraySpec) (slurmcmd.Submitted, error) {
 	var options []string
 	if o.shape.Task.Share().GPUs > 0 {
 		options = strings.Fields(slurmcmd.AllGPUs(context.Background(), o.Allocation))

@@ -140,7 +140,7 @@ func (d *dispatcher) growthOf(cl *class, id int, try record.Try) (growth, bool) 
 func (d *dispatcher) findCeiling(cl *class, g growth) {
 	job, r := cl.shape.Resources, cl.refusal
 	d.callAlone(func(ctx context.Context) func() {
-		ceiling, err := g.search(ctx, d.slurm.(siteRules), job)
+		ceiling, err := g.search(ctx, d.slurm, job)
 		return func() {
 			if err != nil {
 				d.noteOutage(err)

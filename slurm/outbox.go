@@ -27,7 +27,7 @@ type delivery struct {
 	end         *record.End
 }
 
-func (l delivery) failed() bool { return l.end != nil && l.end.State == record.Failed }
+func (d delivery) failed() bool { return d.end != nil && d.end.State == record.Failed }
 
 func newOutbox(host engine.Host) *outbox {
 	o := &outbox{}
@@ -35,18 +35,18 @@ func newOutbox(host engine.Host) *outbox {
 	o.done.Go(func() {
 		tasks := host.Lead.Past.Reader()
 		for deliveries := o.take(); len(deliveries) > 0; deliveries = o.take() {
-			for _, l := range deliveries {
-				t, err := tasks.Task(int(l.id))
+			for _, next := range deliveries {
+				t, err := tasks.Task(int(next.id))
 				if err != nil {
 					host.Broke(err)
 				}
-				t.Try.Attempt = int(l.attempt)
-				if l.end == nil {
-					l.ticket.Cancel(t)
+				t.Try.Attempt = int(next.attempt)
+				if next.end == nil {
+					next.ticket.Cancel(t)
 				} else {
-					l.ticket.End(t, *l.end)
+					next.ticket.End(t, *next.end)
 				}
-				if l.failed() {
+				if next.failed() {
 					o.failures.Add(-1)
 				}
 			}
@@ -66,13 +66,13 @@ func (o *outbox) take() (deliveries []delivery) {
 	return deliveries
 }
 
-func (o *outbox) send(l delivery) {
-	if l.failed() {
+func (o *outbox) send(next delivery) {
+	if next.failed() {
 		o.failures.Add(1)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.deliveries = append(o.deliveries, l)
+	o.deliveries = append(o.deliveries, next)
 	o.changed.Signal()
 }
 

@@ -32,7 +32,7 @@ func (s strictSite) try(_ context.Context, job resource.Set) error {
 	return errors.Join(s.called("sbatch --test-only", ""), s.rule(job))
 }
 
-func (s strictSite) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
+func (s strictSite) submit(ctx context.Context, o arraySpec) (slurmcmd.Submitted, error) {
 	if err := s.rule(o.shape.Resources); err != nil {
 		return slurmcmd.Submitted{}, err
 	}

@@ -3,8 +3,6 @@ package slurm
 import (
 	"context"
 	"time"
-
-	"github.com/jobfan/jobfan/slurm/internal/slurmcmd"
 )
 
 // A controller that crashes forgets the jobs that it got since it last saved its
@@ -39,7 +37,7 @@ func (d *dispatcher) forgotten(j *job) (forgotten, known bool) {
 		at, err := d.slurm.booted(ctx, cluster)
 		return func() {
 			b.asking = false
-			if kind := kindOf(err); kind == slurmcmd.Unreachable || kind == slurmcmd.Unclear {
+			if unanswered(err) {
 				b.retry.postpone(time.Second, d.cfg.MaxPoll)
 				return
 			}

@@ -16,9 +16,10 @@ import (
 // A scheduler starts workers and tells their fate. Its calls may take long, so
 // the coordinator makes them beside its loop. Errors are *slurmcmd.Error.
 type scheduler interface {
+	siteRules
 	// prepare returns the limits on jobs, and the program that they run.
 	prepare(context.Context, *record.Run, resource.Set) (limits slurmcmd.Limits, binary string, err error)
-	submit(context.Context, order) (slurmcmd.Submitted, error)
+	submit(context.Context, arraySpec) (slurmcmd.Submitted, error)
 	// account is sacct, by the ids of arrays, and queue is squeue.
 	account(ctx context.Context, site record.Site, ids []string) ([]slurmcmd.Job, error)
 	queue(ctx context.Context, site record.Site, arrays []slurmcmd.Array) ([]slurmcmd.Job, error)
@@ -33,8 +34,8 @@ type scheduler interface {
 	notify(ctx context.Context, cluster string, ids []string) error
 }
 
-// An order is an array to submit.
-type order struct {
+// An arraySpec is an array to submit.
+type arraySpec struct {
 	record.Submission
 	run    *record.Run
 	binary string
@@ -63,7 +64,7 @@ func (*cluster) prepare(ctx context.Context, run *record.Run, resources resource
 
 var ownSubmitLimit = lazyregexp.New(`AssocMaxSubmitJobLimit|QOSMaxSubmitJobPerUserLimit`)
 
-func (c *cluster) submit(ctx context.Context, o order) (slurmcmd.Submitted, error) {
+func (c *cluster) submit(ctx context.Context, o arraySpec) (slurmcmd.Submitted, error) {
 	if o.Allocation != "" {
 		return c.steps.start(o)
 	}

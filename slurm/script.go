@@ -9,7 +9,7 @@ import (
 )
 
 // script returns the batch script of an array.
-func script(o order) string {
+func script(o arraySpec) string {
 	line := []string{"exec"}
 	if o.shape.Nodes > 1 {
 		// A binding would keep GPUs from the worker, which divides them among its slots.

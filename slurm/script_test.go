@@ -19,7 +19,7 @@ func TestOnlyAShareInheritsCPUsPerTask(t *testing.T) {
 		t.Fatal(err)
 	}
 	for fill, want := range map[bool]string{true: "--whole", false: "--cpus-per-task=2 2 cpu=2"} {
-		cmd := exec.Command("bash", "-c", script(order{run: new(record.Run), shape: shape.Job{Nodes: 2, Fill: fill}}))
+		cmd := exec.Command("bash", "-c", script(arraySpec{run: new(record.Run), shape: shape.Job{Nodes: 2, Fill: fill}}))
 		cmd.Env = []string{"PATH=" + dir + ":" + os.Getenv("PATH"), "SLURM_CPUS_PER_TASK=2", "SLURM_TRES_PER_TASK=cpu=2"}
 		if out, err := cmd.CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != want {
 			t.Errorf("with Fill %v, srun got %q (%v), want %q", fill, out, err, want)

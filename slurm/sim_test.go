@@ -43,7 +43,7 @@ type sim struct {
 
 	mu      sync.Mutex
 	jobs    []*simJob
-	orders  []order
+	orders  []arraySpec
 	batches map[record.BatchID]*simBatch
 	calls   []simCall
 	log     bytes.Buffer
@@ -60,7 +60,7 @@ type simCall struct {
 type simJob struct {
 	slurmcmd.Job
 	sim     *sim
-	order   order
+	order   arraySpec
 	ctx     context.Context
 	cancel  context.CancelFunc
 	journal *record.Journal
@@ -178,7 +178,7 @@ func (s *sim) prepare(context.Context, *record.Run, resource.Set) (slurmcmd.Limi
 	return s.limits, "worker", s.called("scontrol", "")
 }
 
-func (s *sim) submit(_ context.Context, o order) (slurmcmd.Submitted, error) {
+func (s *sim) submit(_ context.Context, o arraySpec) (slurmcmd.Submitted, error) {
 	if err := s.called("sbatch", ""); err != nil {
 		return slurmcmd.Submitted{}, err
 	}

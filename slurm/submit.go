@@ -134,13 +134,13 @@ func (d *dispatcher) recordArray(a *array) {
 }
 
 func (d *dispatcher) send(a *array) {
-	o := order{Submission: a.Submission, run: d.lead.Run, binary: d.binary, shape: a.class.shape, avoid: slices.Clone(d.starts.avoid)}
+	o := arraySpec{Submission: a.Submission, run: d.lead.Run, binary: d.binary, shape: a.class.shape, avoid: slices.Clone(d.starts.avoid)}
 	d.tries++
 	askLimit := time.Since(a.class.askedLimit) >= time.Minute
 	d.callAlone(func(ctx context.Context) func() {
 		submitted, err := d.slurm.submit(ctx, o)
 		if askLimit = askLimit && kindOf(err) == slurmcmd.Full; askLimit {
-			err = refuseIfNoRoomEver(ctx, d.slurm.(siteRules), o.shape.Resources, err)
+			err = refuseIfNoRoomEver(ctx, d.slurm, o.shape.Resources, err)
 		}
 		return func() {
 			if askLimit {

@@ -40,7 +40,7 @@ func (d *dispatcher) sweep() {
 	leaving := map[*job]bool{}
 	for j := range d.liveJobs() {
 		holds := slices.ContainsFunc(j.parts, func(p *part) bool { return p.held > 0 })
-		leaving[j] = j.entered() && j.began && !holds && !waiting[j.array.class].any
+		leaving[j] = j.entered() && j.began && !holds && !waiting[j.array.class].some
 	}
 
 	d.cancelTasks(all)
@@ -205,7 +205,7 @@ func (d *dispatcher) cancelFor(id int, reason string) {
 }
 
 // A backlog says whether a class has tasks that no worker has claimed, and whether one of them is not cancelled.
-type backlog struct{ any, wanted bool }
+type backlog struct{ some, wanted bool }
 
 func (d *dispatcher) classesWaiting() map[*class]backlog {
 	waiting := map[*class]backlog{}

@@ -1,7 +1,6 @@
 package slurmcmd
 
 import (
-	"context"
 	"math"
 	"slices"
 	"strings"
@@ -120,10 +119,4 @@ func (l Limits) Grant(job resource.Set) error {
 		return over(units.Count(int(math.Ceil(share.GPUs)), "GPU"), c.GPUs, units.Count(int(c.GPUs.Most), "GPU"))
 	}
 	return nil
-}
-
-// Try returns what sbatch would say to a job with these resources, without submitting one.
-func Try(ctx context.Context, resources resource.Set) error {
-	_, err := command{argv: append([]string{"sbatch", "--test-only"}, resources.Args()...), stdin: "#!/bin/sh\n", timeout: briefTimeout}.run(ctx)
-	return err
 }

@@ -113,10 +113,16 @@ func Submit(ctx context.Context, r Request) (Submitted, error) {
 	return Submitted{ID: last[1], Cluster: last[2]}, nil
 }
 
+// Try returns what sbatch would say to a job with these resources, without submitting one.
+func Try(ctx context.Context, resources resource.Set) error {
+	_, err := command{argv: append([]string{"sbatch", "--test-only"}, resources.Args()...), stdin: "#!/bin/sh\n", timeout: briefTimeout}.run(ctx)
+	return err
+}
+
 // Test returns Slurm's refusal of a job with these resources, without submitting
 // one. A failure that may pass is no refusal.
 func Test(ctx context.Context, resources resource.Set) error {
-	_, err := command{argv: append([]string{"sbatch", "--test-only"}, resources.Args()...), stdin: "#!/bin/sh\n", timeout: briefTimeout}.run(ctx)
+	err := Try(ctx, resources)
 	if unlessRefused(err) != nil || ctx.Err() != nil {
 		return nil
 	}
