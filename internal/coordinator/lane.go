@@ -15,7 +15,6 @@ import (
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner"
-	"github.com/jobfan/jobfan/internal/runner/outputs"
 )
 
 // A lane is the stages of a graph that have one run and one engine between them:
@@ -248,14 +247,10 @@ func (l *lane) ended(end *record.End, r executor.Result) {
 
 // clearUp removes what an attempt has left whose runner was killed before it could.
 func (l *lane) clearUp(t *graph.Task, end *record.End) {
-	if end.State == record.Succeeded || end.Surveyed || end.Found == nil {
-		return
+	if graph.Unsurveyed(end) {
+		saved := runner.CheckpointDir(l.lead.Checkpoints(l.host().Config), t.Number)
+		graph.ClearUp(l.f.graph.Task(t).Files, end, l.f.c.spec.Wishes.KeepPartial || runner.HasCheckpoint(saved))
 	}
-	files := l.f.graph.Task(t).Files
-	if saved := runner.CheckpointDir(l.lead.Checkpoints(l.host().Config), t.Number); !l.f.c.spec.Wishes.KeepPartial && !runner.HasCheckpoint(saved) {
-		_ = outputs.Clear(files, end.Found) // what stays goes before the next attempt
-	}
-	end.Wrote, _ = outputs.Left(files, end.Found)
 }
 
 func (l *lane) finish(t *graph.Task, end *record.End, dropped bool) {

@@ -187,7 +187,9 @@ func (tk Ticket) endDependent(t record.Task, end record.End) (_ record.End, fina
 	if end.Seen == nil {
 		return end, true
 	}
-	clearUp(c.e, t, &end)
+	if graph.Unsurveyed(&end) {
+		graph.ClearUp(t.Files, &end, hasCheckpoint(c.e, t.ID))
+	}
 	c.e.files.learn(&t, &end)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,7 +13,6 @@ import (
 	"github.com/jobfan/jobfan/internal/graph"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner"
-	"github.com/jobfan/jobfan/internal/runner/outputs"
 	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
@@ -277,15 +276,4 @@ func (r *fileRecord) retryOf(id int) *executor.Future {
 
 func hasCheckpoint(e *Engine, id int) bool {
 	return id != 0 && runner.HasCheckpoint(runner.CheckpointDir(e.Place.Checkpoints, id))
-}
-
-// clearUp removes what an attempt has left whose runner was killed before it could.
-func clearUp(e *Engine, t record.Task, end *record.End) {
-	if end.State == record.Succeeded || end.Surveyed || end.Found == nil {
-		return
-	}
-	if !hasCheckpoint(e, t.ID) {
-		_ = outputs.Clear(t.Files, end.Found) // what stays goes before the next attempt
-	}
-	end.Wrote, _ = outputs.Left(t.Files, end.Found)
 }

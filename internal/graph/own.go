@@ -164,3 +164,17 @@ func (g *Graph) noteStrays(t *Task) {
 		}
 	}
 }
+
+// Unsurveyed reports whether an attempt's runner was killed before it could look at what the attempt had written.
+func Unsurveyed(end *record.End) bool {
+	return end.State != record.Succeeded && !end.Surveyed && end.Found != nil
+}
+
+// ClearUp does what that runner could not: it removes the half-written files, unless
+// they are to be kept, and notes in end what is left.
+func ClearUp(files *record.Files, end *record.End, keep bool) {
+	if !keep {
+		_ = outputs.Clear(files, end.Found) // what stays goes before the next attempt
+	}
+	end.Wrote, _ = outputs.Left(files, end.Found)
+}

@@ -247,7 +247,7 @@ func (p *Past) fold(run *record.Run) error {
 			continue // a crash has cut its line, so its files count as the user's
 		}
 		e, end := entryOf(&t), latest[id]
-		if end.State != record.Succeeded && !end.Surveyed && end.Found != nil {
+		if Unsurveyed(end) {
 			if e.killed = !inJob[id] && end.Job == ""; e.killed {
 				end.Wrote, err = outputs.LeftBy(t.Files, end.Found, p.run.LatestLife(end))
 			} else { // a job has no heartbeat, and may still run
