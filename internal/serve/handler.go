@@ -191,9 +191,9 @@ type reply struct {
 	body   []byte
 }
 
-// refusal returns an error in FastAPI's form. The detail is a string or a list of faults.
-func refusal(status int, detail any) reply {
-	body, _ := json.Marshal(map[string]any{"detail": detail}) // strings can always be encoded
+// refusal returns an error in FastAPI's form.
+func refusal[Detail string | []*fault](status int, detail Detail) reply {
+	body, _ := json.Marshal(map[string]Detail{"detail": detail}) // strings can always be encoded
 	return reply{status, body}
 }
 

@@ -23,8 +23,8 @@ import (
 var (
 	// ErrGone says that the client has closed its pipes before the last outcome, as when it was killed.
 	ErrGone = errors.New("the program that gave the tasks has gone")
-	// ErrAborted says that the client has asked for all its tasks to be cancelled.
-	ErrAborted = errors.New("the program that gave the tasks was interrupted")
+	// errAborted says that the client has asked for all its tasks to be cancelled.
+	errAborted = errors.New("the program that gave the tasks was interrupted")
 )
 
 // A session is the talk with one client.
@@ -108,7 +108,7 @@ func (s *session) read(in io.Reader) error {
 		if err == nil {
 			err = s.serve(&r)
 		}
-		if errors.Is(err, ErrAborted) {
+		if errors.Is(err, errAborted) {
 			return err
 		} else if err != nil {
 			return usage.Errorf("the client sent %.80q: %w", lines.Bytes(), err)
@@ -130,7 +130,7 @@ func (s *session) serve(r *request) error {
 		s.endCalls(nil)
 		return nil
 	case r.Abort:
-		return ErrAborted
+		return errAborted
 	case r.Define != 0:
 		if err := s.define(r); err != nil && r.Question == 0 {
 			return err
