@@ -3,7 +3,6 @@ package executor
 import (
 	"errors"
 	"flag"
-	"math"
 	"runtime"
 	"strconv"
 	"strings"
@@ -35,7 +34,7 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	define("delay", duration(&c.Delay, zeroIsDefault), "least `TIME` between two starts in one place")
 	define("load", &amountFlag[float64]{&c.Load, zeroIsDefault, parseLoad, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }},
 		"start no task here while the machine's load is `N` or more; 80% is of its CPUs")
-	define("memfree", &amountFlag[int64]{&c.MemFree, zeroIsDefault, parseMemory, func(n int64) string { return strconv.FormatInt(n, 10) + "B" }},
+	define("memfree", &amountFlag[int64]{&c.MemFree, zeroIsDefault, units.ParseSize, func(n int64) string { return strconv.FormatInt(n, 10) + "B" }},
 		"start no task here while less than this `SIZE` of memory is free, such as 4G")
 
 	define("timeout", duration(&c.Timeout, zeroIsDefault), "stop an attempt after this `TIME`, such as 90, 15m or 2h")
@@ -118,20 +117,6 @@ func parseLoad(text string) (float64, error) {
 		n = n * float64(runtime.NumCPU()) / 100
 	}
 	return n, nil
-}
-
-// parseMemory takes powers of 1024, as mem= does. It wants a unit: a bare number is megabytes there, and bytes elsewhere.
-func parseMemory(text string) (int64, error) {
-	unit := strings.TrimLeft(text, "0123456789.")
-	n, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
-	unit = strings.ToUpper(strings.TrimSpace(unit))
-	for power, name := range []string{"B", "K", "M", "G", "T"} {
-		bytes := math.Ldexp(n, 10*power)
-		if err == nil && bytes < 1<<62 && (unit == name || unit == name+"B" || unit == name+"IB" || (unit == "" && n == 0)) {
-			return int64(math.Ceil(bytes)), nil
-		}
-	}
-	return 0, errors.New("want a size with its unit, such as 500M or 4G, or 0 for no limit")
 }
 
 // A resourcesFlag merges each value over the ones before it.

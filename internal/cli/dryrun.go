@@ -36,7 +36,12 @@ func (f *runFlags) dryRun(tasks coordinator.Tasks) error {
 				return err
 			}
 			number++
-			if _, err := fmt.Fprintln(out, scriptLine(f.foresee(task, number), number)); err != nil {
+			task = f.foresee(task, number)
+			line := scriptLine(task, number)
+			if block, piped := task.Input.(*record.Block); piped {
+				line = input.Piped(block, line, task.Args)
+			}
+			if _, err := fmt.Fprintln(out, line); err != nil {
 				return err
 			}
 			if f.onCluster() {

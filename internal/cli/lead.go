@@ -14,6 +14,7 @@ import (
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/units"
+	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
 // A leader is a command that leads a run. The coordinator does the leading;
@@ -34,6 +35,9 @@ type leader struct {
 func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
 	r := &reporter{runFlags: how, leader: l, spoilt: map[int]bool{}}
 	s.Config, s.Watch, s.Detailed, s.Apart = how.cfg, r.watch, how.print.JSON, how.stream
+	if s.Blocks, s.Ordered = how.blocks, how.print.KeepOrder; s.ReadsStream() && l.spec.KeepOutput > 0 {
+		how.print.FreeAfter = keptStream
+	}
 	l.spec.Stages, l.reporters = append(l.spec.Stages, s), append(l.reporters, r)
 }
 
@@ -50,6 +54,9 @@ func (f *runFlags) leadNew(ctx context.Context, n naming, words []string, tasks 
 // lead returns nil if every task succeeded, or if the run goes on in the background.
 func (l *leader) lead(ctx context.Context) error {
 	l.spec.InJob, l.spec.JobResources, l.detach = l.inJob, l.jobResources, l.detach || l.inJob
+	if l.detach && slices.ContainsFunc(l.spec.Stages, coordinator.Stage.ReadsStream) {
+		return usage.Errorf("a stream is read only as fast as its tasks run, so this process must stay: save it to a file and give that, or leave out --detach and --coordinator")
+	}
 	l.spec.Printing = l.con.Printing
 	askAboutMachine()
 	leaveOn := l.leavingSignals()

@@ -144,7 +144,8 @@ func (f *logsFlags) showTasks(ctx context.Context, whole *record.Run, p record.P
 
 func explainGone(err error) error {
 	if errors.Is(err, record.ErrOutputGone) {
-		return fmt.Errorf("%w\na local run with no name that succeeds keeps only the first %s that its tasks wrote", err, humanize.Bytes(keptOutput))
+		return fmt.Errorf("%w\na local run with no name that succeeds keeps only the first %s that its tasks wrote, "+
+			"and one that reads a stream keeps none once it has printed %s", err, humanize.Bytes(keptOutput), humanize.IBytes(keptStream))
 	}
 	return err
 }

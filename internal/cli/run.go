@@ -29,11 +29,13 @@ func runCommand(con *console.Console) *command {
 		how    = runFlags{common: common{con: con}}
 		what   = pipeline.TaskFlags{Spec: input.Spec{Warn: con.Warn}}
 		files  fileFlags
+		pipe   pipeFlags
 		naming naming
 		dryRun bool
 	)
 	fs := how.flagSet()
 	what.Register(fs)
+	pipe.register(fs)
 	files.register(fs)
 	fs.Var(options.Func(func(path string) error {
 		what.Spec.Reads = append(what.Spec.Reads, path)
@@ -45,7 +47,7 @@ func runCommand(con *console.Console) *command {
 	}), "writes", "each task writes this `PATH`, which is {out}, and runs only if that is out of date; repeatable")
 	naming.register(fs)
 	fs.BoolVar(&dryRun, "dry-run", false, "print the commands, and on Slurm the sbatch call; run nothing")
-	groups := append(slices.Clone(pipeline.TaskGroups), options.Group{Title: "Files", Names: "reads writes " + fileFlagNames})
+	groups := append(slices.Clone(pipeline.TaskGroups), pipeGroup, options.Group{Title: "Files", Names: "reads writes " + fileFlagNames})
 	groups[1].Names += " dry-run"
 	flags := options.New(fs, slices.Concat(groups, namingGroups, runGroups)...)
 	return &command{
@@ -70,11 +72,17 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 				return err
 			}
 			spec := what.SpecFor(words, lists, how.cfg.Resources)
+			if err := pipe.check(&how, spec); err != nil {
+				return err
+			}
 			if err := naming.scan(ctx, &how, spec.Shapes()); err != nil {
 				return err
 			}
 			spec.Snapshot = naming.code
 			naming.warnUnlessUsed(con, spec.UsesSnapshot)
+			if pipe.on {
+				return pipe.run(ctx, &how, naming, spec, dryRun)
+			}
 			if len(spec.Reads)+len(spec.Writes) > 0 {
 				l := &leader{runFlags: &how, spec: coordinator.Spec{Target: naming.target(&how), Command: how.saved(words), Wishes: files.wishes}}
 				l.addStage(coordinator.Stage{Plan: pipeline.PlanOf(spec, how.cfg)}, &how)
@@ -127,9 +135,8 @@ func defaultName(spec input.Spec) string {
 
 // foreignFlags are those of GNU parallel and xargs that people bring along.
 var foreignFlags = map[string]string{
-	"--pipe":        "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
-	"--pipepart":    "a task's stdin is empty, so cut the data into files (split -l 1000 data part.) and give those as inputs",
 	"--colsep":      "use --table FILE, which finds the separator itself, and with --no-header for {1} and {2}",
+	"--pipepart":    "use --pipe --input FILE, which does not copy the file",
 	"--header":      "use --table FILE, whose columns are placeholders",
 	"--halt":        "use --fail-fast or --max-failures N",
 	"--joblog":      "every run is recorded; see jobfan status --tasks",

@@ -10,6 +10,7 @@ import (
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/engine"
+	"github.com/jobfan/jobfan/internal/input/blocks"
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/options"
 	"github.com/jobfan/jobfan/internal/text/usage"
@@ -22,6 +23,8 @@ type runFlags struct {
 	print            printer.Options
 	stream, noRecord bool
 	detach           bool
+	// blocks, unless it is nil, is cut for the stdin of a new run's tasks.
+	blocks *blocks.Input
 	// moved says that a stored run goes on here though it was on a cluster, or the other way round.
 	moved bool
 	// inJob says that the coordinator runs in a job, with jobResources, and leaveOnTerm that TERM leaves jobs running.

@@ -123,7 +123,7 @@ func (c *reporter) nextSteps(failed []*group, cut bool) (text string) {
 	if cure := programCure(run); cure != "" {
 		return text + "\n" + cure
 	}
-	if cut { // resume would not know the rest
+	if cut || run.OutputFreed() { // resume would not know the rest, or could not print it
 		return text + "\nsee what was done:  " + c.commandFor(run, "status", "--tasks")
 	}
 	return text + "\nrun what is left:   " + c.commandFor(run, resume...)

@@ -104,6 +104,9 @@ func (c *Coordinator) begin(ctx context.Context) error {
 	case !c.isPipeline() && c.stages[0].List == nil && c.stages[0].Plan == nil && !past.Complete():
 		return Incomplete(c.run)
 	}
+	if err := c.checkStoredBlocks(ctx); err != nil {
+		return err
+	}
 	if !c.isPipeline() {
 		lead.Resize = c.spec.Given.Resources
 	}

@@ -98,6 +98,7 @@ func (c *Coordinator) storeTasks(ctx context.Context) error {
 	if !c.isPipeline() {
 		s := c.stages[0]
 		tasks, err := s.list(ctx)
+		tasks = s.withBlocks(ctx, tasks, nil)
 		switch s.nameInputs(c.lead); {
 		case err != nil:
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/graph"
+	"github.com/jobfan/jobfan/internal/input/blocks"
 	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/resource"
@@ -95,6 +96,10 @@ type Stage struct {
 	Command *record.Command
 	// List is called when the stage starts. If it is nil, the tasks are the stored ones.
 	List func() (Tasks, error)
+	// Blocks, unless it is nil, is cut for the stdin of the tasks of a plain run. List is then endless.
+	// Ordered says that the watcher holds each result until those before it have come.
+	Blocks  *blocks.Input
+	Ordered bool
 	// Names, unless it is nil, returns what the Labels of the tasks are called, once List has returned them.
 	Names func() []string
 	// Definition changes with the keys from which a pipeline's List is made, and Globs says that one of them is a glob.

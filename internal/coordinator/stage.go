@@ -280,9 +280,16 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 	if err != nil {
 		return errors.Is(s.lead.Trouble(err), record.ErrLeaving) && ctx.Err() == nil, []error{err, watcher.Flush()}
 	}
+	var w *window
+	if s.ReadsStream() {
+		var done func()
+		w, done = c.openWindow(ctx, s, watcher)
+		watcher = w
+		defer done()
+	}
 	results := e.Resume(ctx)
 	if tasks != nil {
-		results = e.Stream(ctx, tasks)
+		results = e.Stream(ctx, s.withBlocks(ctx, tasks, w))
 	} else if s.lane != nil {
 		results = e.Feed(ctx, s.lane.feed(s.lane.window(e.Config), stop), s.lane.ended)
 	}
@@ -307,7 +314,7 @@ func (c *Coordinator) runTasks(ctx context.Context, s *stage, tasks Tasks, watch
 		m.engine = nil
 	}
 	c.mu.Unlock()
-	errs = []error{watchErr, runErr, watcher.Flush(), e.Close()}
+	errs = []error{watchErr, runErr, watcher.Flush(), e.Close(), s.finishBlocks(ctx)}
 	return record.Leaving(e.Context) && len(s.lead.Submissions()) > 0, errs
 }
 

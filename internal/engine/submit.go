@@ -87,12 +87,16 @@ func (c *call) endSubmit() {
 
 // Check returns a copy of t for the record, or a usage error.
 func Check(cfg executor.Config, index int, t executor.Task) (record.Task, error) {
+	block, piped := t.Input.(*record.Block)
+	if piped {
+		t.Input = nil
+	}
 	if t.Input != nil && t.Func == "" && len(t.Args) == 0 {
 		t.Args = cfg.Warm
 	}
 	checked := record.Task{
 		Args: slices.Clone(t.Args), Func: t.Func, Env: slices.Clone(t.Env), Dir: t.Dir,
-		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels), Label: t.Label, Container: t.Container,
+		Resources: maps.Clone(t.Resources), Labels: slices.Clone(t.Labels), Label: t.Label, Container: t.Container, Stdin: block,
 	}
 	err := encodeInput(t, &checked)
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/gang/roster"
+	runs "github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/latebound"
 )
@@ -43,7 +44,9 @@ func TaskLine(t executor.Task) string {
 	if len(raw) > most {
 		input = strings.ToValidUTF8(input, "") + "..."
 	}
-	switch {
+	switch block, piped := t.Input.(*runs.Block); {
+	case piped:
+		return Piped(block, CommandLine(t.Args), t.Args)
 	case t.Func != "" && len(t.Args) > 0: // only its worker can read the input
 		return t.Func + "(" + strings.Join(t.Labels, ", ") + ")"
 	case t.Func != "":
@@ -52,6 +55,25 @@ func TaskLine(t executor.Task) string {
 		return CommandLine(t.Args) + " < " + input
 	}
 	return CommandLine(roster.Command(t.Args))
+}
+
+// Piped returns a line that gives a block to the line of a command with these args.
+// The blocks of a stream cannot be had again, so a comment stands for them.
+func Piped(b *runs.Block, line string, args []string) string {
+	if b.Path == "" {
+		return line + " # on stdin: " + b.String()
+	}
+	read := func(e runs.Extent) string {
+		return fmt.Sprintf("tail -c +%d %s | head -c %d", e[0]+1, CommandLine([]string{string(b.Path)}), e[1])
+	}
+	source := read(b.Body)
+	if b.Header[1] > 0 {
+		source = "{ " + read(b.Header) + "; " + source + "; }"
+	}
+	if _, isText := shellText(args); isText && line == CommandLine(args) { // it may be several commands, or end in a comment
+		line = CommandLine([]string{"eval", line})
+	}
+	return source + " | " + line
 }
 
 // escapeQuote writes s as $'…'. It escapes bytes, where syntax.Quote writes \u,

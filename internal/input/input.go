@@ -195,6 +195,13 @@ func (s Spec) templates() []string {
 	return slices.Concat(s.Command, s.Env, []string{s.Dir, s.Container}, s.paths(), slices.Sorted(maps.Values(s.Resources)))
 }
 
+// NamesInput reports whether a placeholder stands for an input.
+func (s Spec) NamesInput() bool {
+	p, err := parsePlan(s, s.scope(oneValue))
+	return err == nil && (slices.ContainsFunc(append(p.command, p.dir, p.container, p.label), template.takesInput) || p.resourcesVary() ||
+		slices.ContainsFunc(p.env, func(v variable) bool { return v.value.takesInput() }))
+}
+
 // defaultSources returns stdin, or nothing if Command is one task.
 func (s Spec) defaultSources() ([]Source, error) {
 	if s.Stdin == nil {

@@ -21,7 +21,7 @@ import (
 // The format is raised for a change that older readers would misread, but only in the runs that use it.
 const (
 	plainFormat = 1
-	// filesFormat has tasks that declare files or have containers.
+	// filesFormat has tasks that declare files, or have containers or blocks.
 	filesFormat = 2
 )
 
@@ -43,6 +43,7 @@ type Task struct {
 	Label      string            `json:"label,omitempty"`
 	Container  string            `json:"container,omitempty"`
 	Files      *Files            `json:"files,omitempty"`
+	Stdin      *Block            `json:"stdin,omitempty"`
 
 	Try      Try       `json:"-"`
 	Briefing *Briefing `json:"-"`

@@ -49,6 +49,8 @@ type intake struct {
 	newDrops  TaskSet
 
 	briefings map[int]*Briefing
+	// hasBlocks says that the list is of blocks, whose input may go on otherwise than it did before.
+	hasBlocks bool
 	// relisted says that unlisted replaces the journal's list.
 	relisted bool
 }
@@ -107,7 +109,7 @@ func (l *Lead) Carry(id int, end End) error {
 }
 
 func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
-	if (t.Files != nil || t.Container != "") && !l.UsesFiles() {
+	if (t.Files != nil || t.Container != "" || t.Stdin != nil) && !l.UsesFiles() {
 		if err := l.UseFiles(); err != nil {
 			return 0, false, err
 		}
@@ -123,9 +125,13 @@ func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
 			l.newDrops.Add(id)
 		}
 	}
+	if err == nil && t.Stdin != nil && t.Stdin.Path == "" {
+		err = l.placeBlock(id, done)
+	}
 	if err != nil {
 		return 0, false, err
 	}
+	l.hasBlocks = l.hasBlocks || t.Stdin != nil
 	l.listed.Add(id)
 	l.unlisted.Add(id)
 	l.complete, l.changed = false, true
@@ -254,6 +260,16 @@ func (l *Lead) Complete() {
 	l.complete, l.changed = true, true
 }
 
+// DoubtEnd takes that back, also if it is yet to be said.
+func (l *Lead) DoubtEnd() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.openEnded = true; l.hasBlocks && !l.released {
+		l.complete, l.changed = false, true
+		_ = l.flush() // its error stays for the next
+	}
+}
+
 // Flush writes out the tasks that were added.
 func (l *Lead) Flush() error {
 	l.mu.Lock()
@@ -282,7 +298,7 @@ func (l *Lead) flush() error {
 	// As long as the list repeats the old one, the old one stays in force, so an
 	// interrupted resume forgets nothing. A program may repeat it in any order.
 	complete := l.complete && !l.openEnded
-	if l.state.List.Coordinator == l.Number || complete || (l.departed && !l.state.List.Tasks.startsWith(l.listed)) {
+	if l.state.List.Coordinator == l.Number || complete || l.hasBlocks || (l.departed && !l.state.List.Tasks.startsWith(l.listed)) {
 		entries = slices.Insert(entries, 0, Entry{List: &Listing{l.Number, l.unlisted, complete, l.relisted}})
 		l.unlisted, l.relisted = nil, false
 	}

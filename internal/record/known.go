@@ -37,7 +37,7 @@ func (k *knownTasks) key(t *Task) knownTask {
 	if t.Key != "" {
 		input, parameters = nil, nil
 	}
-	for _, field := range [...][]string{t.Args, t.Env, {t.Dir, t.Func, t.Key, string(input), string(parameters), t.Container}} {
+	for _, field := range [...][]string{t.Args, t.Env, {t.Dir, t.Func, t.Key, string(input), string(parameters), t.Container, t.Stdin.identity()}} {
 		k.buf = binary.AppendUvarint(k.buf, uint64(len(field)))
 		for _, s := range field {
 			k.buf = append(binary.AppendUvarint(k.buf, uint64(len(s))), s...)

@@ -64,6 +64,9 @@ func (l *Labels) For(t Task) string {
 	if t.Label != "" {
 		return latebound.Fill(t.Label, t.ID, 0)
 	}
+	if t.Stdin != nil {
+		return t.Stdin.span()
+	}
 	if t.hasInputs() {
 		if l.rule == nil {
 			l.rule = new(apart.Learn(l.sample()))
@@ -81,7 +84,8 @@ func (l *Labels) For(t Task) string {
 // OfResult is For for the task of a result.
 func (l *Labels) OfResult(r executor.Result) string {
 	input, _ := r.Task.Input.(json.RawMessage)
-	return l.For(Task{ID: r.Number, Args: r.Task.Args, Func: r.Task.Func, Input: input, Labels: r.Task.Labels, Label: r.Task.Label})
+	block, _ := r.Task.Input.(*Block)
+	return l.For(Task{ID: r.Number, Stdin: block, Args: r.Task.Args, Func: r.Task.Func, Input: input, Labels: r.Task.Labels, Label: r.Task.Label})
 }
 
 // hasInputs is false for the call of a client, whose Labels are its arguments.

@@ -90,11 +90,16 @@ type Sender interface {
 func (o Output) WriteTo(w io.Writer) (written int64, err error) {
 	if len(o.extents) == 0 {
 		return 0, nil
+	} else if o.freed() {
+		return 0, ErrOutputGone
 	}
 	// This host may remember a worker's segment as missing, or as shorter than it is.
 	for began := time.Now(); ; {
 		n, err := o.After(written).writeOnce(w)
 		written += n
+		if o.freed() { // what was read may have been zeros
+			return written, ErrOutputGone
+		}
 		if !errors.Is(err, ErrOutputGone) || !o.mayYetShow() || !awaitVisible(o.run.path(outputDir, o.segment), began) {
 			return written, err
 		}
@@ -156,6 +161,26 @@ func (o Output) Free() {
 		}
 	}
 }
+
+const freedFile = "output.freed"
+
+// BeginFreeing tells other readers of the run that its output may be freed from now on.
+// Through r, what has not been freed can still be read.
+func (r *Run) BeginFreeing() error {
+	r.frees = true
+	return writeError(r.Path, retry(r.Path, func() error { return os.WriteFile(r.path(freedFile), nil, fileMode) }))
+}
+
+// OutputFreed reports whether BeginFreeing was called for the run.
+func (r *Run) OutputFreed() bool {
+	if !r.UsesFiles() {
+		return false
+	}
+	_, err := os.Stat(r.path(freedFile))
+	return err == nil
+}
+
+func (o Output) freed() bool { return o.run != nil && !o.run.frees && o.run.OutputFreed() }
 
 // TrimOutput keeps only the first limit bytes of the run's output.
 func (r *Run) TrimOutput(limit int64) error {

@@ -27,6 +27,8 @@ func (t Task) Public() executor.Task {
 	}
 	if t.Input != nil {
 		public.Input = t.Input
+	} else if t.Stdin != nil {
+		public.Input = t.Stdin
 	}
 	return public
 }
@@ -107,6 +109,9 @@ func (t Task) Title() string {
 	}
 	if len(title) > most {
 		title = strings.ToValidUTF8(title[:most], "") + "…"
+	}
+	if t.Stdin != nil {
+		title += " < " + t.Stdin.String()
 	}
 	return title
 }

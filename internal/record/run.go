@@ -35,6 +35,8 @@ type Run struct {
 	Info
 	// only, unless it is nil, limits the list to the tasks of one of the stages that share the run.
 	only *TaskSet
+	// frees is set for the one who frees its output.
+	frees bool
 }
 
 // Info is what a run begins with. Only its Format may rise.

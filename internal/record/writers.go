@@ -43,7 +43,7 @@ func (l *Lead) MendStage(run *Run, name string) error {
 	return l.replace(run.path(runFile), appendLine(nil, &run.Info))
 }
 
-// UsesFiles reports whether the run's tasks declare files, or have containers.
+// UsesFiles reports whether the run's tasks declare files, or have containers or blocks.
 func (r *Run) UsesFiles() bool { return r.Format >= filesFormat }
 
 func (r *Run) writersPath() string {

@@ -23,7 +23,7 @@ var reserved = map[string]string{
 	"chdir":         "use jobfan's --chdir",
 	"error":         "jobfan keeps the output; see it with jobfan logs",
 	"help":          "it would submit nothing; remove it",
-	"input":         "a task's stdin is empty; give inputs with jobfan's --input",
+	"input":         "give inputs with jobfan's own --input, and add --pipe to have them on stdin",
 	"job-name":      "jobfan finds its jobs by their names; name the run with --name",
 	"no-requeue":    "jobfan restarts jobs itself; see --max-requeues",
 	"open-mode":     "jobfan keeps the output; see it with jobfan logs",

@@ -98,13 +98,18 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 		return r.notStarted(s, end, err), nil
 	}
 	defer nodes.close()
+	stdin, err := r.feed(s, t, &command)
+	if err != nil {
+		return r.notStarted(s, end, err), nil
+	}
 	waited := false
 	p, err := process.StartInTurn(s.ctx, command, func(why error) {
 		waited = true
 		warnOfShortage.Do(func() { r.log.Warn().Msgf("tasks wait for room to start: %v", why) })
 	})
-	switch {
+	switch stdin.started(); {
 	case err != nil:
+		stdin.finish(&end)
 		return r.notStarted(s, end, err), nil
 	case waited:
 		killsBefore, began = r.kills.Count(), time.Now()
@@ -132,7 +137,7 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	if end.State != record.Succeeded {
 		s.kills = recent{} // a kill of this task is not the next one's
 	}
-	if end.State == record.Succeeded || end.State == record.Cancelled {
+	if stdin.finish(&end); end.State == record.Succeeded || end.State == record.Cancelled {
 		end.Detail = ""
 	}
 	return end, err

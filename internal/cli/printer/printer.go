@@ -35,6 +35,8 @@ type Options struct {
 	Stage string
 	// Free gives an output's disk space back once it is printed.
 	Free bool
+	// FreeAfter, unless it is 0, turns Free on once so many bytes have been printed.
+	FreeAfter int64
 }
 
 // A Printer prints the results of one run.
@@ -74,6 +76,8 @@ type writer struct {
 	byLine bool
 	// gone is the first output of an earlier success that the record no longer holds.
 	gone error
+	// printed counts towards FreeAfter.
+	printed int64
 }
 
 func newWriter(con *console.Console, run *record.Run, opts Options) *writer {
@@ -189,5 +193,8 @@ func (w *writer) free(p record.Printed) {
 		stdout, stderr := w.run.Outputs(p)
 		stdout.Free()
 		stderr.Free()
+	} else if w.printed += p.Size(); w.FreeAfter > 0 && w.printed >= w.FreeAfter {
+		own := *w.run
+		w.run, w.Free = &own, own.BeginFreeing() == nil
 	}
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/jobfan/jobfan/internal/sys/clock"
 )
 
-// A Command describes a task. Its standard input is /dev/null.
+// A Command describes a task.
 type Command struct {
 	Args           []string      // Args[0] is looked up on the PATH of Env, unless it has a slash
 	Env            []string      // complete, with no duplicate keys; see [Environ]
 	Dir            string        // "" is our own directory
+	Stdin          *os.File      // nil is /dev/null
 	Stdout, Stderr io.Writer     // nil discards; only Wait and Flush call them
 	Files          []*os.File    // descriptors 3 and up
 	Grace          time.Duration // from TERM to KILL
@@ -101,6 +102,9 @@ func start(path string, c Command) (*Process, error) {
 		Env:   c.Env,
 		Files: []uintptr{null, uintptr(stdout[1]), uintptr(stderr[1])},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	if c.Stdin != nil {
+		attr.Files[0] = c.Stdin.Fd()
 	}
 	for _, f := range c.Files {
 		attr.Files = append(attr.Files, f.Fd())

@@ -53,6 +53,20 @@ func FormatDuration(d, step time.Duration) string {
 	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }
 
+// ParseSize takes powers of 1024, as mem= does. It wants a unit: a bare number is megabytes there, and bytes elsewhere.
+func ParseSize(text string) (int64, error) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	n, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+	unit = strings.ToUpper(strings.TrimSpace(unit))
+	for power, name := range []string{"B", "K", "M", "G", "T"} {
+		bytes := math.Ldexp(n, 10*power)
+		if err == nil && bytes < 1<<62 && (unit == name || unit == name+"B" || unit == name+"IB" || (unit == "" && n == 0)) {
+			return int64(math.Ceil(bytes)), nil
+		}
+	}
+	return 0, errors.New("want a size with its unit, such as 500M or 4G, or 0 for no limit")
+}
+
 // Count writes a number with its noun: "1 task", "2 tasks".
 func Count(n int, noun string) string {
 	if n == 1 {
