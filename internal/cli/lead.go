@@ -58,13 +58,15 @@ func (l *leader) lead(ctx context.Context) error {
 		return usage.Errorf("a stream is read only as fast as its tasks run, so this process must stay: save it to a file and give that, or leave out --detach and --coordinator")
 	}
 	l.spec.Printing = l.con.Printing
-	askAboutMachine()
 	leaveOn := l.leavingSignals()
 	ctx, l.cancel = handleSignals(ctx, l.con, leaveOn...)
 	l.hangUp = func() {
 		if slices.Contains(leaveOn, syscall.SIGHUP) {
 			l.cancel(interruption{signal: syscall.SIGHUP, leave: true})
 		}
+	}
+	if l.spec.Run == nil && l.spec.DefaultName == "" && !l.spec.OnCluster() && !l.detach {
+		defer headStart()()
 	}
 	planned := func() {}
 	if l.spec.DefaultName != "" {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/sys/process"
 )
@@ -83,11 +84,20 @@ func afterCollection(call func()) {
 	runtime.AddCleanup(new(*byte), func(call func()) { go call() }, call)
 }
 
-// askAboutMachine has another CPU find out what the first task will need to know, while the run's record is made.
-func askAboutMachine() {
+// headStart has another CPU prepare what the first task on this machine will need, while this one makes
+// the run's record. Whatever is not ready by then is waited for, or done again. Call end after the run.
+func headStart() (end func()) {
+	guard := make(chan func(), 1)
 	go func() {
-		process.Self()
 		machine.MemoryKills()
+		release, _ := process.Guard() // the runner tries again, and says what is wrong
+		guard <- release
+		record.BuildEncoders()
 		machine.MemoryGroup()
 	}()
+	return func() {
+		if release := <-guard; release != nil {
+			release()
+		}
+	}
 }

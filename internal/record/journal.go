@@ -79,6 +79,14 @@ func appendEntry(buf []byte, e *Entry) []byte {
 	return append(buf[:len(buf)-1], "}\n"...)
 }
 
+// BuildEncoders builds those that a run's first task needs, for a caller with time to spare.
+func BuildEncoders() {
+	appendLine(nil, &Task{})
+	for _, e := range []Entry{{List: &Listing{}}, {Start: &Attempt{}}, {End: &End{}}, {Close: &Close{}}} {
+		appendEntry(nil, &e)
+	}
+}
+
 // Sync makes what was written durable and visible to other hosts: the output
 // first, since entries point into it.
 func (j *Journal) Sync() error {
