@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"flag"
+	"io"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,7 +16,8 @@ import (
 
 // RegisterFlags defines the flags of `jobfan run` that set c's fields, from
 // --distribution-strategy on. The fields' present values are the defaults.
-// All spellings of one flag share one flag.Value.
+// All spellings of one flag share one flag.Value. What is left out of a job
+// script is said on fs.Output().
 func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	define := func(names string, value flag.Value, help string) {
 		for name := range strings.FieldsSeq(names) {
@@ -28,8 +30,8 @@ func (c *Config) RegisterFlags(fs *flag.FlagSet) {
 	define("s distribution_strategy", strategy.Value, strategy.Usage)
 	define("jobs j processes", count(&c.Jobs, zeroIsNone),
 		"run at most `N` tasks at once; 0 is as many as can be (default: the usable CPUs, or no limit on Slurm)")
-	define("job-resources job_resources", &resourcesFlag{&c.Resources},
-		"`RESOURCES` of one task, as sbatch options: JSON, key=value,... or @FILE")
+	define("job-resources job_resources", &resourcesFlag{&c.Resources, fs},
+		"`RESOURCES` of one task, as sbatch options: JSON, key=value,... or @FILE, which may be a job script")
 	define("setup", &linesFlag{&c.Setup}, "bash `LINE` to run once before the tasks, such as 'module load x'; repeatable")
 	define("delay", duration(&c.Delay, zeroIsDefault), "least `TIME` between two starts in one place")
 	define("load", &amountFlag[float64]{&c.Load, zeroIsDefault, parseLoad, func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }},
@@ -120,10 +122,16 @@ func parseLoad(text string) (float64, error) {
 }
 
 // A resourcesFlag merges each value over the ones before it.
-type resourcesFlag struct{ field *map[string]string }
+type resourcesFlag struct {
+	field *map[string]string
+	set   *flag.FlagSet
+}
 
 func (f *resourcesFlag) Set(text string) error {
-	set, err := resource.Parse(text)
+	set, notice, err := resource.ParseWithNotice(text)
+	if notice != "" {
+		_, _ = io.WriteString(f.set.Output(), notice+"\n") // as the flag package does with its own words
+	}
 	if err == nil {
 		*f.field = resource.Merge(*f.field, set)
 	}

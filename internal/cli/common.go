@@ -26,6 +26,7 @@ var commonGroup = options.Group{Title: "General", Names: "dir verbose log-format
 // flagSet returns a new set with the flags of commonGroup.
 func (c *common) flagSet() *flag.FlagSet {
 	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	fs.SetOutput(options.Notices(c.con.Notice))
 	fs.StringVar(&c.dir, "dir", "", "the `DIR` that runs are kept in (default: ~/.local/state/jobfan)")
 	fs.BoolVar(&c.verbose, "verbose", false, "log what jobfan does")
 	fs.Var(either(&c.logJSON, "text", "json"), "log-format", "the `FORMAT` of jobfan's own messages: text (default) or json")
@@ -34,6 +35,7 @@ func (c *common) flagSet() *flag.FlagSet {
 
 func (c *common) startLogging(ctx context.Context) context.Context {
 	c.con.SetLogging(c.verbose, c.logJSON)
+	c.con.ReleaseNotices()
 	log := c.con.Logger()
 	timing.SetLogger(log)
 	return log.WithContext(ctx)

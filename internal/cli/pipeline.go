@@ -74,7 +74,7 @@ func (l *leader) addPipeline(text []byte, command record.Command) (*pipeline.Fil
 	if len(command.Words) > 0 {
 		name = string(command.Words[0])
 	}
-	opts := pipeline.Options{Defaults: settingsOf(command.Flags), Overrides: settingsOf(command.Overrides), Wishes: l.spec.Wishes, Warn: l.con.Warn}
+	opts := pipeline.Options{Defaults: settingsOf(command.Flags), Overrides: settingsOf(command.Overrides), Wishes: l.spec.Wishes, Warn: l.con.Warn, Notice: l.con.Notice}
 	opts.StageOverrides = map[string][]options.Setting{}
 	for stage, flags := range command.StageOverrides {
 		opts.StageOverrides[stage] = settingsOf(flags)

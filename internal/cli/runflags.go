@@ -63,7 +63,10 @@ func (f *runFlags) flagSet() *flag.FlagSet {
 	fs.Var(either(&f.inJob, "local", engine.ClusterStrategy().Name), "coordinator",
 		"`WHERE` the run is led: local (default), or slurm, in a job of its own; that prints the run's id and returns")
 	fs.Var(options.Func(func(text string) error {
-		set, err := resource.Parse(text)
+		set, notice, err := resource.ParseWithNotice(text)
+		if notice != "" {
+			f.con.Notice(notice)
+		}
 		if f.jobResources = resource.Layer(f.jobResources, set); err != nil {
 			return err
 		}
@@ -124,6 +127,7 @@ func (f *runFlags) checkOutput() error {
 // registerSome defines the named flags of a Config, in all their spellings.
 func registerSome(fs *flag.FlagSet, cfg *executor.Config, names string) {
 	all := flag.NewFlagSet("", flag.ContinueOnError)
+	all.SetOutput(fs.Output())
 	cfg.RegisterFlags(all)
 	for name := range strings.FieldsSeq(names) {
 		wanted := all.Lookup(name)

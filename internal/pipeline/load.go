@@ -30,13 +30,16 @@ type Options struct {
 	Wishes         record.Wishes
 	// Warn, unless it is nil, is told of guesses.
 	Warn func(string)
+	// Notice, likewise, is told what is left out of a job script, for each stage that has it.
+	Notice options.Notices
 }
 
 // printSwitches are the flags of run that say how a stage's output is printed. That is the caller's business.
 const printSwitches = "keep-order tag stream quiet json"
 
-func (s *Stage) table() *options.Table {
+func (s *Stage) table(notice options.Notices) *options.Table {
 	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	fs.SetOutput(notice)
 	s.Config.RegisterFlags(fs)
 	others := MainNames(fs)
 	for name := range strings.FieldsSeq(printSwitches) {
@@ -62,7 +65,7 @@ func MainNames(fs *flag.FlagSet) []string {
 // Load returns the checked stages of a pipeline file.
 func Load(name string, text []byte, opts Options) (*File, error) {
 	var keys []string
-	new(Stage).table().VisitAll(func(f *flag.Flag) {
+	new(Stage).table(nil).VisitAll(func(f *flag.Flag) {
 		if len(f.Name) > 1 && f.Name != "shell" {
 			keys = append(keys, f.Name)
 		}
@@ -155,7 +158,7 @@ func (f *File) setParams(pairs []record.Text) error {
 }
 
 func (s *Stage) apply(file *File, opts Options) error {
-	table := s.table()
+	table := s.table(opts.Notice)
 	own := func(settings []options.Setting) []options.Setting {
 		return slices.DeleteFunc(slices.Clone(settings), func(setting options.Setting) bool { return !table.Has(setting.Name) })
 	}
@@ -257,7 +260,7 @@ func (s *Stage) ForCoordinator() coordinator.Stage {
 
 func (s *Stage) spec() input.Spec {
 	spec := s.what.SpecFor(s.Command, nil, s.Config.Resources)
-	spec.Stdin = nil
+	spec.Stdin, spec.Relayed = nil, len(s.gang.Roles) > 0
 	return spec
 }
 

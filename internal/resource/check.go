@@ -58,11 +58,19 @@ var switches = []string{
 	"spread-job", "spread-segments", "stepmgr", "test-only", "use-min-nodes", "verbose", "wait",
 }
 
-// valued are common options that need a value besides those in interpreted. Left
+// valued are the options that need a value besides those in interpreted. Left
 // without one, each would take sbatch's next argument for it.
 var valued = []string{
-	"begin", "comment", "constraint", "deadline", "dependency", "export", "licenses", "mail-type", "mail-user",
-	"reservation", "time-min", "tmp", "wckey",
+	"acctg-freq", "array", "batch", "bb", "bbf", "begin", "chdir", "cluster-constraint", "comment", "constraint", "container", "container-id",
+	"context", "core-spec", "cores-per-socket", "cpu-freq", "deadline", "delay-boot", "dependency", "distribution", "error", "export",
+	"export-file", "extra", "extra-node-info", "gid", "gpu-bind", "gpu-freq", "gpus-per-socket", "gres-flags", "hint", "input", "job-name",
+	"kill-on-invalid-dep", "licenses", "mail-type", "mail-user", "mcs-label", "mem-bind", "mincpus", "network", "nodefile", "ntasks-per-core",
+	"ntasks-per-socket", "open-mode", "output", "power", "prefer", "priority", "profile", "reservation", "segment", "sockets-per-node",
+	"switches", "thread-spec", "threads-per-core", "time-min", "tmp", "tres-bind", "tres-per-task", "uid", "wait-all-nodes", "wckey", "wrap",
+}
+
+func needsValue(key string) bool {
+	return key != "exclusive" && (slices.Contains(interpreted, key) || slices.Contains(valued, key))
 }
 
 // Check returns a usage error for the first option that jobfan cannot allow or
@@ -121,7 +129,7 @@ func checkValue(key, value string) error {
 			return errors.New("write true, false, user, mcs or topo")
 		}
 	case value == "":
-		if slices.Contains(interpreted, key) || slices.Contains(valued, key) {
+		if needsValue(key) {
 			return errors.New("give it a value, or remove it")
 		}
 	case slices.Contains(memoryKeys, key):

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,36 +18,46 @@ import (
 const maxText = 64 << 10
 
 // Parse reads resources from a JSON object, from key=value pairs between commas
-// or line ends, or from @FILE, which holds either. It reads the form only: the
-// content is for [Set.Check].
+// or line ends, or from @FILE, which holds either or a job script. It reads the
+// form only: the content is for [Set.Check].
 //
 // Among pairs, what follows a comma goes on with the value before it
 // (partition=a,b), unless it is a pair itself or an option that needs no value
 // (exclusive). Any value may be put in quotes. "#" starts a comment, but
 // #SBATCH lines are read.
 func Parse(text string) (Set, error) {
+	s, _, err := ParseWithNotice(text)
+	return s, err
+}
+
+// ParseWithNotice also says what in a job script has no effect, if anything.
+func ParseWithNotice(text string) (_ Set, notice string, err error) {
 	source := "job resources"
 	if path, ok := strings.CutPrefix(strings.TrimSpace(text), "@"); ok {
-		var err error
 		if text, err = readFile(path); err != nil {
-			return nil, usage.Errorf("%s: %w", source, err)
+			return nil, "", usage.Errorf("%s: %w", source, err)
 		}
 		source += " in " + path
 	}
 	s := Set{}
-	var err error
+	lines := strings.Split(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n")
 	switch {
+	case strings.Contains(text, "#") && isScript(lines):
+		var notices []string
+		if notices, err = s.addScript(lines); len(notices) > 0 {
+			notice = strings.Join(append([]string{source + ":"}, notices...), "\n")
+		}
 	case len(text) > maxText:
 		err = fmt.Errorf("more than %d KiB: give only options, as in mem=1G,time=30", maxText>>10)
 	case strings.HasPrefix(strings.TrimSpace(text), "{"):
 		err = s.addJSON(text)
 	default:
-		err = s.addLines(text)
+		err = s.addLines(lines)
 	}
 	if err != nil {
-		return nil, usage.Errorf("%s: %w", source, err)
+		return nil, "", usage.Errorf("%s: %w", source, err)
 	}
-	return s, nil
+	return s, notice, nil
 }
 
 // readFile returns the start of a file as UTF-8: enough to tell if it is too long.
@@ -108,8 +119,7 @@ func (s Set) addJSON(text string) error {
 	return nil
 }
 
-func (s Set) addLines(text string) error {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+func (s Set) addLines(lines []string) error {
 	for i, line := range lines {
 		err := s.addPairs(strings.TrimPrefix(strings.TrimSpace(line), "#SBATCH"))
 		if err != nil && len(lines) > 1 {
@@ -161,8 +171,8 @@ func (s Set) addPairs(line string) error {
 			open = &pairs[n-1]
 		}
 		switch {
-		case open != nil && normalKey(open.key) == "export" && key != strings.ToLower(key):
-			open.value += "," + key + "=" + value // export=ALL,NAME=value
+		case open != nil && goesOn(open.key, cmp.Or(key, value)):
+			open.value += "," + strings.TrimPrefix(key+"="+value, "=")
 		case key != "":
 			pairs = append(pairs, pair{key, value})
 		case value == "": // a spare comma
@@ -178,6 +188,21 @@ func (s Set) addPairs(line string) error {
 		}
 	}
 	return nil
+}
+
+// goesOn reports whether a word belongs to an option's list, though it looks like an option itself.
+func goesOn(key, word string) bool {
+	switch normalKey(key) {
+	case "mail-type":
+		return strings.EqualFold(word, "requeue")
+	case "export":
+		return word != strings.ToLower(word)
+	case "acctg-freq":
+		return word == "task" || word == "energy" || word == "filesystem"
+	case "gpu-freq":
+		return word == "memory"
+	}
+	return false
 }
 
 // standsAlone reports whether a word after a comma is an option rather than

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,6 +45,9 @@ type Console struct {
 	shown   bool // the status line is on the screen
 	busy    bool // the pipe was written to since the last SetStatus
 	midLine bool // what stderr shows last is not a whole line
+
+	notices  []string
+	released bool
 }
 
 // New returns the owner of the two files.
@@ -116,6 +120,34 @@ func (c *Console) Sayf(format string, args ...any) {
 
 // Warn tells the user of something that may not be what they meant.
 func (c *Console) Warn(message string) { c.log.Warn().Msg(message) }
+
+// Notice is Warn for flags, which are read before it is known how to log, and
+// some of them several times. Each message is given once, and none before ReleaseNotices.
+func (c *Console) Notice(message string) {
+	c.mu.Lock()
+	known, released := slices.Contains(c.notices, message), c.released
+	if !known {
+		c.notices = append(c.notices, message)
+	}
+	c.mu.Unlock()
+	if !known && released {
+		c.Warn(message)
+	}
+}
+
+// ReleaseNotices gives those that have waited for SetLogging.
+func (c *Console) ReleaseNotices() {
+	c.mu.Lock()
+	held := c.notices
+	if c.released {
+		held = nil
+	}
+	c.released = true
+	c.mu.Unlock()
+	for _, message := range held {
+		c.Warn(message)
+	}
+}
 
 func (c *Console) say(text string) {
 	lines := strings.Split(strings.TrimSpace(text), "\n")

@@ -86,6 +86,16 @@ func (v *funcValue) Set(text string) error { return v.set(text) }
 func (v *funcValue) String() string        { return "" }
 func (v *funcValue) IsBoolFlag() bool      { return v.isSwitch }
 
+// Notices, as the output of a flag.FlagSet, takes each thing that a flag has to say. A nil one drops them.
+type Notices func(text string)
+
+func (n Notices) Write(text []byte) (int, error) {
+	if n != nil {
+		n(strings.TrimSpace(string(text)))
+	}
+	return len(text), nil
+}
+
 // Positive returns a Value for a number that is 1 or more.
 func Positive(field *int) flag.Value {
 	return Func(func(text string) (err error) {
