@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jobfan/jobfan/executor"
+	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner/container"
 	"github.com/jobfan/jobfan/internal/sys/clock"
@@ -52,7 +53,7 @@ func (r *Runner) attempt(s *Slot, t record.Task, start record.Attempt) (record.E
 		return r.perform(s, t, end)
 	}
 	if hindrance == nil {
-		hindrance = files.prepare()
+		hindrance = files.prepare(r.mkdirAll)
 	}
 	if hindrance != nil {
 		return r.notStarted(s, end, hindrance), nil
@@ -93,6 +94,9 @@ func (r *Runner) perform(s *Slot, t record.Task, end record.End) (record.End, er
 	s.yield(began)
 
 	command := r.command(t, s, r.timersFile(s.number, t), stdout, stderr)
+	if err := r.checkLaunch(command); err != nil {
+		return r.notStarted(s, end, err), nil
+	}
 	nodes, err := r.listenToGang(t, &command)
 	if err != nil {
 		return r.notStarted(s, end, err), nil
@@ -176,9 +180,17 @@ func (r *Runner) command(t record.Task, s *Slot, timers string, stdout, stderr i
 		}
 	}
 	var image container.Spec
-	if t.Container != "" {
-		image = r.containerOf(t, s)
-		t.Args = inContainer(image, t.Args)
+	if t.Container != "" || len(r.cfg.Setup) > 0 {
+		// Of a gang only the members are wrapped: its supervisors need Slurm, and this program.
+		gang, member, isGang := roster.Unwrap(t.Args)
+		member, prelude := r.withPrelude(member)
+		if vars = append(vars, prelude...); t.Container != "" {
+			image = r.containerOf(t, s)
+			member = image.Wrap(member)
+		}
+		if t.Args = r.launched(member); isGang {
+			t.Args = gang.Wrap(t.Args)
+		}
 	}
 	args, vars, grace := r.forGang(s, t, vars)
 	if vars = append(vars, t.Env...); t.Container != "" {

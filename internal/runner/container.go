@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/input/snapshot"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner/container"
@@ -38,13 +37,4 @@ func (r *Runner) checkContainer(t record.Task, s *Slot) error {
 	}
 	t = r.filled(t, s)
 	return r.containerOf(t, s).Check(slices.Concat(t.Args, t.Env)...)
-}
-
-// inContainer returns the arguments that run a task in its image. Of a gang
-// only the members go there: its supervisors need Slurm, and this program.
-func inContainer(spec container.Spec, args []string) []string {
-	if gang, member, ok := roster.Unwrap(args); ok {
-		return gang.Wrap(spec.Wrap(member))
-	}
-	return spec.Wrap(args)
 }

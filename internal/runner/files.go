@@ -97,7 +97,7 @@ func HasCheckpoint(dir string) bool {
 }
 
 // prepare clears the way, so that the task finds its targets as it would in a run from nothing.
-func (w *fileWatch) prepare() error {
+func (w *fileWatch) prepare(mkdirAll func(dir string) error) error {
 	if !w.continues {
 		if err := outputs.Remove(outputs.Ours(w.Files, w.found, w.present)...); err != nil {
 			return fmt.Errorf("cannot remove what an earlier attempt wrote: %w", err)
@@ -114,7 +114,7 @@ func (w *fileWatch) prepare() error {
 			w.dirs[f.Path], _ = stamp.Take(string(f.Path)) // the end meets the same error
 		}
 	}
-	return outputs.MakeParents(w.Files)
+	return outputs.MakeParents(w.Files, mkdirAll)
 }
 
 // changeTime moves even if a file is written with its old time, as by cp -p. It

@@ -105,9 +105,12 @@ func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
 		return fmt.Errorf("cannot start the warm worker: %w", err)
 	}
 	c := r.command(record.Task{Args: t.Args, Env: t.Env, Dir: t.Dir, Container: t.Container}, s, r.timersFile(s.number, t), stdout, os.Stderr)
+	if err := r.checkLaunch(c); err != nil {
+		return fmt.Errorf("cannot start the warm worker: %w", err)
+	}
 	slow := time.AfterFunc(slowStart, func() {
 		r.warn(fmt.Sprintf(`Still waiting for the worker in slot %d to write {"ready":true} on descriptor 4, and flush it; --load-timeout would limit this.%s`,
-			s.number, descriptorHint(c.Args, nil)))
+			s.number, descriptorHint(t.Args, nil)))
 	})
 	defer slow.Stop()
 	for tries := 1; ; tries++ {
@@ -126,7 +129,7 @@ func (r *Runner) load(ctx context.Context, s *Slot, t record.Task) error {
 		}
 		if tries == maxFailedStarts {
 			return fmt.Errorf("the warm worker failed to start %d times in a row: %w, before it wrote {\"ready\":true} on descriptor 4%s%s",
-				tries, err, strings.TrimRight("\n"+death.Stderr, "\n"), descriptorHint(c.Args, death))
+				tries, err, strings.TrimRight("\n"+death.Stderr, "\n"), descriptorHint(t.Args, death))
 		}
 		if clock.Sleep(ctx, time.Duration(tries)*50*time.Millisecond) != nil {
 			return nil

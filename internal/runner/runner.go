@@ -89,16 +89,17 @@ type Sharing struct {
 // A Runner is safe for concurrent use.
 type Runner struct {
 	// cfg is for the fields that controls never change.
-	cfg      executor.Config
-	controls atomic.Pointer[Controls]
-	place    Place
-	base     environment
-	gpus     func() []machine.GPU
-	log      *zerolog.Logger
-	kills    machine.Kills
-	counted  bool // kills works
-	unguard  func()
-	hashes   hashes
+	cfg           executor.Config
+	controls      atomic.Pointer[Controls]
+	place         Place
+	base          environment
+	warnOfPrelude sync.Once
+	gpus          func() []machine.GPU
+	log           *zerolog.Logger
+	kills         machine.Kills
+	counted       bool // kills works
+	unguard       func()
+	hashes        hashes
 	// calls is nil unless functions run on goroutines, in a recorded run.
 	calls *timerfile.Calls
 	// keepWarm is set under KeepWarm, and ends with the runner's tasks.

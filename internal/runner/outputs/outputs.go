@@ -250,13 +250,13 @@ func Clear(files *record.Files, found *record.Found) error {
 }
 
 // MakeParents makes the directories in which a task's targets lie.
-func MakeParents(files *record.Files) error {
+func MakeParents(files *record.Files, mkdirAll func(dir string) error) error {
 	for _, target := range files.Writes {
 		dir := filepath.Dir(string(target.Path))
 		if target.Pattern {
 			dir, _ = doublestar.SplitPattern(string(target.Path))
 		}
-		if err := os.MkdirAll(dir, fs.ModePerm); err != nil {
+		if err := mkdirAll(dir); err != nil {
 			return fmt.Errorf("cannot make the directory of %s: %w", target.Path, err)
 		}
 	}

@@ -74,6 +74,15 @@ func Start(c Command) (*Process, error) {
 	}
 }
 
+// Check returns what Start would say of a program that is missing or may not be run.
+func Check(c Command) error {
+	path, _, err := programOf(c).resolve()
+	if file := within(c.Dir, path); err == nil && (!isRegular(file) || !isExecutable(file)) {
+		return explain(c, path, syscall.ENOENT)
+	}
+	return err
+}
+
 // starting bounds the starts in progress, as each needs extra descriptors.
 var starting = make(chan struct{}, maxStarting)
 
