@@ -24,8 +24,8 @@ type command struct {
 	verbatim bool
 	// hidden keeps a command that only jobfan itself calls out of help.
 	hidden bool
-	// foreign holds the cures for flags that other tools have.
-	foreign map[string]string
+	// foreign returns the cure for a flag that other tools have, or "". It may be nil.
+	foreign func(flag string) string
 
 	common *common
 	flags  *options.Table
@@ -70,8 +70,8 @@ func (c *command) arrange(args []string) ([]string, error) {
 	switch {
 	case !ok:
 		return args, err
-	case c.foreign[unknown.Flag] != "":
-		return nil, usage.Errorf("%w: %s", err, c.foreign[unknown.Flag])
+	case c.foreign != nil && c.foreign(unknown.Flag) != "":
+		return nil, usage.Errorf("%w: %s", err, c.foreign(unknown.Flag))
 	case unknown.Near != "":
 		return nil, usage.Errorf("%w; did you mean %s?", err, unknown.Near)
 	}

@@ -31,7 +31,9 @@ func resumeCommand(con *console.Console) *command {
 			"It keeps the flags that the run had; those given here change them.\n" + aboutRun,
 		examples: [2]string{"jobfan resume", "jobfan resume --job-resources mem=8G align"},
 		common:   &typed.common, flags: flags.Without("no-record"),
-		foreign: map[string]string{"--no-record": "resume works on a run's record; jobfan clean removes a run"},
+		foreign: func(flag string) string {
+			return map[string]string{"--no-record": "resume works on a run's record; jobfan clean removes a run"}[flag]
+		},
 		action: func(ctx context.Context, operands []string) error {
 			run, err := typed.findRun(operands)
 			if err != nil {

@@ -62,7 +62,7 @@ Several sources make their product, in which {1} and {2} name each; :::+ pairs.`
 			`jobfan run -s slurm --job-resources mem=1G,time=1:00:00 --table samples.csv \
       --shell -- 'align {reads} > out/{sample}.bam'`,
 		},
-		verbatim: true, foreign: foreignFlags, common: &how.common, flags: flags,
+		verbatim: true, foreign: foreignCure, common: &how.common, flags: flags,
 		action: func(ctx context.Context, operands []string) error {
 			words, lists, err := input.Split(operands, func(name string) bool { return len(name) > 1 && flags.Has(name) })
 			if err != nil {
@@ -131,22 +131,4 @@ func defaultName(spec input.Spec) string {
 		words = append(words, w.Path)
 	}
 	return strings.Join(slices.Concat([]string{"files"}, words), " ")
-}
-
-// foreignFlags are those of GNU parallel and xargs that people bring along.
-var foreignFlags = map[string]string{
-	"--colsep":      "use --table FILE, which finds the separator itself, and with --no-header for {1} and {2}",
-	"--pipepart":    "use --pipe --input FILE, which does not copy the file",
-	"--header":      "use --table FILE, whose columns are placeholders",
-	"--halt":        "use --fail-fast or --max-failures N",
-	"--joblog":      "every run is recorded; see jobfan status --tasks",
-	"--results":     "every run is recorded; see jobfan logs",
-	"--line-buffer": "use --stream",
-	"--ungroup":     "use --stream",
-	"--workdir":     "use --chdir DIR",
-	"--bar":         "a terminal gets a progress bar without asking",
-	"--eta":         "a terminal gets a progress bar without asking",
-	"--progress":    "a terminal gets a progress bar without asking",
-	"-P":            "use -j N",
-	"-I":            "write {} where the input goes",
 }

@@ -32,11 +32,17 @@ func (c *reporter) summarise(outcome coordinator.Outcome) {
 	if len(failed) > 0 {
 		labels = c.labels()
 	}
+	hinted := false
 	for _, groups := range [][]*group{failed, cancelled} {
 		others := 0
 		for i, g := range groups {
 			if i < maxGroups {
-				paragraphs = append(paragraphs, c.describe(g, labels, fatal))
+				text := c.describe(g, labels, fatal)
+				// Tasks that were cancelled because of a failure are beside the point.
+				if hint := c.bufferingHint(g); hint != "" && !hinted && (g.Cause != "" || len(failed) == 0 && fatal == nil) {
+					text, hinted = text+hint, true
+				}
+				paragraphs = append(paragraphs, text)
 			} else {
 				others += g.count
 			}

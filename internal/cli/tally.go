@@ -64,6 +64,8 @@ type group struct {
 	count int
 	// examples are those with the lowest numbers, in order.
 	examples []executor.Result
+	// silent is one of the tasks that printed nothing, or nil.
+	silent *executor.Task
 }
 
 func (t *tally) total() int {
@@ -133,7 +135,9 @@ func (t *tally) recount(run *record.Run) error {
 }
 
 func (g *group) add(r executor.Result) {
-	g.count++
+	if g.count++; g.silent == nil && ranSilently(r) {
+		g.silent = new(r.Task)
+	}
 	at, _ := slices.BinarySearchFunc(g.examples, r.Number, func(e executor.Result, n int) int { return e.Number - n })
 	if at < maxExamples {
 		g.examples = slices.Insert(g.examples[:min(len(g.examples), maxExamples-1)], at, r)

@@ -170,6 +170,7 @@ func (s *Spec) openSources() (_ product, err error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
+	s.warnOfShellWords()
 	if len(s.Sources) == 0 && s.From == nil {
 		if s.Sources, err = s.defaultSources(); err != nil {
 			return nil, err

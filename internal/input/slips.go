@@ -1,6 +1,7 @@
 package input
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -48,11 +49,23 @@ func (s Spec) check() error {
 	return nil
 }
 
+func isSureSyntax(word string) bool { return word == "|" || word == ">" || word == "&&" }
+
+// warnOfShellWords is for those that checkNoShell lets pass, since a program may want them.
+func (s Spec) warnOfShellWords() {
+	if s.Shell {
+		return
+	}
+	if words := shellWords(s.Command); len(words) > 0 && !slices.ContainsFunc(words, isSureSyntax) {
+		s.Warn(fmt.Sprintf("no shell runs, so %.60q is passed on as it is: if it is meant for one, add --shell, or use jobfan parallel", words[0]))
+	}
+}
+
 // checkNoShell finds a command that was written for a shell and gets none.
 func checkNoShell(s Spec, program template) error {
-	for _, word := range s.Command {
-		if word == "|" || word == ">" || word == "&&" {
-			return usage.Errorf("the command holds %s, which only a shell understands: add --shell (and there, quote it if it is an argument)", word)
+	for _, word := range shellWords(s.Command) {
+		if isSureSyntax(word) {
+			return usage.Errorf("the command holds %s, which only a shell understands: add --shell (and there, quote it if it is an argument), or use jobfan parallel", word)
 		}
 	}
 	if !slices.ContainsFunc(program, func(p piece) bool { return p.hole == nil && strings.ContainsAny(p.text, " \t\n") }) {
