@@ -12,6 +12,7 @@ import (
 	"iter"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -51,6 +52,11 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	tuneRuntime(len(args) > 1 && args[1] == "executor")
 	con := console.New(os.Stdout, os.Stderr)
+	if filepath.Base(args[0]) == "parallel" {
+		return runParallel(con, args[1:])
+	} else if len(args) > 1 && args[1] == "parallel" {
+		return runParallel(con, args[2:])
+	}
 	return exitStatus(con, dispatch(con, args))
 }
 
@@ -59,7 +65,7 @@ func Main(args []string) int {
 func commands(con *console.Console) iter.Seq[*command] {
 	return func(yield func(*command) bool) {
 		for _, newCommand := range []func(*console.Console) *command{
-			runCommand, pipelineCommand, gangCommand, serveCommand, executorCommand, resumeCommand, waitCommand, cancelCommand,
+			runCommand, parallelCommand, pipelineCommand, gangCommand, serveCommand, executorCommand, resumeCommand, waitCommand, cancelCommand,
 			setCommand, pauseCommand, unpauseCommand, retryCommand,
 			listCommand, statusCommand, topCommand, logsCommand, reportCommand, resultsCommand, cleanCommand, timeCommand, metricCommand, kvCommand,
 			coordinateCommand, completionCommand, completeCommand, manualCommand,

@@ -60,5 +60,5 @@ func (c *common) commandFor(run *record.Run, words ...string) string {
 	if run != nil {
 		words = append(slices.Clip(words), c.refOf(run))
 	}
-	return input.CommandLine(slices.Concat([]string{"jobfan"}, words))
+	return input.CommandLine(slices.Concat(ownName(), words))
 }

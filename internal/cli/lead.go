@@ -38,6 +38,10 @@ func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
 	if s.Blocks, s.Ordered = how.blocks, how.print.KeepOrder; s.ReadsStream() && l.spec.KeepOutput > 0 {
 		how.print.FreeAfter = keptStream
 	}
+	if how.gnu != nil {
+		printing, _ := how.gnu.Printing(how.print, false)
+		s.Limit, s.Ordered = how.gnu.Limit, printing.KeepOrder
+	}
 	l.spec.Stages, l.reporters = append(l.spec.Stages, s), append(l.reporters, r)
 }
 
@@ -87,12 +91,17 @@ func (l *leader) lead(ctx context.Context) error {
 	for _, r := range l.reporters {
 		r.run = c.Record()
 	}
+	if l.gnu != nil {
+		if err := l.con.Text(func(out io.Writer) error { return l.gnu.Begin(c.Record(), out) }); err != nil {
+			l.cancel(err) // the run must be ended in order all the same
+		}
+	}
 	if l.detach {
 		err = l.leaveToBackground(ctx, c)
 	} else {
 		err = l.explainLeft(c.Record(), l.follow(ctx, c))
 	}
-	if counts, _ := c.Counts(); err == nil && counts.Total() == 0 && l.spec.Run == nil && l.spec.Pipeline == nil {
+	if counts, _ := c.Counts(); err == nil && counts.Total() == 0 && l.spec.Run == nil && l.spec.Pipeline == nil && l.gnu == nil {
 		l.con.Warn(emptyInput)
 	}
 	return err
@@ -132,10 +141,13 @@ func (l *leader) cureForLed(led *record.LedError) string {
 // follow shows the run's progress until it ends, and then has the last word.
 func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 	began := time.Now()
-	endProgress := showProgress(l.con, func() progress {
-		counts, complete := c.Counts()
-		return progress{Counts: counts, complete: complete, paused: c.Paused(), held: c.Held()}.withStages(c.Working())
-	}, c.SucceededBefore(), l.typing)
+	endProgress := func() bool { return false }
+	if !l.noProgress {
+		endProgress = showProgress(l.con, func() progress {
+			counts, complete := c.Counts()
+			return progress{Counts: counts, complete: complete, paused: c.Paused(), held: c.Held()}.withStages(c.Working())
+		}, c.SucceededBefore(), l.typing)
+	}
 	err := c.Run(ctx)
 	watched, cause := endProgress(), context.Cause(ctx)
 	switch {

@@ -51,7 +51,11 @@ func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)
 	if r.onCluster() { // each look reads a shared file system
 		every = time.Second
 	}
-	if r.stream {
+	stream := r.stream
+	if r.gnu != nil {
+		opts, stream = r.gnu.Printing(opts, r.leader.spec.Target.Name == "" && r.leader.spec.Run == nil && r.cfg.Retries == 0 && !r.onCluster())
+	}
+	if stream {
 		r.out = printer.NewStream(r.con, view, opts, every, func(err error) { stop(r.leader.heed(err)) })
 	} else {
 		r.out = printer.New(r.con, view.Run, opts)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/console"
+	"github.com/jobfan/jobfan/internal/cli/parallel"
 	"github.com/jobfan/jobfan/internal/cli/printer"
 	"github.com/jobfan/jobfan/internal/engine"
 	"github.com/jobfan/jobfan/internal/input/blocks"
@@ -30,6 +31,9 @@ type runFlags struct {
 	// inJob says that the coordinator runs in a job, with jobResources, and leaveOnTerm that TERM leaves jobs running.
 	inJob, leaveOnTerm bool
 	jobResources       resource.Set
+	// gnu is set for a run of jobfan parallel, and noProgress shows none.
+	gnu        *parallel.Report
+	noProgress bool
 }
 
 const coordinatorNames = "coordinator coordinator-resources on-term"

@@ -13,6 +13,9 @@ import (
 // saved returns the command as a run keeps it.
 func (f *runFlags) saved(words []string) *record.Command {
 	c := &record.Command{Flags: f.savedFlags()}
+	if f.gnu != nil {
+		c.Parallel = f.gnu.Saved()
+	}
 	for _, word := range words {
 		c.Words = append(c.Words, record.Text(word))
 	}

@@ -156,6 +156,7 @@ func StartSuccessor(ctx context.Context, run *record.Run) (exited <-chan struct{
 	}
 	defer log.Close()
 	cmd := exec.Command(self, successorArgs(ctx, run)...)
+	cmd.Args[0] = "jobfan" // the file may be named parallel, which means another command
 	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start a coordinator in the background: %w", err)

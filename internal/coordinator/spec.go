@@ -115,6 +115,8 @@ type Stage struct {
 	// Detailed says that the watcher wants all of the result of a task that is up to
 	// date, and Apart that it follows the record itself, which no other stage may then share.
 	Detailed, Apart bool
+	// Limit, unless it is nil, may end the stage early.
+	Limit engine.Limit
 	// Watch is called before the stage's first task. ctx ends when the run is
 	// told to end, and stop ends the stage with an error.
 	Watch func(ctx context.Context, view record.View, stop func(error)) Watcher

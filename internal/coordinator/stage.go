@@ -332,7 +332,7 @@ func (c *Coordinator) openEngine(ctx context.Context, s *stage, sharing runner.S
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.watched = e
+	s.watched, e.Limit = e, s.Limit
 	for m := range s.withGuests() {
 		m.engine = e
 	}

@@ -56,6 +56,8 @@ type Host struct {
 // An Engine is an executor.Executor.
 type Engine struct {
 	Host
+	// Limit may be set before the first task is given.
+	Limit   Limit
 	backend Backend
 	commits *record.Committer
 	unwatch func() bool // stops following the lead's context
@@ -170,12 +172,42 @@ func (e *Engine) Broken() error {
 func (e *Engine) fail(c *call, r executor.Result, end *record.End) {
 	e.failing.Lock()
 	defer e.failing.Unlock()
+	halting := e.askLimit(end)
 	c.deliverInTurn(r, end)
 	switch e.failures++; {
+	case halting.Reason != "":
 	case e.Config.FailFast:
-		e.cancel(&halt{fmt.Sprintf("task %d failed, with --fail-fast", r.Number)})
+		halting = Halting{fmt.Sprintf("task %d failed, with --fail-fast", r.Number), true}
 	case e.failures == e.Config.MaxFailures:
-		e.drained.Store(&halt{units.Count(e.failures, "task") + " failed, which is --max-failures"})
+		halting.Reason = units.Count(e.failures, "task") + " failed, which is --max-failures"
+	}
+	e.halt(halting)
+}
+
+// A Limit is shown each task that succeeds or fails, before its result is delivered and while
+// its slot is taken. Calls may come from several goroutines.
+type Limit func(record.End) Halting
+
+// A Halting starts no more tasks, unless it has no Reason. With Now it cancels those that run, too.
+type Halting struct {
+	Reason string
+	Now    bool
+}
+
+func (e *Engine) askLimit(end *record.End) Halting {
+	if e.Limit == nil || (end.State != record.Succeeded && end.State != record.Failed) {
+		return Halting{}
+	}
+	return e.Limit(*end)
+}
+
+func (e *Engine) halt(h Halting) {
+	switch {
+	case h.Reason == "":
+	case h.Now:
+		e.cancel(&halt{h.Reason})
+	default:
+		e.drained.Store(&halt{h.Reason})
 		e.steer(func(c *runner.Controls) { c.Draining = true })
 		e.eachCall(func(c *call) { go c.windDown() })
 	}

@@ -27,11 +27,15 @@ func (tk Ticket) End(t record.Task, end record.End) {
 		}
 	}
 	if c.e.needsSync(&end) {
+		halting := c.e.askLimit(&end)
 		tk.endWhenSafe(t, end)
+		c.e.halt(halting)
 	} else if r := tk.result(t, end); end.State == record.Failed {
 		c.e.fail(c, r, &end)
 	} else {
+		halting := c.e.askLimit(&end)
 		c.deliverInTurn(r, &end)
+		c.e.halt(halting)
 	}
 	c.awaitReader()
 }

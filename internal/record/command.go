@@ -21,8 +21,19 @@ type Command struct {
 	Wishes Wishes `json:"wishes,omitzero"`
 	// Snapshot is nil unless the tasks use a copy of their code.
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	// Parallel is nil unless the command was jobfan parallel.
+	Parallel *Parallel `json:"parallel,omitempty"`
 
 	saved bool
+}
+
+// Parallel holds what a later coordinator needs to go on with GNU parallel's output and files.
+type Parallel struct {
+	// Options are names and values, and Columns the names of the inputs.
+	Options [][2]Text `json:"options,omitempty"`
+	Columns []Text    `json:"columns,omitempty"`
+	// Gaps says that jobs were left out, so that a task's place in the list is not its job's number.
+	Gaps bool `json:"gaps,omitempty"`
 }
 
 // A Snapshot names the copy of a user's code in a run.

@@ -10,6 +10,7 @@ import (
 // eight bytes of memory while it waits.
 type ordered struct {
 	*writer
+	emit    func(page) error
 	next    int    // the index whose turn it is
 	waiting []spot // for next and the indices after it
 	held    shelf
@@ -26,13 +27,13 @@ const (
 func (o *ordered) Print(r executor.Result) (err error) {
 	p, place := o.page(r), r.Index-o.next
 	if place < 0 { // it was retried after its turn
-		return o.write(p)
+		return o.emit(p)
 	}
 	o.waiting = append(o.waiting, make([]spot, max(0, place+1-len(o.waiting)))...)
 	o.waiting[place] = nothingToPrint
 	switch {
 	case place == 0:
-		err = o.write(p)
+		err = o.emit(p)
 	case !p.empty():
 		o.waiting[place], err = o.held.put(p)
 	}
@@ -52,7 +53,7 @@ func (o *ordered) advance() error {
 	if err != nil {
 		return err
 	}
-	return o.write(p)
+	return o.emit(p)
 }
 
 func (o *ordered) Close() (err error) {

@@ -33,10 +33,30 @@ type Options struct {
 	Echoed bool
 	// Stage is named in JSON records, unless it is empty.
 	Stage string
+	// Unbuffered has a stream print unfinished lines too.
+	Unbuffered bool
+	// Form, unless it is nil, takes the place of Tag and JSON.
+	Form Form
 	// Free gives an output's disk space back once it is printed.
 	Free bool
 	// FreeAfter, unless it is 0, turns Free on once so many bytes have been printed.
 	FreeAfter int64
+}
+
+// A Form writes results in another program's manner. The printer still chooses when, and makes one call at a time.
+type Form interface {
+	// Lead returns what Write needs to know of a task, or nil to leave it out. Until it has ended, only its Number and Task are set.
+	Lead(r executor.Result, ended bool) []byte
+	Write(toStdout, toStderr io.Writer, p Piece) error
+}
+
+// A Piece is a task's output, or in a stream the next part of that.
+type Piece struct {
+	Lead           []byte
+	Stdout, Stderr record.Output
+	// First says that no piece came before it, and Before how many bytes of stdout did.
+	First  bool
+	Before int64
 }
 
 // A Printer prints the results of one run.
@@ -50,15 +70,15 @@ type Printer interface {
 func New(con *console.Console, run *record.Run, opts Options) Printer {
 	w := newWriter(con, run, opts)
 	if opts.KeepOrder {
-		return &ordered{writer: w, held: shelf{dir: run.Path}}
+		return &ordered{writer: w, emit: w.write, held: shelf{dir: run.Path}}
 	}
 	return w
 }
 
 // A page is all that it takes to print one result.
 type page struct {
-	Task    int
-	Skipped bool
+	Task, Attempts int
+	Skipped        bool
 	// Lead is the tag of each line, or the JSON record without its output.
 	Lead []byte
 	record.Printed
@@ -101,9 +121,15 @@ func (w *writer) Close() error {
 }
 
 func (w *writer) page(r executor.Result) page {
-	p := page{Task: r.Number}
+	p := page{Task: r.Number, Attempts: r.Attempts}
 	stdout, _ := r.Stdout.(record.Output)
 	stderr, _ := r.Stderr.(record.Output)
+	if w.Form != nil {
+		if p.Skipped, p.Lead = r.Skipped, w.Form.Lead(r, true); p.Lead != nil {
+			p.Printed = record.Locate(stdout, stderr)
+		}
+		return p
+	}
 	if p.Skipped = r.Skipped; r.Skipped && !w.JSON {
 		stderr = record.Output{} // it was news once, while stdout is the run's product
 	}
@@ -144,7 +170,9 @@ func (w *writer) write(p page) error {
 	}
 	stdout, stderr := w.run.Outputs(p.Printed)
 	err := w.con.Print(func(toStdout, toStderr io.Writer) error {
-		if w.JSON {
+		if w.Form != nil {
+			return w.writePiece(toStdout, toStderr, Piece{Lead: p.Lead, Stdout: stdout, Stderr: stderr, First: true})
+		} else if w.JSON {
 			return w.writeJSON(toStdout, p.Lead, stdout, stderr)
 		}
 		return w.copyBoth(toStdout, toStderr, stdout, stderr, p.Lead)
@@ -157,6 +185,15 @@ func (w *writer) write(p page) error {
 	}
 	w.free(p.Printed)
 	return printError(p.Task, err)
+}
+
+func (w *writer) writePiece(toStdout, toStderr io.Writer, p Piece) error {
+	if w.Quiet {
+		toStdout, toStderr = io.Discard, io.Discard
+	} else if w.Free {
+		toStdout = struct{ io.Writer }{toStdout} // no record.Sender
+	}
+	return w.Form.Write(toStdout, toStderr, p)
 }
 
 func printError(task int, err error) error {

@@ -24,8 +24,11 @@ type stream struct {
 
 	mu    sync.Mutex
 	open  map[int]*attempt // by task
+	slots map[int]int      // of the running tasks, for a Form
 	ended []int32          // by task, the last attempt whose result was printed
 	err   error
+	// order, unless it is nil, holds back all tasks but the one whose turn it is.
+	order *ordered
 }
 
 // An attempt is the latest of a task that has printed something.
@@ -33,6 +36,8 @@ type attempt struct {
 	page
 	number         int
 	stdout, stderr cursor
+	// begun says that some of it has been printed.
+	begun bool
 }
 
 // A cursor is how far one output has been searched for lines, and printed.
@@ -42,14 +47,17 @@ type cursor struct {
 }
 
 // NewStream returns a printer of lines as they come, which looks for them at
-// the given interval. Of the options, Tag and Free apply. If a write fails
+// the given interval. Of the options, Tag, Free, Unbuffered and Form apply, and
+// KeepOrder if the tasks are numbered as they are listed and have one attempt each. If a write fails
 // between two results, it calls broke.
 func NewStream(con *console.Console, view record.View, opts Options, every time.Duration, broke func(error)) Printer {
 	s := &stream{
 		writer: newWriter(con, view.Run, opts), follower: view.Entries, tasks: view.Tasks,
-		quit: make(chan struct{}), open: map[int]*attempt{},
+		quit: make(chan struct{}), open: map[int]*attempt{}, slots: map[int]int{},
 	}
-	s.byLine = true
+	if s.byLine = true; opts.KeepOrder {
+		s.order = &ordered{writer: s.writer, emit: s.conclude, held: shelf{dir: view.Run.Path}}
+	}
 	s.polling.Go(func() {
 		for {
 			select {
@@ -75,6 +83,8 @@ func (s *stream) poll() {
 	// What cannot be read now is read at the next poll, or printed with the result.
 	_ = s.follower.Poll(func(e record.Entry) {
 		switch {
+		case e.Start != nil && s.Form != nil && (e.Start.Task >= len(s.ended) || e.Start.Try.Attempt > int(s.ended[e.Start.Task])):
+			s.slots[e.Start.Task] = e.Start.Slot
 		case e.Output != nil:
 			news = append(news, *e.Output)
 		case e.End != nil && e.End.Next != nil:
@@ -87,7 +97,9 @@ func (s *stream) poll() {
 		s.grow(p.Task, p.Attempt, p.Printed)
 	}
 	for _, a := range s.open {
-		s.flush(a, false)
+		if s.order == nil || a.Task == s.order.next+1 {
+			s.flush(a, false)
+		}
 	}
 }
 
@@ -125,17 +137,25 @@ func (s *stream) flush(a *attempt, over bool) {
 		return
 	}
 	stdout, stderr := s.run.Outputs(a.Printed)
-	stdout, stderr = a.stdout.advance(stdout, over), a.stderr.advance(stderr, over)
-	if stdout.Len()+stderr.Len() == 0 {
+	before, all := a.stdout.printed, over || s.Unbuffered
+	stdout, stderr = a.stdout.advance(stdout, all), a.stderr.advance(stderr, all)
+	if stdout.Len()+stderr.Len() == 0 && (s.Form == nil || !over) {
 		return
 	}
-	if s.Tag && a.Lead == nil {
+	if s.Form != nil && a.Lead == nil {
+		task, _ := s.tasks.Task(a.Task) // without it, the output is printed bare
+		a.Lead = s.Form.Lead(executor.Result{Number: a.Task, Task: task.Filled(s.slots[a.Task]).Public()}, false)
+	} else if s.Tag && a.Lead == nil {
 		task, _ := s.tasks.Task(a.Task) // without its inputs, the tag is its number
 		a.Lead = s.tag(a.Task, task.Label, task.Labels)
 	}
 	s.err = printError(a.Task, s.con.Print(func(toStdout, toStderr io.Writer) error {
+		if s.Form != nil {
+			return s.writePiece(toStdout, toStderr, Piece{a.Lead, stdout, stderr, !a.begun, before})
+		}
 		return s.copyBoth(toStdout, toStderr, stdout, stderr, a.Lead)
 	}))
+	a.begun = true
 }
 
 // advance returns the part of the output that is ready and was not printed.
@@ -159,26 +179,39 @@ func (s *stream) Print(r executor.Result) error {
 	if s.err != nil {
 		return s.err
 	}
-	if r.Skipped {
-		return s.writer.Print(r)
-	}
-	if r.Attempts > 1 {
+	if r.Attempts > 1 && !r.Skipped {
 		s.poll() // for the attempts before the last
 	}
-	p := s.page(r)
-	s.grow(p.Task, r.Attempts, p.Printed)
-	if a := s.open[p.Task]; a != nil {
-		a.Lead = s.tag(p.Task, r.Task.Label, r.Task.Labels)
-		s.finish(a)
+	if s.order != nil {
+		return s.order.Print(r)
 	}
+	return s.conclude(s.page(r))
+}
+
+// conclude prints what is left of a task that has ended.
+func (s *stream) conclude(p page) error {
+	if p.Skipped {
+		return s.write(p)
+	}
+	s.grow(p.Task, p.Attempts, p.Printed)
+	if a := s.open[p.Task]; a != nil {
+		a.Lead = p.Lead
+		s.finish(a)
+	} else if s.Form != nil && p.Lead != nil {
+		s.finish(&attempt{page: p})
+	}
+	delete(s.slots, p.Task)
 	s.ended = append(s.ended, make([]int32, max(0, p.Task+1-len(s.ended)))...)
-	s.ended[p.Task] = int32(r.Attempts)
+	s.ended[p.Task] = int32(p.Attempts)
 	return s.err
 }
 
 func (s *stream) Close() error {
 	close(s.quit)
 	s.polling.Wait()
+	if s.order != nil {
+		return errors.Join(s.order.Close(), s.finishAll())
+	}
 	return errors.Join(s.finishAll(), s.writer.Close())
 }
 

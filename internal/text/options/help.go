@@ -40,8 +40,11 @@ func (t *Table) Sections() (sections []Section) {
 func (t *Table) entry(name string) Entry {
 	e := Entry{Long: dashed(name)}
 	e.Value, e.Text = flag.UnquoteUsage(t.set.Lookup(name))
+	if named, ok := t.set.Lookup(name).Value.(interface{ ValueName() string }); ok {
+		e.Value = named.ValueName()
+	}
 	for spelling, main := range t.main {
-		if main == name && len(spelling) == 1 {
+		if main == name && len(spelling) == 1 && spelling != name {
 			e.Short = dashed(spelling)
 		}
 	}

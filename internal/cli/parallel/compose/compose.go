@@ -63,6 +63,8 @@ type Job struct {
 	Seq int
 	// Inputs holds the values of all the job's inputs, in order.
 	Inputs []string
+	// Rows holds the same values, input by input.
+	Rows [][]string
 	// Text is for the shell. The slot's number is in it as a mark of package latebound.
 	Text string
 

@@ -92,7 +92,7 @@ func (c *cutter) fit(number int) (j Job, n int) {
 	job := func(n int) Job {
 		j := Job{plan: p, number: number}
 		if p.options.perJob() > 0 {
-			j.Inputs = slices.Concat(c.ahead[:n]...)
+			j.Inputs, j.Rows = slices.Concat(c.ahead[:n]...), c.ahead[:n]
 		}
 		j.Text = p.command.command(j)
 		return j
