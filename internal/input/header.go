@@ -101,7 +101,8 @@ func (t *table) findHeader(lines *tableLines, separators []string) (header candi
 	// if the row after it fits. skipped is a comment that would have done.
 	var first, best, unnamed, skipped candidate
 	titlesOnly := true // no row so far has had several cells
-	lastComment := 0   // the end of the latest run of comments
+	// lastComment ends the latest run of comments, unless that is endless: those may be the rows.
+	lastComment, endless := 0, false
 	// Without a name that must be a column, there is nothing to search further for.
 	required := t.requiresNames()
 	for row := 0; row < maxHeaderRow; {
@@ -111,9 +112,12 @@ func (t *table) findHeader(lines *tableLines, separators []string) (header candi
 		} else if err != nil {
 			break // the fault is met again among the rows, if it is one
 		}
-		if c.comment && c.line > lastComment {
-			_, _ = lines.skipComments() // likewise
-			lastComment = lines.number
+		if c.comment && c.line > lastComment && !endless {
+			if _, err := lines.skipComments(); err != nil {
+				endless = true
+			} else {
+				lastComment = lines.number
+			}
 		}
 		after := max(c.end, lastComment)
 		if c.comment && !t.mayBeHeader(lines, c, after, separators) {
@@ -175,8 +179,8 @@ func (t *table) mayBeHeader(lines *tableLines, c candidate, after int, separator
 	lines.number = after
 	row, err := t.readCandidate(lines, separators)
 	switch {
-	case err != nil: // no row is without the sign
-		return c.matches > 0 || len(c.filled()) > 1 && t.nextFits(lines, c.record, c.end, separators)
+	case err != nil || row.comment && len(c.filled()) == 1:
+		return c.matches > 0
 	case c.matches > 0 && row.matches >= c.matches:
 		return false
 	}

@@ -113,7 +113,7 @@ func (t *table) chooseSection(lines *tableLines, separators []string) (chosen bo
 			best = s
 		}
 	}
-	switch {
+	switch t.firstSection = len(titles) == 1; {
 	case best.top.hasNames():
 	case len(titles) < 2 && !t.NoHeader:
 		return false, nil
@@ -132,7 +132,8 @@ func (t *table) warnOfLaterSections(lines *tableLines, separators []string) erro
 			return err
 		case foldName(s.title) == foldName(t.part):
 			lines.warnOnce(s.line, fmt.Sprintf("starts [%s] again, and only the first is read: join them, or rename one", t.part))
-		case t.section == "" && (s.top.hasNames() || t.part == ""):
+		case t.section == "" && (s.top.hasNames() || t.firstSection):
+			t.firstSection = false
 			lines.warnOnce(s.line, fmt.Sprintf("starts [%s], which is not read, as a table ends with its section; to read it instead, add %s", s.title, t.setting("section", s.title)))
 		}
 	}

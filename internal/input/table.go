@@ -24,6 +24,8 @@ type table struct {
 	name string
 	// section is the one that the user has named, and part the section or sheet that is read.
 	section, part string
+	// firstSection says that its title is the first in the file, and so may be any title.
+	firstSection bool
 	// wanted holds the names that the templates may mean for columns.
 	wanted  []string
 	columns []string

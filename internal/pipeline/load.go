@@ -181,6 +181,9 @@ func (s *Stage) apply(file *File, opts Options) error {
 			}
 			continue
 		}
+		if key.Key == "comment" && key.Value.Kind == yamlfile.Null && key.Value.Text == "" {
+			return yamlfile.Errorf(file.Name, key.Line, `comment has no value, as # starts a comment in YAML too; write comment: "#"`)
+		}
 		settings, err := table.FromNode(file.Name, key)
 		if err == nil {
 			err = table.Apply(settings)
