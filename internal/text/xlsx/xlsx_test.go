@@ -117,9 +117,9 @@ func TestCellsNeedNotSayWhereTheyAre(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	var wide string
+	var wide strings.Builder
 	for row := 1; row < 300; row++ {
-		wide += fmt.Sprintf(`<c r="XFD%d"><v>1</v></c>`, row)
+		fmt.Fprintf(&wide, `<c r="XFD%d"><v>1</v></c>`, row)
 	}
 	for _, c := range []struct {
 		sheet string
@@ -129,7 +129,7 @@ func TestLimits(t *testing.T) {
 		{"", 1 << 40, "unpacks to more than the limit of 128 MiB"},
 		{strings.Repeat(" ", 1<<16), 10, "damaged"},
 		{strings.Repeat("<a>", 100), 0, "limit of 63 levels"},
-		{wide, 0, "limit of 4 million cells"},
+		{wide.String(), 0, "limit of 4 million cells"},
 		{`<c r="A1048576"><v>1</v></c><c r="A1"><v>1</v></c>` + strings.Repeat(`<mergeCell ref="A1:A1048576"/>`, 100), 0, "limit of 4 million cells"},
 		{`<c r="A9999999"><v>1</v></c>`, 0, "outside the sheet"},
 		{`<c r="B2" t="s"><v>0</v></c>`, 0, "cell B2 a text that the file lacks"},
