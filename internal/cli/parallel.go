@@ -122,7 +122,7 @@ func (f *parallelFlags) run(args []string) error {
 	if line.DryRun {
 		return f.con.Text(work.Rehearse)
 	}
-	f.gnu, f.noProgress = work.Report, !line.Progress && !f.onCluster()
+	f.gnu, f.blocks, f.noProgress = work.Report, work.Blocks, !line.Progress && !f.onCluster()
 	if err := f.gnu.Check(); err != nil {
 		return err
 	}

@@ -34,6 +34,8 @@ type Parallel struct {
 	Columns []Text    `json:"columns,omitempty"`
 	// Gaps says that jobs were left out, so that a task's place in the list is not its job's number.
 	Gaps bool `json:"gaps,omitempty"`
+	// InPlace says that the blocks are those of --pipepart, which count as no bytes sent.
+	InPlace bool `json:"in_place,omitempty"`
 }
 
 // A Snapshot names the copy of a user's code in a run.

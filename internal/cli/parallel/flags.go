@@ -89,16 +89,7 @@ func (l *Line) flags() []compose.Flag {
 			return l.set("load", v, "--load")
 		}),
 		with("memfree", "SIZE", "start no job while less memory is free; 1G is 2^30, and 1g 10^9", func(v string) error {
-			digits := strings.TrimRight(v, "kmgtKMGTi")
-			n, ok := number(digits)
-			if unit := v[len(digits):]; unit != "" {
-				base := 1024.0
-				if len(unit) == 1 && unit[0] >= 'a' {
-					base = 1000
-				}
-				power := strings.Index("KMGT", strings.ToUpper(unit[:1])) + 1
-				n, ok = n*math.Pow(base, float64(power)), ok && power > 0 && strings.TrimSuffix(unit[1:], "i") == ""
-			}
+			n, ok := size(v)
 			if !ok {
 				return errors.New("want a size such as 500M or 4G")
 			}
@@ -174,8 +165,8 @@ func (l *Line) ownFlags(own *options.Table) (flags []compose.Flag) {
 // Describe adds the options to fs, for help and completion alone, and returns their groups.
 func Describe(fs *flag.FlagSet) (groups []options.Group) {
 	l := &Line{}
-	for i, flags := range [][]compose.Flag{l.inputs.Flags(), l.shape.flags(), l.flags()} {
-		g := options.Group{Title: []string{"Inputs and commands", "Output and logs", "Running"}[i]}
+	for i, flags := range [][]compose.Flag{l.inputs.Flags(), l.piping.flags(), l.shape.flags(), l.flags()} {
+		g := options.Group{Title: []string{"Inputs and commands", "Blocks on stdin", "Output and logs", "Running"}[i]}
 		for _, f := range slices.DeleteFunc(flags, func(f compose.Flag) bool { return f.Help == "" }) {
 			main := f.Names[0]
 			fs.Var(&described{f}, main, f.Help)
@@ -221,6 +212,21 @@ func (l *Line) setTermSeq(list string) error {
 func number(text string) (float64, bool) {
 	n, err := strconv.ParseFloat(text, 64)
 	return n, err == nil && strings.Trim(text, "0123456789.") == "" && n < 1e15
+}
+
+// size reads a number of bytes, where 1K is 1024 and 1k 1000.
+func size(v string) (float64, bool) {
+	digits := strings.TrimRight(v, "kmgtKMGTi")
+	n, ok := number(digits)
+	if unit := v[len(digits):]; unit != "" {
+		base := 1024.0
+		if len(unit) == 1 && unit[0] >= 'a' {
+			base = 1000
+		}
+		power := strings.Index("KMGT", strings.ToUpper(unit[:1])) + 1
+		n, ok = n*math.Pow(base, float64(power)), ok && power > 0 && strings.TrimSuffix(unit[1:], "i") == ""
+	}
+	return n, ok
 }
 
 // duration reads seconds, or a sum such as 1d3.5h.

@@ -66,6 +66,6 @@ func failedIn(jobs map[int]logged) []int {
 }
 
 func (j *job) logLine(received int64) string {
-	return fmt.Sprintf("%d\t%s\t%.3f\t%10.3f\t0\t%d\t%d\t%d\t%s\n",
-		j.Seq, j.Host, j.Start, j.Seconds, received, j.Exit, j.Signal, strings.ReplaceAll(string(j.Text), "\n", "\x00"))
+	return fmt.Sprintf("%d\t%s\t%.3f\t%10.3f\t%d\t%d\t%d\t%d\t%s\n",
+		j.Seq, j.Host, j.Start, j.Seconds, j.Sent, received, j.Exit, j.Signal, strings.ReplaceAll(string(j.Text), "\n", "\x00"))
 }

@@ -35,6 +35,7 @@ type Line struct {
 	Progress bool
 
 	inputs compose.Options
+	piping piping
 	shape
 	// kept holds the options that shape follows from.
 	kept [][2]record.Text
@@ -66,7 +67,7 @@ func Parse(args []string, own *options.Table) (*Line, error) {
 	l := &Line{}
 	kept := l.shape.flags()
 	r := reader{
-		names: byName(slices.Concat(l.overriding(), l.inputs.Flags(), kept, l.flags(), refused())),
+		names: byName(slices.Concat(l.overriding(), l.inputs.Flags(), l.piping.flags(), kept, l.flags(), refused())),
 		exact: byName(l.ownFlags(own)),
 	}
 	found, words, err := r.read(args)

@@ -49,11 +49,11 @@ func refused() (flags []compose.Flag) {
 		{"shebang hashbang,shebang-wrap,embed", "call parallel from a shell script"},
 		{"shell-completion shellcompletion", "use jobfan completion"},
 		{"bug,debug D,tollef,ctrl-c ctrlc,no-ctrl-c no-ctrlc noctrlc,g,B,F,H,T,U,W,Y", "leave it out"},
-		{
-			"pipe spreadstdin,pipepart pipe-part,block block-size blocksize,block-timeout blocktimeout bt,recstart,recend,regexp regex," +
-				"remove-rec-sep removerecsep rrs,round-robin roundrobin round,cat,fifo,tee,shard,bin,group-by groupby",
-			"cut the data into files, as with split, and give those as inputs",
-		},
+		{"round-robin roundrobin round", "each block is a job of its own, so make fewer, with a larger --block or with --pipepart --block -1"},
+		{"tee", "use tee >(COMMAND) >(COMMAND), or save the input, and let each job read that file"},
+		{"shard,bin,group-by groupby", `write a file for each key, as with awk '{ print > $1 ".part" }', and give those as inputs`},
+		{"regexp regex", "--recstart and --recend are plain text, so mark the records first, as with sed; for FASTQ, use -L4"},
+		{"block-timeout blocktimeout bt", "a block starts once it is full, so for a slow stream make it small, with -N"},
 	} {
 		refuse := func(string) error { return fmt.Errorf("%w: %s", errUnsupported, kind[1]) }
 		for names := range strings.SplitSeq(kind[0], ",") {

@@ -49,6 +49,7 @@ type job struct {
 	// Ended says that it has run to its end, which the other fields describe, and Skipped that this was in an earlier run.
 	Ended, Skipped    bool    `json:",omitempty"`
 	Seq, Exit, Signal int     `json:",omitempty"`
+	Sent              int64   `json:",omitempty"`
 	Host              string  `json:",omitempty"`
 	Start, Seconds    float64 `json:",omitempty"`
 }
@@ -188,6 +189,9 @@ func (r *Report) Lead(result executor.Result, ended bool) []byte {
 	path, _ := variable(t, resultsVariable)
 	if j.Results = []byte(path); ended && r.keepsFigures() {
 		j.Host, j.Start, j.Seconds = ":", float64(r.startOf(result.Number))/1e6, result.Elapsed.Seconds()
+		if block, piped := t.Input.(*record.Block); piped && !r.saved.InPlace {
+			j.Sent = block.Size()
+		}
 		if result.SlurmJob != "" {
 			j.Host = cmp.Or(result.Host, j.Host)
 		}

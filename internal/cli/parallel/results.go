@@ -97,8 +97,8 @@ func (t *table) write(to io.Writer, j *job, columns []record.Text, received int6
 	out := bufio.NewWriter(to) // it keeps its first error
 	var err error
 	if t.separator == 0 {
-		fmt.Fprintf(out, `{ "Seq": %d, "Host": %q, "Starttime": %.3f, "JobRuntime": %.3f, "Send": 0, "Receive": %d, "Exitval": %d, "Signal": %d`,
-			j.Seq, j.Host, j.Start, j.Seconds, received, j.Exit, j.Signal)
+		fmt.Fprintf(out, `{ "Seq": %d, "Host": %q, "Starttime": %.3f, "JobRuntime": %.3f, "Send": %d, "Receive": %d, "Exitval": %d, "Signal": %d`,
+			j.Seq, j.Host, j.Start, j.Seconds, j.Sent, received, j.Exit, j.Signal)
 		put := func(before string, c content) {
 			if _, _ = out.WriteString(before + `"`); err == nil {
 				err = c(escaper{out, true})
@@ -127,7 +127,7 @@ func (t *table) write(to io.Writer, j *job, columns []record.Text, received int6
 			t.begun, _ = true, t.row(out, append(names, literal("Stdout"), literal("Stderr")))
 		}
 		var cells []content
-		for figure := range strings.FieldsSeq(fmt.Sprintf("%d %s %.3f %.3f 0 %d %d %d", j.Seq, j.Host, j.Start, j.Seconds, received, j.Exit, j.Signal)) {
+		for figure := range strings.FieldsSeq(fmt.Sprintf("%d %s %.3f %.3f %d %d %d %d", j.Seq, j.Host, j.Start, j.Seconds, j.Sent, received, j.Exit, j.Signal)) {
 			cells = append(cells, literal(figure))
 		}
 		for _, text := range append([][]byte{j.Text}, j.Inputs...) {

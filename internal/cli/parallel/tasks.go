@@ -18,6 +18,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/parallel/compose"
+	"github.com/jobfan/jobfan/internal/input/blocks"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/machine"
 	"github.com/jobfan/jobfan/internal/text/latebound"
@@ -48,6 +49,8 @@ type Work struct {
 	// Settings are those of jobfan's flags that depend on the place.
 	Settings []options.Setting
 	Report   *Report
+	// Blocks, unless it is nil, is cut for the stdin of the tasks, which are then endless.
+	Blocks *blocks.Input
 
 	*Line
 	place Place
@@ -84,10 +87,14 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 		}
 	}
 	words, setting := l.Words, compose.Setting{Stdin: os.Stdin, Slots: w.slots, Warn: place.Warn, Templates: []string{l.tagTemplate(), l.results, l.workDir}}
-	if l.retryFailed {
+	if setting.Pipe = l.piping.wanted(); l.retryFailed {
 		words, setting.Pipe = []string{"true"}, true
 	}
 	if w.plan, err = l.inputs.Open(words, setting); err != nil {
+		return nil, err
+	}
+	if err := w.openBlocks(); err != nil {
+		w.Close()
 		return nil, err
 	}
 	for _, column := range w.plan.Columns() {
@@ -180,7 +187,7 @@ func (s *shape) tagTemplate() string {
 func (w *Work) Close() { w.plan.Close() }
 
 // ReadsStdin reports whether inputs come from there.
-func (w *Work) ReadsStdin() bool { return w.plan.ReadsStdin() }
+func (w *Work) ReadsStdin() bool { return w.plan.ReadsStdin() || w.Blocks != nil && !w.piping.part }
 
 // Columns returns the names of the inputs, if they have any.
 func (w *Work) Columns() []string { return w.plan.Columns() }
@@ -195,7 +202,10 @@ func (w *Work) Command() []string {
 
 // jobsToRun yields those that are to run.
 func (w *Work) jobsToRun(yield func(compose.Job, error) bool) {
-	if w.retryFailed {
+	if w.Blocks != nil {
+		w.rehearsedBlocks(yield)
+		return
+	} else if w.retryFailed {
 		for _, seq := range failedIn(w.logged) {
 			job := w.plan.Job(seq)
 			if job.Text = w.logged[seq].command; !yield(job, nil) {
@@ -222,6 +232,9 @@ func (w *Work) isDone(job compose.Job) bool {
 
 // Tasks yields a task for each job, as the inputs come.
 func (w *Work) Tasks() iter.Seq2[executor.Task, error] {
+	if w.Blocks != nil {
+		return w.blockTasks
+	}
 	return func(yield func(executor.Task, error) bool) {
 		for job, err := range w.jobsToRun {
 			var t executor.Task

@@ -89,7 +89,7 @@ func (in *Input) unreadable(err error) error {
 }
 
 // Give yields the tasks, which are endless, each with a block as its Input, until the input ends.
-// Unless they are nil, cut stands in for Next, and ended is called after the last block.
+// A task with no command is left out, with its block. Unless they are nil, cut stands in for Next, and ended is called after the last block.
 func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record.Block, error), ended func() error) iter.Seq2[executor.Task, error] {
 	if cut == nil {
 		cut = func() (*record.Block, error) { return in.Next(io.Discard) }
@@ -100,7 +100,11 @@ func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record
 		more, err := in.more()
 		for ; more; more, err = in.more() {
 			var task executor.Task
-			if task, err, _ = next(); err == nil {
+			if task, err, _ = next(); err == nil && len(task.Args) == 0 {
+				if _, err = in.Skip(); err == nil {
+					continue
+				}
+			} else if err == nil {
 				task.Input, err = cut()
 			}
 			if !yield(task, err) || err != nil {
@@ -114,6 +118,14 @@ func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record
 			yield(executor.Task{}, err)
 		}
 	}
+}
+
+// Skip passes over a block, and reports whether there was one.
+func (in *Input) Skip() (bool, error) {
+	if more, err := in.more(); !more {
+		return false, err
+	}
+	return true, in.explain(in.cutter.next(io.Discard))
 }
 
 // more waits until it is known whether there is another block.
