@@ -4,6 +4,7 @@
 package report
 
 import (
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -79,14 +80,19 @@ type Stage struct {
 
 	// work is when it was at work.
 	work periods
+	// fromPython says that its resources are a keyword's, and no flag's.
+	fromPython bool
 	// mayHaveResults says that some attempt has reported or returned something, or has yet to say so.
 	mayHaveResults bool
 }
 
-// SuggestedFlag returns Suggested as words to paste into a command, or "".
-func (s *Stage) SuggestedFlag() string {
-	if s.Suggested == "" {
+// SuggestionToPaste returns Suggested as it is written in a command or in Python, or "".
+func (s *Stage) SuggestionToPaste() string {
+	switch {
+	case s.Suggested == "":
 		return ""
+	case s.fromPython:
+		return "job_resources=" + strconv.Quote(s.Suggested)
 	}
 	return input.CommandLine([]string{"--job-resources", s.Suggested})
 }

@@ -41,8 +41,9 @@ func Read(run *record.Run, status *record.Status) (*Report, error) {
 		}
 		r.Stages = append(r.Stages, stages...)
 	}
+	fromPython := run.LedByClient()
 	for _, s := range r.Stages {
-		s.Name, s.State = cmp.Or(s.Name, "run"), cmp.Or(s.State, r.State)
+		s.Name, s.State, s.fromPython = cmp.Or(s.Name, "run"), cmp.Or(s.State, r.State), fromPython
 		all = append(all, s.work...)
 	}
 	if all = all.union(); len(all) > 0 {

@@ -184,7 +184,7 @@ func (t table) suggestions(stages []*Stage) {
 	row := t.titled("NEXT TIME")
 	for _, s := range stages {
 		if s.Suggested != "" {
-			row(label(s), s.SuggestedFlag())
+			row(label(s), s.SuggestionToPaste())
 		}
 	}
 }

@@ -111,6 +111,8 @@ def test_timers_reach_the_report(strategy, request):
     timers = {timer["name"]: timer for timer in json.loads(command("report", "--json"))["timers"]}
     assert {name: timer["count"] for name, timer in timers.items()} == {"timed": 1, "before": 1, "in a call": 3, "after": 1}
     assert timers["in a call"]["seconds"] == pytest.approx(seconds, abs=2e-6)
+    if strategy == "slurm":
+        assert re.search(r'NEXT TIME\n.* job_resources="[^"]*mem=\d+M', command("report"))
 
 
 def test_status_tells_odd_names_apart():

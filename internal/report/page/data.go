@@ -150,7 +150,7 @@ func (d *data) addFailures(s *report.Stage, guide Guide) {
 func (d *data) addStage(r *report.Report, s *report.Stage) {
 	index := len(d.Stages)
 	d.Stages = append(d.Stages, stage{
-		Name: s.Name, Paste: s.SuggestedFlag(), Needs: s.Needs, State: s.State, Slurm: s.Slurm, Counts: s.Counts,
+		Name: s.Name, Paste: s.SuggestionToPaste(), Needs: s.Needs, State: s.State, Slurm: s.Slurm, Counts: s.Counts,
 		At: s.At.Microseconds(), Wall: s.Wall.Microseconds(), Busy: s.Busy.Microseconds(), CPU: s.CPU.Microseconds(),
 		QueueWait: s.QueueWait.Microseconds(), MaxQueueWait: s.MaxQueueWait.Microseconds(),
 		Efficiency: s.Efficiency, PeakMemory: s.PeakMemory, AskedMemory: s.AskedMemory, Slowest: d.rowsOf(s.Slowest),
