@@ -22,6 +22,8 @@ type call struct {
 	ids       []int // of the tasks of a Submit
 	// ended is set for listed tasks.
 	ended Ended
+	// lookedAt counts the standing results of a Stream, for warnOfEdits. Only the reader of results uses it.
+	lookedAt int
 
 	mu sync.Mutex
 	// changed wakes the reader of results and those that wait for it, and room the intake.

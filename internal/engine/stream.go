@@ -212,7 +212,9 @@ func (c *call) nextResult(stored *record.TaskReader) (executor.Result, bool) {
 	}
 	if old, ok := c.standing.take(); ok {
 		c.mu.Unlock()
-		return c.standingResult(stored, old.id, old.index), true
+		r := c.standingResult(stored, old.id, old.index)
+		c.warnOfEdits(r)
+		return r, true
 	}
 	defer c.mu.Unlock()
 	return c.results.pop()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jobfan/jobfan/internal/gang/roster"
 	"github.com/jobfan/jobfan/internal/input/snapshot"
+	"github.com/jobfan/jobfan/internal/text/lazyregexp"
 )
 
 // Undeclared returns a warning for each stage whose commands name files that exist, and that they neither read nor write.
@@ -30,10 +31,7 @@ func (g *Graph) Undeclared() (warnings []string) {
 			for _, top := range snapshot.UsedBy(task.Env) { // an edit there changes the task
 				declared[g.clean(top)] = true
 			}
-			for _, word := range wordsOf(roster.Command(task.Args)) {
-				if task.Dir != "" && !filepath.IsAbs(word) {
-					word = filepath.Join(task.Dir, word)
-				}
+			for _, word := range pathsIn(task.Args, task.Dir) {
 				path := g.clean(word)
 				if declared[path] || slices.Contains(named, path) {
 					continue
@@ -56,14 +54,30 @@ func (g *Graph) Undeclared() (warnings []string) {
 	return warnings
 }
 
-// wordsOf returns all in a command that may be a path.
-func wordsOf(args []string) (words []string) {
+var redirection = lazyregexp.New(`>\s*\S+`)
+
+// MayRead returns all in a command that may be the path of an input: not what its shell sends output to.
+func MayRead(args []string, dir string) []string {
+	args = slices.Clone(args)
 	for i, arg := range args {
+		args[i] = redirection().ReplaceAllString(arg, "")
+	}
+	return pathsIn(args, dir)
+}
+
+// pathsIn returns all in a command that may be a path, for one that runs in dir.
+func pathsIn(args []string, dir string) (words []string) {
+	for i, arg := range roster.Command(args) {
 		if arg != "" && (i > 0 || strings.Contains(arg, "/")) && len(arg) < 256 {
 			words = append(words, arg)
 		}
 		if strings.ContainsAny(arg, " \t\n=") {
 			words = append(words, strings.FieldsFunc(arg, func(r rune) bool { return strings.ContainsRune(" \t\n=|&;<>()'\"`", r) })...)
+		}
+	}
+	for i, word := range words {
+		if dir != "" && !filepath.IsAbs(word) {
+			words[i] = filepath.Join(dir, word)
 		}
 	}
 	return words
