@@ -85,11 +85,12 @@ func (r *Runner) holdsBack(s *Slot) bool {
 	// What is lacking may lie with the slot's own worker, and waiting would not bring that back.
 	if reason == "" && r.cfg.MemFree > 0 && (s.worker == nil || r.busy > 0) {
 		free := m.free.get(now, lookEvery, m.readFree)
-		if spare := max(0, free-m.promised(now)); spare < r.cfg.MemFree {
-			reason = fmt.Sprintf("%s of free memory (now %s)", humanize.IBytes(uint64(r.cfg.MemFree)), humanize.IBytes(uint64(spare)))
-		}
+		size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 		if free < r.cfg.MemFree {
+			reason = fmt.Sprintf("%s of free memory (now %s)", size(r.cfg.MemFree), size(free))
 			r.evictIdle(s)
+		} else if promised := m.promised(now); free-promised < r.cfg.MemFree {
+			reason = fmt.Sprintf("%s of free memory (now %s, but running tasks may yet take %s)", size(r.cfg.MemFree), size(free), size(promised))
 		}
 	}
 	if reason == "" {

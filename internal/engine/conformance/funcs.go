@@ -94,6 +94,7 @@ done`
 
 var funcPromises = []promise{
 	{"Map gives results in order, which outlive the executor", func(t *testing.T, cfg executor.Config) {
+		cfg.Setup = []string{"umask 026"} // a copy of the program then starts through bash
 		ex := open(t, cfg)
 		none, noneErr := square.Map(patient(t), ex, nil)
 		squares, squaresErr := square.Map(patient(t), ex, []int{2, 3, 4})

@@ -89,8 +89,8 @@ var promises = []promise{
 	{"tasks get what the set-up leaves, and not what it prints", func(t *testing.T, cfg executor.Config) {
 		room := newRoom(t)
 		room.touch("here")
-		cfg.Setup = []string{"echo noise; a='one\ntwo'", "export A=$a; cd '" + room.dir + "'"}
-		wantSuccess(t, run(t, cfg, executor.Command("sh", "-c", `echo "$A" *`))[0], "one\ntwo here\n")
+		cfg.Setup = []string{"echo noise; a='one\ntwo'", "export A=$a; umask 026; cd '" + room.dir + "'"}
+		wantSuccess(t, run(t, cfg, executor.Command("sh", "-c", `echo "$A" * $(umask)`))[0], "one\ntwo here 0026\n")
 	}},
 	{"a set-up that fails runs nothing, and shows its output", func(t *testing.T, cfg executor.Config) {
 		room := newRoom(t)
