@@ -31,7 +31,7 @@ func (p *Plan) factors() (factors []reader[[]string], filled bool, err error) {
 		sets[len(sets)-1] = append(sets[len(sets)-1], unread(first, read))
 	}
 	if p.options.link && filled && empty != nil {
-		return nil, false, usage.Errorf("--link has nothing to pair the inputs with, as %s is empty", empty.name())
+		return nil, false, usage.Errorf("--link is not supported with an empty source, and %s has no inputs: leave that one out", empty.name())
 	}
 	for _, set := range sets {
 		switch {
