@@ -23,6 +23,9 @@ var (
 func TestParallelAtRandom(t *testing.T) {
 	t.Parallel()
 	here := parallelStandIn(t)
+	// GNU parallel takes as long again for what it finds out once and keeps in its home.
+	home := "PARALLEL_HOME=" + t.TempDir()
+	runLine(t, "parallel true ::: 1", "", home)
 	var same, refused atomic.Int32
 	t.Cleanup(func() {
 		t.Logf("%d the same, %d refused", same.Load(), refused.Load())
@@ -39,7 +42,7 @@ func TestParallelAtRandom(t *testing.T) {
 				refused.Add(1)
 				return
 			}
-			want, theirs := runLine(t, line, "")
+			want, theirs := runLine(t, line, "", home)
 			if got.Stdout != want.Stdout || got.Status != want.Status || !maps.Equal(got.Files, want.Files) {
 				t.Fatalf("%s\nGNU parallel: %s\n%s\njobfan:       %s\n%s", line, want.beside(got), theirs, got.beside(want), ours)
 			}
