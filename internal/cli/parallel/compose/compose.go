@@ -71,6 +71,8 @@ type Job struct {
 	plan *Plan
 	// number is {#}, which also counts what {choose_k} and {uniq} have left out.
 	number int
+	// unused counts the values of an input that -N0 has dropped. The spaces between them stay.
+	unused int
 }
 
 // Open takes the words that follow the options: the command, then any ::: and
@@ -140,11 +142,13 @@ func (p *Plan) checkMix() error {
 	case p.setting.Pipe && (p.uses.total || p.uses.ascending || p.uses.distinct):
 		return usage.Errorf("{##}, {0#}, {choose_k} and {uniq} are not supported with --pipe, whose jobs have no inputs to count or compare: use {#}")
 	case p.setting.Pipe:
-	case o.perJob() == 0 && o.spreads():
-		return usage.Errorf("-m and -X are not supported with 0 inputs to a job: leave them out")
+	case o.perJob() == 0 && o.fills():
+		return usage.Errorf("-m, -X and --xargs are not supported with 0 inputs to a job: leave them out")
+	case o.perJob() == 0 && o.quote && several:
+		return usage.Errorf("-q is not supported with -N0 and several sources or columns: give one source, as in seq 10 | parallel -N0 -q …")
 	case p.uses.total && (o.fills() || o.maxChars > 0):
 		return usage.Errorf("{##} and {0#} are not supported with -m, -X, --xargs or -s: set the inputs to a job with -n or -N")
-	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasSingleHole()):
+	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasNumbers()):
 		return usage.Errorf("-s is not supported with -q, -N0, or replacement strings such as {1} and {#}, whose length GNU parallel only estimates: limit the inputs to a job with -n")
 	case several && p.uses.repeatedBreak:
 		return usage.Errorf("a tab or a line break next to a word that -X, -N or -L repeats is not supported: put a space on each side of that word")
@@ -220,7 +224,9 @@ func (p *Plan) template(text string) *template {
 }
 
 // Tag returns what --tag puts before the job's lines, without the tab.
-func (j Job) Tag() string { return strings.Join(j.Inputs, " ") }
+func (j Job) Tag() string {
+	return strings.Join(j.Inputs, " ") + strings.Repeat(" ", max(0, j.unused-1))
+}
 
 // Expand fills in one of [Setting.Templates]. The result may hold marks, as Text does.
 func (j Job) Expand(template string, quoted bool) string {

@@ -72,7 +72,8 @@ func (c *cutter) next(number int) (Job, error) {
 	}
 	p := c.plan
 	j, n := c.fit(number)
-	if c.spreads && !c.has(n+1) {
+	// GNU parallel takes a full job for the last one only if no line at all follows it.
+	if c.spreads && !c.has(n+1) && (n < c.perJob || len(p.sources) > 1 || !p.sources[0].endsUnused) {
 		c.spreads, c.perJob = false, divideUp(n, p.setting.Slots)
 		j, n = c.fit(number)
 	}
@@ -93,6 +94,8 @@ func (c *cutter) fit(number int) (j Job, n int) {
 		j := Job{plan: p, number: number}
 		if p.options.perJob() > 0 {
 			j.Inputs, j.Rows = slices.Concat(c.ahead[:n]...), c.ahead[:n]
+		} else {
+			j.unused = len(c.ahead[0])
 		}
 		j.Text = p.command.command(j)
 		return j

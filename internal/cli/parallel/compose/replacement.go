@@ -21,6 +21,8 @@ type hole struct {
 	edit edit
 	// position is 0 for all values, and counts from the end if it is negative.
 	position int
+	// numbered says that a position was written, if only 0.
+	numbered bool
 }
 
 func (h *hole) takesAll() bool { return h != nil && h.fact == nil && h.position == 0 }
@@ -57,7 +59,7 @@ func (p *Plan) holeAt(text string, u *uses) (h *hole, length int, err error) {
 	if h, length, err = p.unpositioned("{"+rest[:end], u); h == nil {
 		return nil, 0, err
 	}
-	length += len(text) - len(rest) - 1
+	length, h.numbered = length+len(text)-len(rest)-1, true
 	if h.position, err = strconv.Atoi(position); err != nil || h.fact != nil || h.position == 0 && position != "0" {
 		return nil, 0, usage.Errorf("%s is not supported: a position counts from 1, and goes only with a replacement string for inputs", text[:length])
 	}

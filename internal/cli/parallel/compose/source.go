@@ -79,6 +79,8 @@ type source struct {
 	file   *os.File
 	held   []string
 	skip   int
+	// endsUnused says, once it has been read to its end, that lines followed the last input.
+	endsUnused bool
 }
 
 func (s *source) isStdin() bool { return s.path == "-" }
@@ -278,6 +280,7 @@ func (p *Plan) inputs(s *source) reader[[]string] {
 			return "", io.EOF
 		}
 		text, err := lines()
+		s.endsUnused = s.endsUnused || err == nil
 		if ended = err == nil && o.eof != "" && text == o.eof; ended {
 			return "", io.EOF
 		}
@@ -287,6 +290,7 @@ func (p *Plan) inputs(s *source) reader[[]string] {
 		return o.MaxLines != nil && *o.MaxLines > 0 && text != "" && strings.Contains(space, text[len(text)-1:])
 	}
 	return func() ([]string, error) {
+		s.endsUnused = false
 		text, err := line()
 		for ; err == nil; text, err = line() {
 			if text, err = s.join(text, line, goesOn, ""); err != nil || !o.noEmpty || strings.Trim(text, space) != "" {

@@ -112,9 +112,9 @@ func (t *template) hasHole() bool {
 	return slices.ContainsFunc(t.words, func(w word) bool { return w.has(func(*hole) bool { return true }) })
 }
 
-// hasSingleHole reports whether a hole stands for one thing, however many values there are.
-func (t *template) hasSingleHole() bool {
-	return slices.ContainsFunc(t.words, func(w word) bool { return w.has(func(h *hole) bool { return !h.takesAll() }) })
+// hasNumbers reports whether a hole has a position, or stands for a fact.
+func (t *template) hasNumbers() bool {
+	return slices.ContainsFunc(t.words, func(w word) bool { return w.has(func(h *hole) bool { return h.numbered || h.fact != nil }) })
 }
 
 func (t *template) command(j Job) string { return t.fill(j, t.quoting) }
@@ -133,6 +133,9 @@ func (t *template) fill(j Job, q quoting) string {
 		for _, s := range w {
 			if !s.repeats || len(j.Inputs) == 0 {
 				out = s.write(out, j, nil, q)
+				for i := 1; s.repeats && i < j.unused; i++ {
+					out = s.write(append(out, ' '), j, nil, q)
+				}
 				continue
 			}
 			for i := range j.Inputs {
