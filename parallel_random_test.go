@@ -3,7 +3,6 @@ package main
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -23,13 +22,10 @@ var (
 func TestParallelAtRandom(t *testing.T) {
 	t.Parallel()
 	here := parallelStandIn(t)
-	// GNU parallel takes as long again for what it finds out once and keeps in its home.
-	home := "PARALLEL_HOME=" + t.TempDir()
-	runLine(t, "parallel true ::: 1", "", home)
-	var same, refused atomic.Int32
+	var compared, refused atomic.Int32
 	t.Cleanup(func() {
-		t.Logf("%d the same, %d refused", same.Load(), refused.Load())
-		if *parallelSeeds >= 20 && refused.Load() > same.Load()/2 {
+		t.Logf("%d compared, %d refused", compared.Load(), refused.Load())
+		if *parallelSeeds >= 20 && refused.Load() > compared.Load()/2 {
 			t.Error("too many lines are refused for the rest to show much")
 		}
 	})
@@ -38,15 +34,13 @@ func TestParallelAtRandom(t *testing.T) {
 			t.Parallel()
 			line := randomParallelLine(seed)
 			got, ours := runLine(t, line, here+":")
-			if got.Status == 255 && strings.Contains(ours, "is not supported") || strings.Contains(ours, "are not supported") {
+			if got.Status == 255 && strings.Contains(ours, " not supported") {
 				refused.Add(1)
 				return
 			}
-			want, theirs := runLine(t, line, "", home)
-			if got.Stdout != want.Stdout || got.Status != want.Status || !maps.Equal(got.Files, want.Files) {
-				t.Fatalf("%s\nGNU parallel: %s\n%s\njobfan:       %s\n%s", line, want.beside(got), theirs, got.beside(want), ours)
-			}
-			same.Add(1)
+			want, theirs := runWithGNU(t, line, here)
+			wantSame(t, line, want, got, theirs, ours)
+			compared.Add(1)
 		})
 	}
 }

@@ -26,15 +26,7 @@ import (
 // A line can pipe a job log or a table of results through "untimed", which hides the times and the hosts.
 func TestParallel(t *testing.T) {
 	t.Parallel()
-	if out, _ := exec.Command("parallel", "--version").Output(); !strings.HasPrefix(string(out), "GNU parallel") {
-		if os.Getenv("CI") != "" {
-			t.Fatal("GNU parallel is missing: scripts/test.sh --install")
-		}
-		t.Skip("needs GNU parallel")
-	}
-	here, onSlurm := t.TempDir(), t.TempDir()
-	must(t, buildJobfan(here))
-	must(t, os.Symlink("jobfan", filepath.Join(here, "parallel")))
+	here, onSlurm := parallelStandIn(t), t.TempDir()
 	const withTwoFlags = "#!/usr/bin/env bash\nexec %s/parallel -s slurm --job-resources mem=200M \"$@\"\n"
 	wrapper := filepath.Join(onSlurm, "parallel")
 	// Another process writes it: a child that this one forked meanwhile would keep it from running.
@@ -57,6 +49,27 @@ func TestParallel(t *testing.T) {
 	}
 }
 
+// parallelStandIn returns a directory in which parallel is jobfan, once GNU parallel is ready to be compared with it.
+func parallelStandIn(t *testing.T) (here string) {
+	if out, _ := exec.Command("parallel", "--version").Output(); !strings.HasPrefix(string(out), "GNU parallel") {
+		if os.Getenv("CI") != "" {
+			t.Fatal("GNU parallel is missing: scripts/test.sh --install")
+		}
+		t.Skip("needs GNU parallel")
+	}
+	here = t.TempDir()
+	must(t, buildJobfan(here))
+	must(t, os.Symlink("jobfan", filepath.Join(here, "parallel")))
+	must(t, os.MkdirAll(filepath.Join(here, "cache", "parallel"), 0o777))
+	runWithGNU(t, "parallel true ::: 1", here)
+	return here
+}
+
+// runWithGNU keeps what GNU parallel finds out about the machine, which would double the cost of each line.
+func runWithGNU(t *testing.T, line, here string) (_ lineOutcome, stderr string) {
+	return runLine(t, line, "", "XDG_CACHE_HOME="+filepath.Join(here, "cache"))
+}
+
 func checkParallelLine(t *testing.T, line, here, onSlurm string) {
 	if line, ok := strings.CutPrefix(line, "refused: "); ok {
 		_, words, _ := strings.Cut(line, " # ")
@@ -73,15 +86,19 @@ func checkParallelLine(t *testing.T, line, here, onSlurm string) {
 		return
 	}
 	line, slurm := strings.CutPrefix(line, "slurm: ")
-	want, theirs := runLine(t, line, "")
+	want, theirs := runWithGNU(t, line, here)
 	compare := func(t *testing.T, path string, env ...string) {
 		got, ours := runLine(t, line, path, env...)
-		if got.Stdout != want.Stdout || got.Status != want.Status || !maps.Equal(got.Files, want.Files) {
-			t.Errorf("%s\nGNU parallel: %s\n%s\njobfan:       %s\n%s", line, want.beside(got), theirs, got.beside(want), ours)
-		}
+		wantSame(t, line, want, got, theirs, ours)
 	}
 	if compare(t, here+":"); slurm {
 		t.Run("slurm", func(t *testing.T) { compare(t, onSlurm+":", slurmtest.Shared(t).Env()...) })
+	}
+}
+
+func wantSame(t *testing.T, line string, want, got lineOutcome, theirs, ours string) {
+	if got.Stdout != want.Stdout || got.Status != want.Status || !maps.Equal(got.Files, want.Files) {
+		t.Errorf("%s\nGNU parallel: %s\n%s\njobfan:       %s\n%s", line, want.beside(got), theirs, got.beside(want), ours)
 	}
 }
 

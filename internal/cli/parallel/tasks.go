@@ -86,7 +86,7 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 			return nil, err
 		}
 	}
-	words, setting := l.Words, compose.Setting{Stdin: os.Stdin, Slots: w.slots, Warn: place.Warn, Templates: []string{l.tagTemplate(), l.results, l.workDir}}
+	words, setting := l.Words, compose.Setting{Stdin: os.Stdin, Slots: w.slots, Warn: place.Warn, Templates: []string{l.tagTemplate(), l.results, l.workDir}, Tagged: l.tag}
 	if setting.Pipe = l.piping.wanted(); l.retryFailed {
 		words, setting.Pipe = []string{"true"}, true
 	}

@@ -17,6 +17,8 @@ import (
 type name struct {
 	text     string
 	position int
+	// miscounted is a file that follows a list, which GNU parallel does not count.
+	miscounted bool
 }
 
 // readColumns sets up the splitting of inputs, and takes the header off each source.
@@ -39,9 +41,10 @@ func (p *Plan) readColumns() (err error) {
 	if err != nil || o.Header == nil {
 		return err
 	}
+	afterList := false
 	for i, s := range p.sources {
-		if s.path != "" {
-			p.names = append(p.names, name{s.path, i + 1})
+		if afterList = afterList || s.path == ""; s.path != "" {
+			p.names = append(p.names, name{s.path, i + 1, afterList})
 		}
 	}
 	if *o.Header == "0" {
@@ -61,7 +64,7 @@ func (p *Plan) readColumns() (err error) {
 		}
 		for _, column := range columns {
 			p.columns = append(p.columns, column)
-			p.names = append(p.names, name{column, len(p.columns)})
+			p.names = append(p.names, name{text: column, position: len(p.columns)})
 		}
 	}
 	return nil
@@ -76,8 +79,9 @@ func (p *Plan) putPositions(text string) (string, error) {
 			if !strings.Contains(text, written) {
 				continue
 			}
-			if strings.ContainsAny(n.text, `\+*?()|[{^$`) {
-				return "", usage.Errorf("%s is not supported, as GNU parallel takes that name for a regular expression: write {%d%s", written, n.position, ending)
+			// It also takes a name for a regular expression.
+			if n.miscounted || strings.ContainsAny(n.text, `\+*?()|[{^$`) {
+				return "", usage.Errorf("%s is not supported, as GNU parallel misreads that name: write {%d%s", written, n.position, ending)
 			}
 			text = strings.ReplaceAll(text, written, "{"+strconv.Itoa(n.position)+ending)
 		}

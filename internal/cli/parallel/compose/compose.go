@@ -32,6 +32,8 @@ type Setting struct {
 	Pipe bool
 	// Templates are all texts that will be given to [Job.Expand]. Open checks them.
 	Templates []string
+	// Tagged says that [Job.Tag] will be used.
+	Tagged bool
 	// Warn may be nil.
 	Warn func(message string)
 }
@@ -148,12 +150,19 @@ func (p *Plan) checkMix() error {
 		return usage.Errorf("-q is not supported with -N0 and several sources or columns: give one source, as in seq 10 | parallel -N0 -q …")
 	case p.uses.total && (o.fills() || o.maxChars > 0):
 		return usage.Errorf("{##} and {0#} are not supported with -m, -X, --xargs or -s: set the inputs to a job with -n or -N")
-	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasNumbers()):
-		return usage.Errorf("-s is not supported with -q, -N0, or replacement strings such as {1} and {#}, whose length GNU parallel only estimates: limit the inputs to a job with -n")
+	case o.perJob() == 0 && p.uses.edits:
+		return usage.Errorf("a replacement string such as {/} is not supported with 0 inputs to a job, as it has nothing to work on: leave it out")
+	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasNumbers() || p.fillsMore()):
+		return usage.Errorf("-s is not supported with -q, -N0, {1} or {#}, or with inputs in a tag or a path, where GNU parallel misjudges the length: limit the inputs to a job with -n")
 	case several && p.uses.repeatedBreak:
 		return usage.Errorf("a tab or a line break next to a word that -X, -N or -L repeats is not supported: put a space on each side of that word")
 	}
 	return nil
+}
+
+// fillsMore reports whether anything but the command is filled in for each job.
+func (p *Plan) fillsMore() bool {
+	return p.setting.Tagged || slices.ContainsFunc(p.setting.Templates, p.HasReplacement)
 }
 
 // Close closes the sources.

@@ -31,6 +31,8 @@ func (h *hole) takesAll() bool { return h != nil && h.fact == nil && h.position 
 type uses struct {
 	// total is {##} or {0#}, ascending is {choose_k} and distinct is {uniq}.
 	total, ascending, distinct bool
+	// edits is any that changes a value.
+	edits bool
 	// end is a pattern that is anchored at the end.
 	end bool
 	// repeatedBreak is a tab or a line break in what is repeated for each value.
@@ -78,7 +80,9 @@ func (p *Plan) unpositioned(text string, u *uses) (h *hole, length int, err erro
 		}
 	}
 	if found != "" {
-		return basicHole(found), length, nil
+		h = basicHole(found)
+		u.edits = u.edits || h.fact == nil && found != "{}"
+		return h, length, nil
 	}
 	if !p.options.plus || text[0] != '{' {
 		return nil, 0, nil
@@ -156,6 +160,7 @@ func (p *Plan) plusHole(inside string, u *uses) (*hole, error) {
 			return nil, err
 		}
 	}
+	u.edits = true
 	return &hole{edit: e}, nil
 }
 
