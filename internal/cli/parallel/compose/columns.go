@@ -76,17 +76,22 @@ func (p *Plan) putPositions(text string) (string, error) {
 	for _, n := range p.names {
 		for _, ending := range []string{"}", ".}", "/}", "//}", "/.}"} {
 			written := "{" + n.text + ending
-			if !strings.Contains(text, written) {
-				continue
-			}
-			// It also takes a name for a regular expression.
-			if n.miscounted || strings.ContainsAny(n.text, `\+*?()|[{^$`) {
-				return "", usage.Errorf("%s is not supported, as GNU parallel misreads that name: write {%d%s", written, n.position, ending)
+			if n.misread(text, written, ending) {
+				return "", usage.Errorf("the name %q is not supported in a replacement string, as GNU parallel misreads it: write a position, such as {%d}, or rename it", n.text, n.position)
 			}
 			text = strings.ReplaceAll(text, written, "{"+strconv.Itoa(n.position)+ending)
 		}
 	}
 	return text, nil
+}
+
+// misread reports whether GNU parallel, which takes a name for a regular expression, would go wrong in text.
+func (n name) misread(text, written, ending string) bool {
+	if !strings.ContainsAny(n.text, `\+*?()|[{^$`) {
+		return n.miscounted && strings.Contains(text, written)
+	}
+	re, err := regexp.Compile(`\{` + n.text + regexp.QuoteMeta(ending))
+	return strings.Contains(text, written) || err == nil && re.MatchString(text)
 }
 
 // values splits and trims one input.

@@ -144,6 +144,8 @@ func (p *Plan) checkMix() error {
 	case p.setting.Pipe && (p.uses.total || p.uses.ascending || p.uses.distinct):
 		return usage.Errorf("{##}, {0#}, {choose_k} and {uniq} are not supported with --pipe, whose jobs have no inputs to count or compare: use {#}")
 	case p.setting.Pipe:
+	case o.eof == "0":
+		return usage.Errorf("0 as the end of the inputs is not supported, as GNU parallel reads on past it: cut them first, with sed '/^0$/Q'")
 	case o.perJob() == 0 && o.fills():
 		return usage.Errorf("-m, -X and --xargs are not supported with 0 inputs to a job: leave them out")
 	case o.perJob() == 0 && o.quote && several:

@@ -117,7 +117,7 @@ func TestRefusals(t *testing.T) {
 		{"--plus e {host}", "", "remote hosts"},
 		{"--plus --0 e {%a}", "a\n", "--trim r"},
 		{"--plus --X e {##}", "", "-n or -N"},
-		{"--header=: e {a+b}", "a+b", "write {1}"},
+		{"--header=: e {a+b}", "a+b", "such as {1}"},
 		{"--a=- e :::+ a", "", "pairs the wrong sources"},
 		{"--link e ::: a :::", "", "empty source"},
 		{"--X e {}\nf", "", "line break"},

@@ -132,7 +132,12 @@ func (o *Options) Flags() []Flag {
 		on("quote q", "quote the command's words, so that the shell leaves them alone", &o.quote),
 		on("plus", "add replacement strings such as {..}, {%suffix} and {/old/new}", &o.plus),
 		rename("I", 0),
-		flag("replace i", OptionalText, "WORD", "the same as -I", keep(&o.renamed[0])),
+		flag("replace i", OptionalText, "WORD", "the same as -I", func(v string) error {
+			if o.renamed[0] = v; v == "0" {
+				return usage.Errorf("0 is not supported as its word, which GNU parallel takes for none: write -I 0")
+			}
+			return nil
+		}),
 		rename("extensionreplace er", 1),
 		rename("basenamereplace bnr", 2),
 		rename("dirnamereplace dnr", 3),
@@ -220,4 +225,6 @@ func (o *Options) spreads() bool { return o.multiple || o.context }
 func (o *Options) fills() bool   { return o.spreads() || o.xargs }
 
 // repeats reports whether the word around {} is repeated for each value.
-func (o *Options) repeats() bool { return o.context || o.repeatsWords || o.MaxReplaceArgs != nil }
+func (o *Options) repeats() bool {
+	return o.context || o.MaxReplaceArgs != nil || o.repeatsWords && !o.multiple && !o.xargs
+}
