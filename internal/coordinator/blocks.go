@@ -151,8 +151,8 @@ func (w *window) cut(ctx context.Context, in *blocks.Input) (*record.Block, erro
 	if closeErr := file.Close(); err == nil {
 		err = closeErr
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || block.Size() == 0 { // no task gets an empty one
+		return block, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -140,8 +140,14 @@ func (w *BlockWriter) Write(p []byte) (int, error) {
 	return n, writeError(w.lead.Path, err)
 }
 
-// Close makes the block visible to other hosts.
-func (w *BlockWriter) Close() error { return writeError(w.lead.Path, w.file.Close()) }
+// Close makes the block visible to other hosts, or removes it if it is empty.
+func (w *BlockWriter) Close() error {
+	err := w.file.Close()
+	if err == nil && w.file.size == 0 {
+		err = os.Remove(w.file.path)
+	}
+	return writeError(w.lead.Path, err)
+}
 
 // placeBlock gives the block that was written last to a task, unless that is done.
 func (l *Lead) placeBlock(task int, done bool) error {

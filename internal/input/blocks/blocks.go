@@ -105,7 +105,11 @@ func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record
 					continue
 				}
 			} else if err == nil {
-				task.Input, err = cut()
+				var block *record.Block
+				if block, err = cut(); err == nil && block.Size() == 0 { // Rule.Bare has left nothing of it
+					continue
+				}
+				task.Input = block
 			}
 			if !yield(task, err) || err != nil {
 				return

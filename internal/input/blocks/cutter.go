@@ -50,7 +50,8 @@ type cutter struct {
 	Rule
 	from io.Reader
 	// joint is End and Start together.
-	joint []byte
+	joint      []byte
+	linesGiven bool
 	// held is the part of buf that was read and not passed on. It begins with a record.
 	buf, held []byte
 	ended     bool
@@ -62,8 +63,9 @@ type cutter struct {
 const bufferSize = 256 << 10
 
 func newCutter(from io.Reader, rule Rule) *cutter {
-	rule.Lines = max(1, rule.Lines)
-	return &cutter{Rule: rule, from: from, joint: []byte(rule.End + rule.Start), longest: MaxRecord}
+	c := &cutter{Rule: rule, from: from, joint: []byte(rule.End + rule.Start), longest: MaxRecord, linesGiven: rule.Lines > 0}
+	c.Lines = max(1, c.Lines)
+	return c
 }
 
 // more reads on, or finds the end of the input. Call it only if no record ends in what is held.
@@ -172,7 +174,9 @@ func (c *cutter) linesHeld() int {
 
 // next writes the next block, without the header. The input must not be exhausted.
 func (c *cutter) next(to io.Writer) error {
-	if c.Records > 0 {
+	if c.Records > 0 && c.Fit == Growing && len(c.joint) > 0 {
+		return c.passJoints(to, c.Records*min(c.Lines, math.MaxInt/c.Records))
+	} else if c.Records > 0 {
 		return c.passRecords(to, c.Records)
 	}
 	for start := c.offset; ; c.Size += (3*c.Size+9)/10 + 1 {
@@ -184,7 +188,7 @@ func (c *cutter) next(to io.Writer) error {
 		switch taken := c.offset > start; {
 		case err != nil:
 			return err
-		case !full && taken && c.Fit == Growing && c.Lines > 1: // there the rest is a block of its own
+		case !full && taken && c.Fit == Growing && c.linesGiven: // there the rest is a block of its own
 			return nil
 		case !full:
 			return c.passRest(to)
@@ -221,6 +225,37 @@ func (c *cutter) passRecords(to io.Writer, wanted int) error {
 			return nil
 		} else if c.ended {
 			return c.passRest(to)
+		}
+		if err := c.more(); err != nil {
+			return err
+		}
+	}
+}
+
+// passJoints counts as GNU parallel's -N does: joints that overlap count each, and one at the very start of the block does not.
+func (c *cutter) passJoints(to io.Writer, wanted int) error {
+	for from := 1; ; {
+		// What is settled can go, as no later joint begins within it.
+		var length, found, settled, settledJoints int
+		for at := from; ; {
+			i := bytes.Index(c.held[min(at, len(c.held)):], c.joint)
+			if i >= 0 && at+i >= length || i < 0 && len(c.held) >= length+len(c.joint)-1 {
+				settled, settledJoints = length, found
+			}
+			if i < 0 {
+				break
+			}
+			if length, found, at = at+i+len(c.End), found+1, at+i+1; found == wanted {
+				return c.pass(to, length)
+			}
+		}
+		if err := c.pass(to, settled); err != nil {
+			return err
+		} else if c.ended {
+			return c.passRest(to)
+		}
+		if wanted -= settledJoints; settled > 0 && c.End != "" {
+			from = 0
 		}
 		if err := c.more(); err != nil {
 			return err

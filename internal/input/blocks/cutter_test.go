@@ -84,6 +84,9 @@ func TestBlocksEndWhereTheRuleSaysHoweverTheBytesCome(t *testing.T) {
 		if rule.Fit != Within { // only GNU parallel's options have other ends
 			rule.End, rule.Start = []string{"\n", "\r\n", ""}[r.IntN(3)], []string{"", ">"}[r.IntN(2)]
 		}
+		if rule.Fit == Growing && rule.Records > 0 && r.IntN(3) == 0 {
+			rule.End = "\n\n"
+		}
 		if rule.Fit == Beyond {
 			rule.Lines = 1
 		}
@@ -92,7 +95,7 @@ func TestBlocksEndWhereTheRuleSaysHoweverTheBytesCome(t *testing.T) {
 		if err != nil || choppedErr != nil || !slices.Equal(whole, chopped) {
 			t.Fatalf("seed %d: %+v cuts %q into %q (%v), and in pieces into %q (%v)", seed, rule, text, whole, err, chopped, choppedErr)
 		}
-		exact := rule.End+rule.Start != "" && (rule.Fit != Growing || rule.Records > 0)
+		exact := rule.End+rule.Start != "" && rule.Fit != Growing // GNU parallel itself judges that
 		if want := model(text, rule); exact && !slices.Equal(whole, want) {
 			t.Fatalf("seed %d: %+v cuts %q into %q, want %q", seed, rule, text, whole, want)
 		}
