@@ -164,7 +164,7 @@ func (l *leader) follow(ctx context.Context, c *coordinator.Coordinator) error {
 		}
 		return cause
 	}
-	if err != nil || !watched {
+	if err != nil || (!watched && !l.askedProgress) {
 		return err
 	}
 	took, counted := roughly(time.Since(began)), l.reporters[0].tally

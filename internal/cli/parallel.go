@@ -122,7 +122,8 @@ func (f *parallelFlags) run(args []string) error {
 	if line.DryRun {
 		return f.con.Text(work.Rehearse)
 	}
-	f.gnu, f.blocks, f.noProgress = work.Report, work.Blocks, !line.Progress && !f.onCluster()
+	f.gnu, f.blocks = work.Report, work.Blocks
+	f.askedProgress, f.noProgress = line.Progress, !line.Progress && !f.onCluster()
 	if err := f.gnu.Check(); err != nil {
 		return err
 	}

@@ -31,9 +31,9 @@ type runFlags struct {
 	// inJob says that the coordinator runs in a job, with jobResources, and leaveOnTerm that TERM leaves jobs running.
 	inJob, leaveOnTerm bool
 	jobResources       resource.Set
-	// gnu is set for a run of jobfan parallel, and noProgress shows none.
-	gnu        *parallel.Report
-	noProgress bool
+	// gnu is set for a run of jobfan parallel, which shows progress on this machine only if that is asked for.
+	gnu                       *parallel.Report
+	noProgress, askedProgress bool
 }
 
 const coordinatorNames = "coordinator coordinator-resources on-term"

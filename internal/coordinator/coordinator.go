@@ -120,6 +120,11 @@ func (c *Coordinator) begin(ctx context.Context) error {
 		if c.spec.Command.Wishes = c.spec.Wishes; c.spec.Mode == Anew {
 			c.spec.Command.Wishes.Since = lead.Number
 		}
+		if p := c.spec.Command.Parallel; p != nil && len(p.Options) > 0 { // an older jobfan would go on without its log
+			if err := lead.UseFiles(); err != nil {
+				return err
+			}
+		}
 		if err := lead.SaveCommand(*c.spec.Command); err != nil {
 			return err
 		}

@@ -242,20 +242,18 @@ func (r *Report) Write(toStdout, toStderr io.Writer, p printer.Piece) error {
 		command = nil
 	}
 	stdout, stderr := r.tagged(j.Tag, command, p.Stdout), r.tagged(j.Tag, nil, p.Stderr)
-	received := counter(p.Before + p.Stdout.Len())
-	var err error
-	if r.keepsFigures() && len(j.Tag)+len(command) > 0 {
-		received = counter(p.Before)
-		if err := stdout(&received); err != nil {
-			return err
-		}
+	received := p.Before + p.Stdout.Len()
+	if r.verbose {
+		received += int64(len(j.Text) + 1)
 	}
-	_, inLog := r.inLog[j.Seq]
-	switch old := j.Skipped && inLog; {
+	var err error
+	before, inLog := r.inLog[j.Seq]
+	old := j.Skipped && inLog && !before.failed
+	switch {
 	case r.table != nil && r.table.toStdout:
-		err = r.table.write(toStdout, &j, r.saved.Columns, int64(received), stdout, stderr)
-	case r.table != nil && !(old && r.saved.Gaps):
-		err = r.table.write(r.tableFile, &j, r.saved.Columns, int64(received), stdout, stderr)
+		err = r.table.write(toStdout, &j, r.saved.Columns, received, stdout, stderr)
+	case r.table != nil && (!old || !r.saved.Gaps):
+		err = r.table.write(r.tableFile, &j, r.saved.Columns, received, stdout, stderr)
 	case r.table != nil:
 	case r.files || len(j.Results) > 0:
 		err = r.toFiles(toStdout, &j, command, p)
@@ -265,11 +263,11 @@ func (r *Report) Write(toStdout, toStderr io.Writer, p printer.Piece) error {
 		}
 	}
 	switch {
-	case err != nil || !j.Ended || (j.Skipped && inLog && !r.inLog[j.Seq].failed):
+	case err != nil || !j.Ended || old:
 	case r.log != nil:
-		_, err = r.log.WriteString(j.logLine(int64(received)))
+		_, err = r.log.WriteString(j.logLine(received))
 	case r.jobLog == "-":
-		_, err = io.WriteString(toStdout, j.logLine(int64(received)))
+		_, err = io.WriteString(toStdout, j.logLine(received))
 	}
 	return err
 }
@@ -342,12 +340,5 @@ func (t *tagger) Write(p []byte) (int, error) {
 		}
 		rest = rest[end:]
 	}
-	return len(p), nil
-}
-
-type counter int64
-
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
 	return len(p), nil
 }
