@@ -39,7 +39,7 @@ func (l *leader) addStage(s coordinator.Stage, how *runFlags) {
 		how.print.FreeAfter = keptStream
 	}
 	if how.gnu != nil {
-		printing, _ := how.gnu.Printing(how.print, false)
+		printing, _ := how.gnu.Printing(how.print, false, false)
 		s.Limit, s.Ordered = how.gnu.Limit, printing.KeepOrder
 	}
 	l.spec.Stages, l.reporters = append(l.spec.Stages, s), append(l.reporters, r)

@@ -53,7 +53,7 @@ func (r *reporter) watch(ctx context.Context, view record.View, stop func(error)
 	}
 	stream := r.stream
 	if r.gnu != nil {
-		opts, stream = r.gnu.Printing(opts, r.leader.spec.Target.Name == "" && r.leader.spec.Run == nil && r.cfg.Retries == 0 && !r.onCluster())
+		opts, stream = r.gnu.Printing(opts, r.leader.spec.Target.Name == "" && r.leader.spec.Run == nil && !r.onCluster(), r.cfg.Retries > 0)
 	}
 	if stream {
 		r.out = printer.NewStream(r.con, view, opts, every, func(err error) { stop(r.leader.heed(err)) })

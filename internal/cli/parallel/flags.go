@@ -255,7 +255,7 @@ func slots(text string, cpus int) (n int, relative bool, err error) {
 	whole, notWhole := strconv.ParseInt(digits, 10, 32)
 	switch share, ok := number(digits); {
 	case percent && ok:
-		return max(1, int(min(share*float64(cpus)/100, math.MaxInt32))), true, nil
+		return max(1, int(min(math.Ceil(share*float64(cpus)/100), math.MaxInt32))), true, nil
 	case percent || notWhole != nil:
 		return 0, false, fmt.Errorf("%q is no number of jobs: want N, +N, -N, N%% or a file that holds one", text)
 	case signed:

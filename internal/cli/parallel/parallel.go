@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jobfan/jobfan/internal/cli/parallel/compose"
 	"github.com/jobfan/jobfan/internal/record"
@@ -115,6 +116,8 @@ func (l *Line) check() error {
 		return usage.Errorf("only a log says which jobs have failed: add --joblog FILE to --resume-failed, or use --name NAME in its place")
 	case l.resume && !logged && (l.results == "" || tableOf(l.results) != nil):
 		return usage.Errorf("--resume must know what is done: add --joblog FILE or --results DIR, or use --name NAME in its place")
+	case strings.Contains(l.tagTemplate(), "\x00"):
+		return usage.Errorf("a NUL in --tagstring is not supported: use another character, and tr to change it")
 	case l.files && tableOf(l.results) != nil:
 		return usage.Errorf("--results %s holds the output itself: leave out --files", l.results)
 	}

@@ -66,3 +66,11 @@ func TestLogIsReadBackHoweverItWasSaved(t *testing.T) {
 		}
 	}
 }
+
+func TestSlotsFollowTheCPUs(t *testing.T) {
+	for text, want := range map[string]int{"0": 0, "3": 3, "+1": 7, "-2": 4, "-9": 1, "50%": 3, "75%": 5, "1%": 1} {
+		if got, _, err := slots(text, 6); got != want || err != nil {
+			t.Errorf("-j %s gave %d, %v; want %d", text, got, err, want)
+		}
+	}
+}

@@ -58,10 +58,11 @@ type job struct {
 func (r *Report) Saved() *record.Parallel { return &r.saved }
 
 // Printing returns how to print, and whether that is while the jobs run. inOrder says that tasks are
-// numbered as they are listed and have one attempt each, without which -k holds a job's lines until it ends.
-func (r *Report) Printing(opts printer.Options, inOrder bool) (_ printer.Options, stream bool) {
+// numbered as they are listed, without which -k holds a job's lines until it ends. So do retries, as only the last try counts.
+func (r *Report) Printing(opts printer.Options, inOrder, retries bool) (_ printer.Options, stream bool) {
 	opts.Form, opts.KeepOrder, opts.Unbuffered = r, opts.KeepOrder || r.keepOrder && r.buffering != unbuffered, r.buffering == unbuffered
-	return opts, r.buffering != grouped && !r.files && r.results == "" && !opts.Quiet && (inOrder || !opts.KeepOrder)
+	early := r.buffering == unbuffered || (r.buffering == byLine && !retries)
+	return opts, early && !r.files && r.results == "" && !opts.Quiet && (!opts.KeepOrder || (inOrder && !retries))
 }
 
 // Check fails if the files cannot be written, and changes none: another coordinator may be at work on them.

@@ -47,8 +47,8 @@ func (w *Work) resultsOf(job compose.Job) string {
 type files struct{ seq, stdout, stderr string }
 
 func resultFiles(path string) files {
-	if info, err := os.Stat(path); strings.HasSuffix(path, "/") || err == nil && info.IsDir() {
-		return files{path + "/seq", path + "/stdout", path + "/stderr"}
+	if strings.HasSuffix(path, "/") {
+		return files{path + "seq", path + "stdout", path + "stderr"}
 	}
 	return files{path + ".seq", path, path + ".err"}
 }

@@ -107,6 +107,11 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 			w.Close()
 			return nil, err
 		}
+		for seq := range w.Report.score.total {
+			if w.isLogged(seq + 1) {
+				w.Report.score.total--
+			}
+		}
 	}
 	w.scratch = filepath.Join(cmp.Or(l.tmpDir, os.TempDir()), "par"+rand.Text()[:8])
 	if place.Name != "" { // the same each time, as it is part of a task's identity
@@ -172,9 +177,11 @@ func (s *shape) tagTemplate() string {
 			c, size = '\t', 2
 		} else if strings.HasPrefix(rest, `\n`) {
 			c, size = '\n', 2
-		} else if c == '\\' && len(rest) > 3 {
-			if n, err := strconv.ParseUint(rest[1:4], 8, 8); err == nil && n > 0 {
-				c, size = byte(n), 4
+		} else if c == '\\' {
+			for _, length := range []int{2, 4} {
+				if n, err := strconv.ParseUint(rest[1:min(length, len(rest))], 8, 8); err == nil && length <= len(rest) {
+					c, size = byte(n), length
+				}
 			}
 		}
 		b.WriteByte(c)
@@ -221,10 +228,15 @@ func (w *Work) jobsToRun(yield func(compose.Job, error) bool) {
 	}
 }
 
+// isLogged reports whether the log says to leave a job out.
+func (w *Work) isLogged(seq int) bool {
+	before, ran := w.logged[seq]
+	return ran && (!before.failed || !w.resumeFailed)
+}
+
 func (w *Work) isDone(job compose.Job) bool {
-	if w.jobLog != "" {
-		before, ran := w.logged[job.Seq]
-		return ran && (!before.failed || !w.resumeFailed)
+	if _, ran := w.logged[job.Seq]; ran || w.results == "" || tableOf(w.results) != nil {
+		return w.isLogged(job.Seq)
 	}
 	_, err := os.Stat(resultFiles(w.resultsOf(job)).stdout)
 	return err == nil
