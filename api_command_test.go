@@ -134,8 +134,8 @@ func commandAPI(t *testing.T, commands map[string][]string) []string {
 func variableAPI(t *testing.T, src source, commands map[string][]string) []string {
 	s := newSandbox(t)
 	lines := prefixed("variable in the code: ", src.literals("", `^(JOBFAN_\w+)=?$`))
-	// These pass from jobfan to its own workers, and no task or user sees them.
-	lines = without(lines, prefixed("variable in the code: ", []string{"JOBFAN_CARRIED_", "JOBFAN_USER_VARIABLES"}))
+	// These pass between jobfan's own processes, and no task or user is meant to read them.
+	lines = without(lines, prefixed("variable in the code: ", []string{"JOBFAN_CARRIED_", "JOBFAN_PARALLEL_RESULTS", "JOBFAN_PARALLEL_TAG", "JOBFAN_USER_VARIABLES"}))
 
 	// A variable sets a flag if a bad value in it changes what the command says.
 	// These arguments get a command as far as its flags of free text, yet start nothing.
