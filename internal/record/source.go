@@ -30,8 +30,8 @@ func SourceAt(path string) (*Source, error) {
 		return nil, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	s := &Source{Text(path), stat.Size, stat.Ctim.Nano()}
-	// Where times are whole seconds, the file could change again and keep its time.
-	if stat.Ctim.Nsec == 0 && time.Since(time.Unix(0, s.Time)).Abs() < 3*time.Second {
+	// Within one tick of the file system's clock, which may be whole seconds, the file could change again and keep its time.
+	if age := time.Since(time.Unix(0, s.Time)).Abs(); age < 20*time.Millisecond || stat.Ctim.Nsec == 0 && age < 3*time.Second {
 		s.Time = 0
 	}
 	return s, nil

@@ -151,7 +151,7 @@ func (w *Work) blockJob(seq int) compose.Job {
 	if !w.piping.cat && !w.piping.fifo {
 		return w.plan.Job(seq)
 	}
-	const unquoted = "JOBFAN_PARALLEL_BLOCK" // the variable itself would be quoted, as an input is
+	const unquoted = "theFileOfTheBlock7Qx" // the variable itself would be quoted, as an input is
 	job := w.plan.Job(seq, unquoted)
 	job.Text, job.Inputs = strings.ReplaceAll(job.Text, unquoted, blockVariable), []string{blockVariable}
 	return job

@@ -73,10 +73,11 @@ func (c choppy) Read(p []byte) (int, error) { return c.Reader.Read(p[:min(len(p)
 func TestBlocksEndWhereTheRuleSaysHoweverTheBytesCome(t *testing.T) {
 	for seed := range uint64(5000) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		var text string
-		for range r.IntN(60) {
-			text += []string{"a", "bc", "\n", "\n", "\r\n", ">", "\n>", "\x00", "\xff"}[r.IntN(9)]
+		pieces := make([]string, r.IntN(60))
+		for i := range pieces {
+			pieces[i] = []string{"a", "bc", "\n", "\n", "\r\n", ">", "\n>", "\x00", "\xff"}[r.IntN(9)]
 		}
+		text := strings.Join(pieces, "")
 		rule := Rule{End: "\n", Lines: 1 + r.IntN(2)*r.IntN(4), Size: 1 + r.Int64N(30), Header: r.IntN(2) * r.IntN(3), Fit: Fit(r.IntN(3))}
 		if r.IntN(3) == 0 {
 			rule.Records = 1 + r.IntN(4)
