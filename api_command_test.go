@@ -135,7 +135,7 @@ func variableAPI(t *testing.T, src source, commands map[string][]string) []strin
 	s := newSandbox(t)
 	lines := prefixed("variable in the code: ", src.literals("", `^(JOBFAN_\w+)=?$`))
 	// These pass between jobfan's own processes, and no task or user is meant to read them.
-	lines = without(lines, prefixed("variable in the code: ", []string{"JOBFAN_CARRIED_", "JOBFAN_PARALLEL_RESULTS", "JOBFAN_PARALLEL_TAG", "JOBFAN_USER_VARIABLES"}))
+	lines = without(lines, prefixed("variable in the code: ", []string{"JOBFAN_CARRIED_", "JOBFAN_PARALLEL_BLOCK", "JOBFAN_PARALLEL_RESULTS", "JOBFAN_PARALLEL_TAG", "JOBFAN_USER_VARIABLES"}))
 
 	// A variable sets a flag if a bad value in it changes what the command says.
 	// These arguments get a command as far as its flags of free text, yet start nothing.

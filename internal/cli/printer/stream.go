@@ -83,7 +83,7 @@ func (s *stream) poll() {
 	// What cannot be read now is read at the next poll, or printed with the result.
 	_ = s.follower.Poll(func(e record.Entry) {
 		switch {
-		case e.Start != nil && s.Form != nil && (e.Start.Task >= len(s.ended) || e.Start.Try.Attempt > int(s.ended[e.Start.Task])):
+		case e.Start != nil && s.Form != nil && (e.Start.Task >= len(s.ended) || e.Start.Attempt > int(s.ended[e.Start.Task])):
 			s.slots[e.Start.Task] = e.Start.Slot
 		case e.Output != nil:
 			news = append(news, *e.Output)
