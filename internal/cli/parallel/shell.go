@@ -86,11 +86,16 @@ func (s shell) args(text string) []string {
 			plain = isProgram(words[0])
 			s.plain[words[0]] = plain
 		}
-		if plain && !slices.Contains(words, "") && !viaShell(words) {
+		if plain && !slices.Contains(words, "") && !viaShell(words) && !isBuiltinWithOption(words) {
 			return words
 		}
 	}
 	return []string{s.path, "-c", text}
+}
+
+// isBuiltinWithOption finds the uses in which these builtins differ from the programs of their names, as in "echo --help".
+func isBuiltinWithOption(words []string) bool {
+	return slices.Contains([]string{"echo", "false", "true"}, words[0]) && len(words) > 1 && words[1][0] == '-'
 }
 
 func viaShell(args []string) bool { return len(args) > 2 && args[len(args)-2] == "-c" }
@@ -110,9 +115,9 @@ func isSpecial(r rune) bool {
 // A script is left to the shell, which has its own ways with a missing or bad #! line.
 func isProgram(word string) bool {
 	const shellsOwn = " . : alias bg bind break builtin caller case cd chdir command compgen complete compopt continue coproc declare dirs " +
-		"disown do done echo elif else enable esac eval exec exit export false fc fg fi for function getopts hash help history if in jobs " +
+		"disown do done elif else enable esac eval exec exit export fc fg fi for function getopts hash help history if in jobs " +
 		"kill let local logout mapfile popd printf pushd pwd read readarray readonly return select set shift shopt source suspend test then " +
-		"time times trap true type typeset ulimit umask unalias unset until wait while " +
+		"time times trap type typeset ulimit umask unalias unset until wait while " +
 		"env printenv " // which would show that $_ is not set
 	if _, function := os.LookupEnv("BASH_FUNC_" + word + "%%"); function || os.Getenv("BASH_FUNC_"+word+"()") != "" ||
 		strings.Contains(shellsOwn, " "+word+" ") || strings.ContainsAny(word, "=%") || strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+") {
