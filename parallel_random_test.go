@@ -81,6 +81,8 @@ func randomParallelLine(seed int) string {
 	runs, after := m.oneIn(3), ""
 	command := []string{"printf", "[%s]"}
 	if runs {
+		m.maybe(4, "--results res", "--results res/{#}.{/}", "--workdir w{#}")
+		m.maybe(6, "-v", "--line-buffer")
 		if m.maybe(2, "--joblog log") != "" {
 			after = "; status=$?; cut -f1,7- log | sort; rm -f log; exit $status"
 		}
