@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -81,7 +82,9 @@ func randomParallelLine(seed int) string {
 	runs, after := m.oneIn(3), ""
 	command := []string{"printf", "[%s]"}
 	if runs {
-		m.maybe(4, "--results res", "--results res/{#}.{/}", "--workdir w{#}")
+		if !slices.Contains(m.flags, "-N0") && !slices.Contains(m.flags, "-n0") { // GNU parallel's jobs would share a directory
+			m.maybe(4, "--results res", "--results res/{#}.{/}", "--workdir w{#}")
+		}
 		m.maybe(6, "-v", "--line-buffer")
 		if m.maybe(2, "--joblog log") != "" {
 			after = "; status=$?; cut -f1,7- log | sort; rm -f log; exit $status"

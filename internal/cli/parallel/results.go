@@ -3,6 +3,7 @@ package parallel
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -22,26 +23,33 @@ func (w *Work) resultsOf(job compose.Job) string {
 		return job.Expand(w.results, false)
 	}
 	const longestName = 255
-	path, columns := w.results+"/", w.plan.Columns()
+	path, columns := w.results+"/", w.plan.Headings()
 	if len(job.Rows) == 0 { // or all such jobs would share one directory
 		return path + strconv.Itoa(job.Seq) + "/"
 	}
 	for _, values := range job.Rows {
 		pairs := make([][2]string, len(values))
 		for i, value := range values {
-			value = strings.NewReplacer(`\`, `\\`, "/", `\_`).Replace(value)
+			value = strings.NewReplacer(`\`, `\\`, "/", `\_`, "\t", `\t`).Replace(value)
 			if pairs[i] = [2]string{strconv.Itoa(i + 1), value[:min(len(value), longestName)]}; i < len(columns) {
 				pairs[i][0] = columns[i]
 			}
 		}
 		if len(columns) > 0 {
-			slices.SortStableFunc(pairs, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+			slices.SortStableFunc(pairs, func(a, b [2]string) int {
+				return cmp.Or(cmp.Compare(leadingNumber(a[0]), leadingNumber(b[0])), strings.Compare(a[0], b[0]))
+			})
 		}
 		for _, pair := range pairs {
 			path += pair[0] + "/" + pair[1] + "/"
 		}
 	}
 	return path
+}
+
+func leadingNumber(text string) int {
+	n, _ := strconv.Atoi(text[:len(text)-len(strings.TrimLeft(text, "0123456789"))]) // 0 if there is none
+	return n
 }
 
 type files struct{ seq, stdout, stderr string }

@@ -97,7 +97,7 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 		w.Close()
 		return nil, err
 	}
-	for _, column := range w.plan.Columns() {
+	for _, column := range w.plan.Headings() {
 		w.Report.saved.Columns = append(w.Report.saved.Columns, record.Text(column))
 	}
 	if l.halt.percent && l.retryFailed {

@@ -6,6 +6,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -43,7 +44,7 @@ func (p *Plan) readColumns() (err error) {
 	}
 	afterList := false
 	for i, s := range p.sources {
-		if afterList = afterList || s.path == ""; s.path != "" {
+		if afterList = afterList || s.path == ""; s.path != "" && !s.implied {
 			p.names = append(p.names, name{s.path, i + 1, afterList})
 		}
 	}
@@ -94,7 +95,7 @@ func (n name) misread(text, written, ending string) bool {
 	return strings.Contains(text, written) || err == nil && re.MatchString(text)
 }
 
-// values splits and trims one input.
+// values splits one input.
 func (p *Plan) values(line string) (values []string, err error) {
 	if strings.Contains(line, "\x00") {
 		p.warnOfNUL()
@@ -105,22 +106,45 @@ func (p *Plan) values(line string) (values []string, err error) {
 	} else if values, err = p.split(line); err != nil {
 		return nil, err
 	}
+	if p.uses.end {
+		for _, v := range p.trimmed(values) {
+			if strings.HasSuffix(v, "\n") {
+				return nil, usage.Errorf("%q ends in a line break, which is not supported with a pattern for the end, such as {%%suffix}: add --trim r", v)
+			}
+		}
+	}
+	return values, nil
+}
+
+// trimmed leaves its argument as it is.
+func (p *Plan) trimmed(values []string) []string {
 	sides := p.options.trim
 	if p.options.colsep != nil {
 		sides = cmp.Or(sides, "lr")
 	}
-	for i, v := range values {
+	if sides == "" {
+		return values
+	}
+	values = slices.Clone(values)
+	for i := range values {
 		if strings.Contains(sides, "l") {
-			v = strings.TrimLeft(v, space)
+			values[i] = strings.TrimLeft(values[i], space)
 		}
 		if strings.Contains(sides, "r") {
-			v = strings.TrimRight(v, space)
-		}
-		if values[i] = v; p.uses.end && strings.HasSuffix(v, "\n") {
-			return nil, usage.Errorf("%q ends in a line break, which is not supported with a pattern for the end, such as {%%suffix}: add --trim r", v)
+			values[i] = strings.TrimRight(values[i], space)
 		}
 	}
-	return values, nil
+	return values
+}
+
+// Headings returns what --results calls the values. GNU parallel puts the names of the files in the place of the first columns'.
+func (p *Plan) Headings() (headings []string) {
+	for _, s := range p.sources {
+		if p.options.Header != nil && s.path != "" && !s.implied {
+			headings = append(headings, s.path)
+		}
+	}
+	return append(headings, p.columns[min(len(headings), len(p.columns)):]...)
 }
 
 func splitAt(separator string) (func(string) ([]string, error), error) {

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ type Job struct {
 	Seq int
 	// Inputs holds the values of all the job's inputs, in order.
 	Inputs []string
-	// Rows holds the same values, input by input.
+	// Rows holds the same values, input by input, and not trimmed.
 	Rows [][]string
 	// Text is for the shell. The slot's number is in it as a mark of package latebound.
 	Text string
@@ -122,7 +123,9 @@ func (p *Plan) parseAll(command []string) (err error) {
 		return err
 	}
 	if p.command = p.bare; !p.bare.hasHole() {
-		if p.command, err = p.parse(append(slices.Clip(command), cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
+		unnamed := *p // or a column with no name would take the {}
+		unnamed.names = nil
+		if p.command, err = unnamed.parse(append(slices.Clip(command), cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
 			return err
 		}
 	}
@@ -148,6 +151,8 @@ func (p *Plan) checkMix() error {
 		return usage.Errorf("0 as the end of the inputs is not supported, as GNU parallel reads on past it: cut them first, with sed '/^0$/Q'")
 	case o.perJob() == 0 && o.fills():
 		return usage.Errorf("-m, -X and --xargs are not supported with 0 inputs to a job: leave them out")
+	case o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt && slices.ContainsFunc(p.sources[1:], func(s *source) bool { return s.linked }):
+		return usage.Errorf("-m and -X are not supported with both :::+ and a number of inputs to a job: use -n or -N alone")
 	case o.perJob() == 0 && o.quote && several:
 		return usage.Errorf("-q is not supported with -N0 and several sources or columns: give one source, as in seq 10 | parallel -N0 -q …")
 	case p.uses.total && (o.fills() || o.maxChars > 0):

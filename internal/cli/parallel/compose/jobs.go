@@ -93,7 +93,7 @@ func (c *cutter) fit(number int) (j Job, n int) {
 	job := func(n int) Job {
 		j := Job{plan: p, number: number}
 		if p.options.perJob() > 0 {
-			j.Inputs, j.Rows = slices.Concat(c.ahead[:n]...), c.ahead[:n]
+			j.Inputs, j.Rows = p.trimmed(slices.Concat(c.ahead[:n]...)), c.ahead[:n]
 		} else {
 			j.unused = len(c.ahead[0])
 		}
@@ -107,7 +107,7 @@ func (c *cutter) fit(number int) (j Job, n int) {
 	j, n = job(1), 1
 	// A command that does not grow, such as `echo {1}`, must not gather inputs without end.
 	for length := len(j.Text); n < min(c.perJob, maxLine) && c.has(n+1); n++ {
-		if length += p.command.growth(j, c.ahead[n]); length >= limit {
+		if length += p.command.growth(j, p.trimmed(c.ahead[n])); length >= limit {
 			break
 		}
 	}

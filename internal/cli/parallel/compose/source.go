@@ -71,6 +71,8 @@ func unlessEOF(err error) error {
 type source struct {
 	// path is "" for a list, and "-" for stdin.
 	path string
+	// implied is stdin for want of another source.
+	implied bool
 	// linked pairs it with the source before it.
 	linked bool
 	// Its lines come from stream, if that is set, else from file, else from held.
@@ -139,7 +141,7 @@ func (p *Plan) findSources(words []string) (command []string, err error) {
 		}
 		p.sources = nil
 	} else if len(p.sources) == 0 {
-		p.sources = []*source{{path: "-"}}
+		p.sources = []*source{{path: "-", implied: true}}
 	}
 	return command, nil
 }
