@@ -118,6 +118,8 @@ func (l *Line) check() error {
 		return usage.Errorf("--resume must know what is done: add --joblog FILE or --results DIR, or use --name NAME in its place")
 	case strings.Contains(l.tagTemplate(), "\x00"):
 		return usage.Errorf("a NUL in --tagstring is not supported: use another character, and tr to change it")
+	case l.buffering == byLine && l.results != "" && !l.files && tableOf(l.results) == nil:
+		return usage.Errorf("--line-buffer is not supported with --results, where GNU parallel prints the files' names and no lines: leave it out, or write --files for the names")
 	case l.files && tableOf(l.results) != nil:
 		return usage.Errorf("--results %s holds the output itself: leave out --files", l.results)
 	}
