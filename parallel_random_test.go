@@ -41,7 +41,7 @@ func TestParallelAtRandom(t *testing.T) {
 			}
 			want, theirs := runWithGNU(t, line, here)
 			if want.Status == 255 && strings.Contains(theirs, "too long") && strings.Contains(ours, "allows fewer") {
-				got.Stdout = want.Stdout // both stop at that input, but jobfan comes to it sooner
+				got.Stdout, got.Files = want.Stdout, want.Files // both stop at that input, and how far the jobs before it get is chance
 			}
 			wantSame(t, line, want, got, theirs, ours)
 			compared.Add(1)
@@ -83,7 +83,9 @@ func randomParallelLine(seed int) string {
 	command := []string{"printf", "[%s]"}
 	if runs {
 		if !slices.Contains(m.flags, "-N0") && !slices.Contains(m.flags, "-n0") { // GNU parallel's jobs would share a directory
-			m.maybe(4, "--results res", "--results res/{#}.{/}", "--workdir w{#}")
+			if m.maybe(4, "--results res", "--results res/{#}.{/}", "--workdir w{#}") == "--results res" {
+				m.flags = append(m.flags, "-j1") // or equal inputs would race for one directory
+			}
 		}
 		m.maybe(6, "-v", "--line-buffer")
 		if m.maybe(2, "--joblog log") != "" {

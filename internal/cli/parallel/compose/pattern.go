@@ -53,7 +53,7 @@ func compile(before, perl, after string, m manner) (pattern, error) {
 		case token == "$":
 			anchored = true
 		case token == "(" && strings.HasPrefix(rest, "?") && !strings.HasPrefix(rest, "?:"):
-			return pattern{}, errors.New("it has a (? other than (?:")
+			return pattern{}, errors.New("it has a (?…) other than (?:…)")
 		case token == "(" && m&noGroups != 0 && !strings.HasPrefix(rest, "?"):
 			return pattern{}, errors.New("it has a group that captures, which (?:…) would not")
 		case token == "{" && (strings.HasPrefix(rest, ",") || strings.Contains(strings.SplitN(rest, "}", 2)[0], " ")):
