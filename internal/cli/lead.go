@@ -191,7 +191,7 @@ func (c *common) explainStages(run *record.Run) {
 	if len(unasked) > 0 {
 		c.con.Sayf("the retry was for other stages, so these are left as they were: %s", strings.Join(unasked, ", "))
 	}
-	if len(blocked) > 0 && run.UsesFiles() {
+	if len(blocked) > 0 && run.HasFormat2() {
 		c.con.Sayf("not finished, for lack of an earlier result: %s", strings.Join(blocked, ", "))
 	} else if len(blocked) > 0 {
 		c.con.Sayf("not run, for lack of an earlier stage: %s", strings.Join(blocked, ", "))

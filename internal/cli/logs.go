@@ -156,7 +156,7 @@ func tasksOf(whole *record.Run, p record.Part, history *record.History) func(tas
 	own, known := history.Listed(), 0
 	if !p.Stage.Shared {
 		return func(task int) bool {
-			return !p.Run.UsesFiles() || own.Has(task) || history.Standing(task).Attempts == 0
+			return !p.Run.HasFormat2() || own.Has(task) || history.Standing(task).Attempts == 0
 		}
 	}
 	return func(task int) bool {
@@ -225,7 +225,7 @@ func (f *logsFlags) statusOf(ctx context.Context, p record.Part) (status *record
 		return nil, false, err
 	}
 	// The run of a stage in a graph can outlast it: for other stages, or to make temporary files again.
-	if p.Run.UsesFiles() && slices.ContainsFunc(whole.Stages, func(s record.StageStatus) bool { return s.Name == p.Stage.Name && s.State == record.Succeeded }) {
+	if p.Run.HasFormat2() && slices.ContainsFunc(whole.Stages, func(s record.StageStatus) bool { return s.Name == p.Stage.Name && s.State == record.Succeeded }) {
 		return status, false, nil
 	}
 	return status, status.HasJobs() || (whole.Led() && !status.Ended()), nil

@@ -135,7 +135,7 @@ func countsWithBlocked(c record.Counts, blocked int) string {
 
 // blockedIn counts, by stage, the cancelled tasks that only lacked an earlier result.
 func blockedIn(run *record.Run) map[string]int {
-	if !run.UsesFiles() {
+	if !run.HasFormat2() {
 		return nil
 	}
 	counts, outlooks := map[string]int{}, run.Outlooks()

@@ -46,7 +46,7 @@ func (s *stage) withBlocks(ctx context.Context, tasks Tasks, w *window) Tasks {
 
 // finishBlocks frees those that are of no more use. Its error says that the results are not those of the file.
 func (s *stage) finishBlocks(ctx context.Context) error {
-	if s.Name != "" || !s.lead.UsesFiles() {
+	if s.Name != "" || !s.lead.HasFormat2() {
 		return nil
 	}
 	s.lead.SweepBlocks()

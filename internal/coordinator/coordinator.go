@@ -121,7 +121,7 @@ func (c *Coordinator) begin(ctx context.Context) error {
 			c.spec.Command.Wishes.Since = lead.Number
 		}
 		if p := c.spec.Command.Parallel; p != nil && len(p.Options) > 0 { // an older jobfan would go on without its log
-			if err := lead.UseFiles(); err != nil {
+			if err := lead.MarkFormat2(); err != nil {
 				return err
 			}
 		}
@@ -170,7 +170,7 @@ func (c *Coordinator) storeSnapshot(ctx context.Context) error {
 
 // beginGraph plans a run whose tasks declare files, as given or as stored.
 func (c *Coordinator) beginGraph(ctx context.Context) (err error) {
-	if s := c.stages[0]; !c.isPipeline() && s.List == nil && s.Plan == nil && c.lead.UsesFiles() && !c.run.LedByProgram() {
+	if s := c.stages[0]; !c.isPipeline() && s.List == nil && s.Plan == nil && c.lead.HasFormat2() && !c.run.LedByProgram() {
 		if s.Plan, err = storedPlan(c.lead); err != nil {
 			return err
 		}

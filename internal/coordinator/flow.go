@@ -147,7 +147,7 @@ func (c *Coordinator) beginFlow(ctx context.Context) error {
 		}
 	}
 	f.dropOmitted()
-	if err := errors.Join(f.claimTargets(ctx), c.lead.UseFiles()); err != nil {
+	if err := errors.Join(f.claimTargets(ctx), c.lead.MarkFormat2()); err != nil {
 		return err
 	}
 	for _, s := range c.stages {

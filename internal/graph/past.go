@@ -201,7 +201,7 @@ func (p *Past) DirOf(run *record.Run) string {
 // CatchUp folds in what the journals have gained, such as the ends of tasks that nobody has waited for.
 func (p *Past) CatchUp() error {
 	for _, run := range append(p.run.StageRuns(), p.run) {
-		if !run.UsesFiles() {
+		if !run.HasFormat2() {
 			continue
 		}
 		if err := p.fold(run); err != nil {

@@ -20,9 +20,9 @@ import (
 
 // The format is raised for a change that older readers would misread, but only in the runs that use it.
 const (
-	plainFormat = 1
-	// filesFormat has tasks that declare files, or have containers or blocks.
-	filesFormat = 2
+	format1 = 1
+	// format2 has tasks that declare files, or have containers or blocks, and the options of jobfan parallel.
+	format2 = 2
 )
 
 // A Task is a numbered task, and the attempt at it that comes next.

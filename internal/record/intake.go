@@ -109,8 +109,8 @@ func (l *Lead) Carry(id int, end End) error {
 }
 
 func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
-	if (t.Files != nil || t.Container != "" || t.Stdin != nil) && !l.UsesFiles() {
-		if err := l.UseFiles(); err != nil {
+	if (t.Files != nil || t.Container != "" || t.Stdin != nil) && !l.HasFormat2() {
+		if err := l.MarkFormat2(); err != nil {
 			return 0, false, err
 		}
 	}

@@ -83,7 +83,7 @@ func (l *Lead) SaveBlocked(tasks TaskSet) error {
 // Blocked returns those tasks of a run that has ended, which count as cancelled though nobody has stopped them.
 func (r *Run) Blocked(status *Status) (blocked TaskSet) {
 	var saved TaskSet
-	if !status.Ended() || !r.UsesFiles() || readJSON(r.path(blockedFile), &saved) != nil {
+	if !status.Ended() || !r.HasFormat2() || readJSON(r.path(blockedFile), &saved) != nil {
 		return nil
 	}
 	listed, marks := status.Listed(), status.Marks()

@@ -173,7 +173,7 @@ func (r *Run) BeginFreeing() error {
 
 // OutputFreed reports whether BeginFreeing was called for the run.
 func (r *Run) OutputFreed() bool {
-	if !r.UsesFiles() {
+	if !r.HasFormat2() {
 		return false
 	}
 	_, err := os.Stat(r.path(freedFile))

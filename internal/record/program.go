@@ -98,7 +98,7 @@ func (r *Run) HasFunctionsLeft(s *Status) bool {
 
 // DeclaresFiles reports whether a listed task has Files. The run's format does not tell, as containers raise it too.
 func (r *Run) DeclaresFiles(s *Status) bool {
-	return r.UsesFiles() && r.anyTask(s.Listed(), func(t Task) bool { return t.Files != nil })
+	return r.HasFormat2() && r.anyTask(s.Listed(), func(t Task) bool { return t.Files != nil })
 }
 
 // anyTask reads no journal, so that the status of a large run stays quick.

@@ -78,7 +78,7 @@ func TestOtherFilesAreNoRun(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	r := newRun(t)
-	check(t, replaceJSON(r.path(runFile), &Info{Format: filesFormat + 1}))
+	check(t, replaceJSON(r.path(runFile), &Info{Format: format2 + 1}))
 	if _, err := Create(r.Path, ""); !errors.Is(err, usage.Err) || !strings.Contains(err.Error(), "newer") {
 		t.Errorf("got %v", err)
 	}

@@ -65,9 +65,9 @@ func Open(path string) (*Run, error) {
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, err
 	}
-	if r.Format > filesFormat {
+	if r.Format > format2 {
 		return nil, usage.Errorf("the run %s has format %d, and this jobfan reads up to %d: use a newer one",
-			path, r.Format, filesFormat)
+			path, r.Format, format2)
 	}
 	if err != nil || r.Format == 0 { // a crash cut the file, or it is another program's
 		journals, err := os.Stat(r.path(journalsDir))
@@ -105,7 +105,7 @@ func Create(path, name string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r = &Run{Path: path, Info: Info{Format: plainFormat, Name: Text(name), WorkDir: Text(workDir), Created: Now()}}
+	r = &Run{Path: path, Info: Info{Format: format1, Name: Text(name), WorkDir: Text(workDir), Created: Now()}}
 	if err := r.mkdir(journalsDir); err != nil {
 		return nil, err
 	}
@@ -187,4 +187,21 @@ func (r *Run) numbered(prefix, suffix string) ([]int, error) {
 	}
 	slices.Sort(numbers)
 	return numbers, err
+}
+
+// HasFormat2 reports whether the run may hold what format 1 lacks. Which of that it holds, only its tasks tell.
+func (r *Run) HasFormat2() bool { return r.Format >= format2 }
+
+// MarkFormat2 keeps a jobfan that knows only format 1 from misreading the run.
+func (l *Lead) MarkFormat2() error {
+	if l.Format >= format2 {
+		return nil
+	}
+	info := l.Info
+	info.Format = format2
+	if err := l.replace(l.path(runFile), appendLine(nil, &info)); err != nil {
+		return err
+	}
+	l.Format = format2
+	return nil
 }

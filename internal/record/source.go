@@ -48,7 +48,7 @@ func (l *Lead) SaveSource(s *Source) error {
 // CheckSource returns a usage error if the listed tasks are blocks of a file which is no longer what
 // it was. A task checks its own block, so this is for those that have succeeded, and for bytes that were added.
 func (l *Lead) CheckSource(ctx context.Context) error {
-	if !l.UsesFiles() {
+	if !l.HasFormat2() {
 		return nil
 	}
 	var then Source

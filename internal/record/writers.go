@@ -20,31 +20,14 @@ const (
 	madeFile    = "made"
 )
 
-// UseFiles marks a run as one whose tasks declare files, which an older jobfan would take no notice of.
-func (l *Lead) UseFiles() error {
-	if l.Format >= filesFormat {
-		return nil
-	}
-	info := l.Info
-	info.Format = filesFormat
-	if err := l.replace(l.path(runFile), appendLine(nil, &info)); err != nil {
-		return err
-	}
-	l.Format = filesFormat
-	return nil
-}
-
 // MendStage marks the run of a graph's stage again, if a crash has cut the file that said what it is.
 func (l *Lead) MendStage(run *Run, name string) error {
 	if run.Format != 0 {
 		return nil
 	}
-	run.Info = Info{Format: filesFormat, Name: Text(name), WorkDir: l.WorkDir, Created: run.Created}
+	run.Info = Info{Format: format2, Name: Text(name), WorkDir: l.WorkDir, Created: run.Created}
 	return l.replace(run.path(runFile), appendLine(nil, &run.Info))
 }
-
-// UsesFiles reports whether the run's tasks declare files, or have containers or blocks.
-func (r *Run) UsesFiles() bool { return r.Format >= filesFormat }
 
 func (r *Run) writersPath() string {
 	return filepath.Join(filepath.Dir(r.Path), fmt.Sprintf("%s-%d", writersDir, os.Geteuid()), fmt.Sprintf("%x", xxhash.Sum64String(string(r.WorkDir))))

@@ -68,12 +68,6 @@ func (w *Workers) setLoaded() {
 	w.loaded = true
 }
 
-// Loading returns how many warm workers have been started and are not ready yet.
-func (r *Runner) Loading() int {
-	_, loading := r.workers.count(nil)
-	return loading
-}
-
 func sameWorker(a, b record.Task) bool {
 	return slices.Equal(a.Args, b.Args) && slices.Equal(a.Env, b.Env) && a.Dir == b.Dir && a.Container == b.Container
 }

@@ -37,7 +37,7 @@ func (w *Watcher) Look() (*View, error) {
 	var outlooks map[string]record.Outlook
 	if len(stages) == 0 {
 		stages = []record.Stage{{}}
-	} else if w.run.UsesFiles() {
+	} else if w.run.HasFormat2() {
 		outlooks = w.run.Outlooks()
 	}
 	for _, s := range stages {
