@@ -44,7 +44,11 @@ func ParseWithNotice(text string) (_ Set, notice string, err error) {
 	switch {
 	case strings.Contains(text, "#") && isScript(lines):
 		var notices []string
-		if notices, err = s.addScript(lines); len(notices) > 0 {
+		notices, err = s.addScript(lines)
+		// With no #!, lines that sbatch would refuse may be pairs, such as #SBATCH --mem=1G,time=30.
+		if pairs := (Set{}); (err != nil || s.Check() != nil) && !hasShebang(lines) && len(text) <= maxText && pairs.addLines(lines) == nil && pairs.Check() == nil {
+			return pairs, "", nil
+		} else if len(notices) > 0 {
 			notice = strings.Join(append([]string{source + ":"}, notices...), "\n")
 		}
 	case len(text) > maxText:

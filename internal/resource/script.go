@@ -24,15 +24,18 @@ var (
 	otherDirective = lazyregexp.New(`^#(?:PBS|BSUB)\b`)
 )
 
+func hasShebang(lines []string) bool { return strings.HasPrefix(lines[0], "#!") }
+
 // isScript tells a job script from pairs, among which there may be #SBATCH lines too.
 func isScript(lines []string) bool {
-	if strings.HasPrefix(lines[0], "#!") {
+	if hasShebang(lines) {
 		return true
 	}
 	var directives, pairs, commands bool
 	for _, line := range lines {
-		switch line = strings.TrimSpace(line); {
-		case pairLine().MatchString(line), slices.Contains(switches, line):
+		line = strings.TrimSpace(line)
+		switch first, _, _ := strings.Cut(line, ","); {
+		case pairLine().MatchString(line), slices.Contains(switches, first):
 			pairs = true
 		case directiveLine().MatchString(line):
 			directives = true
@@ -76,7 +79,7 @@ func directivesOf(lines []string) (words []word, notices []string, err error) {
 			if body == 0 && trimmed != "" && trimmed[0] != '#' {
 				body = i + 1
 			}
-		case body > 0, line[0] != '#' && strings.HasPrefix(lines[0], "#!"): // without that line, sbatch has no opinion
+		case body > 0, line[0] != '#' && hasShebang(lines): // without that line, sbatch has no opinion
 			ignored = append(ignored, fmt.Sprint(i+1))
 		default:
 			texts, err := splitDirective(trimmed[len(mark):])

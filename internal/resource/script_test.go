@@ -53,6 +53,9 @@ func TestScripts(t *testing.T) {
 	for _, c := range []struct{ text, want, notice string }{
 		{"#SBATCH -c 2\r\n  #SBATCH --cpus_per_task=3\r\n", "cpus-per-task=3", ""},
 		{"#SBATCH --mem=1G\ntime=5\nexclusive", "exclusive,mem=1G,time=5", ""},
+		{"#SBATCH --mem=1G\nexclusive,time=5", "exclusive,mem=1G,time=5", ""},
+		{"#SBATCH --mem=1G,time=5", "mem=1G,time=5", ""},
+		{"#SBATCH --mem = 1G\n#SBATCH exclusive", "exclusive,mem=1G", ""},
 		{"#SBATCH --site-thing value --site-switch --res-x=1", "res-x=1,site-switch=true,site-thing=value", ""},
 		{"#SBATCH -t 5\nx=1\n./run $x", "time=5", "its commands, from line 2 on, are not run"},
 		{"#!/bin/sh\n#SBATCH -t5\n" + strings.Repeat("echo\n", 20_000) + "#SBATCH -c 2", "time=5", "only a comment, as for sbatch (line 20003)"},
