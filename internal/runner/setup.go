@@ -75,7 +75,7 @@ func (r *Runner) setUp(ctx context.Context) (environment, error) {
 
 	env := environment{vars: vars}
 	bash, _ := exec.LookPath("bash") // it has just run
-	env.launcher = launcher(before, after, bash)
+	env.launcher = launcher(before, after, vars, bash)
 	env.prelude, env.tooLarge = prelude(before, after, vars)
 	if dir, _ := lookUp(env.vars, "PWD"); dir != os.Getenv("PWD") {
 		env.dir = dir
@@ -89,7 +89,7 @@ const preludeVariable = "_JOBFAN_SETUP"
 // withPrelude returns a command that is text for bash as it would run after the set-up lines, with the variables for that.
 func (r *Runner) withPrelude(args []string) (_, vars []string) {
 	last := len(args) - 1
-	if r.base.prelude == "" || last < 2 || filepath.Base(args[0]) != "bash" || args[last-1] != "-c" {
+	if r.base.prelude == "" || !endsInBashText(args) {
 		return args, nil
 	}
 	for _, name := range r.base.tooLarge {
@@ -102,6 +102,23 @@ func (r *Runner) withPrelude(args []string) (_, vars []string) {
 	// On a line of its own, so that its options hold as the text is read.
 	text := `eval "unset ` + preludeVariable + `; $` + preludeVariable + `"` + "\n" + args[last]
 	return append(slices.Clip(args[:last]), text), []string{preludeVariable + "=" + r.base.prelude}
+}
+
+// endsInBashText tells `bash -e -c TEXT` from `bash script.sh -c FILE`, whose -c is the script's.
+func endsInBashText(args []string) bool {
+	flag := len(args) - 2
+	if flag < 1 || filepath.Base(args[0]) != "bash" || args[flag] != "-c" {
+		return false
+	}
+	for i := 1; i < flag; i++ {
+		option := args[i]
+		if strings.Trim(option, "-") == "" || (option[0] != '-' && option[0] != '+') {
+			return false
+		} else if !strings.HasPrefix(option, "--") && strings.ContainsAny(option, "oO") { // as in -eo pipefail
+			i++
+		}
+	}
+	return true
 }
 
 // launched returns the words that start a command with the limits, the umask and the priority that the set-up lines have left.

@@ -64,7 +64,7 @@ func (s shellState) limits(key string) map[string]string {
 }
 
 // launcher returns the words that start a command with the limits, the umask and the priority of after, or nil if those are as before.
-func launcher(before, after shellState, bash string) []string {
+func launcher(before, after shellState, exported []string, bash string) []string {
 	var steps []string
 	soft, hard := after.limits("soft"), after.limits("hard")
 	oldSoft, oldHard := before.limits("soft"), before.limits("hard")
@@ -90,6 +90,13 @@ func launcher(before, after shellState, bash string) []string {
 		steps = slices.Insert(steps, 0, "set -o posix")
 	}
 	// With -p, bash reads no BASH_ENV, and no exported function takes the place of a builtin.
+	// It also passes on its own options in the place of exported ones, so those are set again.
+	if options, _ := lookUp(exported, "BASHOPTS"); options != "" {
+		steps = append(steps, "shopt -s "+strings.ReplaceAll(options, ":", " "))
+	}
+	if options, _ := lookUp(exported, "SHELLOPTS"); options != "" {
+		steps = append(steps, "set +p -o "+strings.ReplaceAll(options, ":", " -o "))
+	}
 	return []string{bash, "-p", "-c", strings.Join(append(steps, start), " && "), "set-up"}
 }
 
