@@ -23,7 +23,7 @@ var errTasksFailed = coordinator.ErrTasksFailed
 // exitStatus says what is left to say of the error that a command ended with.
 func exitStatus(con *console.Console, err error) int {
 	if stop, ok := errors.AsType[interruption](err); ok {
-		return exitSignal + int(stop.signal)
+		return statusAfter(stop.signal)
 	}
 	if status, ok := errors.AsType[passedStatus](err); ok {
 		return int(status)

@@ -1,6 +1,10 @@
 package cli
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/jobfan/jobfan/internal/resource"
+)
 
 // foreignFlags has a line for each habit from GNU parallel or xargs: its spellings, and what run has for it, if anything.
 const foreignFlags = `
@@ -38,8 +42,11 @@ const foreignFlags = `
 --plus --trim --shuf --arg-sep --arg-file-sep -E -e --eof --recstart --recend --round-robin --roundrobin --cat --fifo --tee --rpl -p --interactive --tty:
 `
 
-// foreignCure returns what to do about a flag that run lacks, if GNU parallel or xargs has it, and otherwise "".
+// foreignCure returns what to do about a flag that run lacks, if sbatch, GNU parallel or xargs has it, and otherwise "".
 func foreignCure(flag string) string {
+	if cure := resource.CureForFlag(flag); cure != "" {
+		return cure
+	}
 	for line := range strings.Lines(foreignFlags) {
 		spellings, cure, _ := strings.Cut(strings.TrimSpace(line), ":")
 		for spelling := range strings.FieldsSeq(spellings) {

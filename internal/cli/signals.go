@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/record"
@@ -64,9 +65,43 @@ func handleSignals(parent context.Context, con *console.Console, leaveOn ...sysc
 				})
 			case sig != syscall.SIGHUP && time.Since(first) > echoTime:
 				con.Release()
-				os.Exit(exitSignal + int(sig))
+				os.Exit(statusAfter(sig))
 			}
 		}
 	}()
 	return ctx, cancel
+}
+
+// fromKeyboard reports whether sig is likely the terminal's, which the program has had too.
+func fromKeyboard(sig os.Signal) bool {
+	if sig != syscall.SIGINT && sig != syscall.SIGQUIT {
+		return false
+	}
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// dieOf ends this process by sig, and returns if it cannot. A shell leaves its loop or
+// script after Ctrl-C only if its child died of the signal, and goes on after an exit with 130.
+func dieOf(sig syscall.Signal) {
+	// Go's runtime would ignore the others, or print its stacks.
+	if fatal := sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGKILL; fatal && !signal.Ignored(sig) {
+		signal.Reset(sig)
+		_ = syscall.Kill(os.Getpid(), sig)
+		time.Sleep(time.Second) // another thread may be the one that takes it
+	}
+}
+
+// statusAfter returns the exit status for a run that sig has ended. After a real Ctrl-C it does not return.
+func statusAfter(sig syscall.Signal) int {
+	// A program that holds all three streams may have sent the signal itself, and expects the status.
+	if slices.ContainsFunc([]int{0, 1, 2}, term.IsTerminal) && fromKeyboard(sig) {
+		dieOf(sig)
+	}
+	return exitSignal + int(sig)
 }

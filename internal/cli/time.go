@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jobfan/jobfan/internal/cli/console"
 	"github.com/jobfan/jobfan/internal/text/escape"
 	"github.com/jobfan/jobfan/internal/text/options"
@@ -129,33 +127,13 @@ func (c *common) timeProgram(name string, args []string) error {
 	return err
 }
 
-// fromKeyboard reports whether sig is likely the terminal's, which the program has had too.
-func fromKeyboard(sig os.Signal) bool {
-	if sig != syscall.SIGINT && sig != syscall.SIGQUIT {
-		return false
-	}
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
-}
-
-// endLike ends this process as the program ended. A shell leaves a loop after
-// Ctrl-C only if its child died of the signal, and goes on after an exit with 130.
+// endLike ends this process as the program ended.
 func endLike(status syscall.WaitStatus) error {
 	if !status.Signaled() {
 		return passedStatus(status.ExitStatus())
 	}
-	sig := status.Signal()
-	// Go's runtime would ignore the others, or print its stacks.
-	if fatal := sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGKILL; fatal && !signal.Ignored(sig) {
-		_ = syscall.Kill(os.Getpid(), sig)
-		time.Sleep(time.Second) // another thread may be the one that takes it
-	}
-	return passedStatus(exitSignal + int(sig))
+	dieOf(status.Signal())
+	return passedStatus(exitSignal + int(status.Signal()))
 }
 
 func (c *common) cannotStart(cmd *exec.Cmd, err error) error {

@@ -51,9 +51,21 @@ func (s Spec) check() error {
 
 func isSureSyntax(word string) bool { return word == "|" || word == ">" || word == "&&" }
 
+// BackgroundWarning returns a warning for shell text that ends in &, and otherwise "". Its task would succeed with its work killed.
+func BackgroundWarning(text string) string {
+	before, ends := strings.CutSuffix(strings.TrimSpace(text), "&")
+	if !ends || strings.HasSuffix(before, `\`) || strings.Contains(before, "setsid") {
+		return ""
+	}
+	return "a command ends in &, and what a task leaves in the background is killed: remove the &, as tasks run side by side anyway"
+}
+
 // warnOfShellWords is for those that checkNoShell lets pass, since a program may want them.
 func (s Spec) warnOfShellWords() {
 	if s.Shell {
+		if warning := BackgroundWarning(strings.Join(s.Command, " ")); warning != "" {
+			s.Warn(warning)
+		}
 		return
 	}
 	if words := shellWords(s.Command); len(words) > 0 && !slices.ContainsFunc(words, isSureSyntax) {

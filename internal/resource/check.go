@@ -19,7 +19,7 @@ var keyForm = lazyregexp.New(`^[a-z][a-z0-9-]*$`)
 // reserved holds the options that jobfan sets itself or that would break it,
 // each with its cure.
 var reserved = map[string]string{
-	"array":         "jobfan makes the arrays; limit running tasks with --jobs",
+	"array":         "jobfan makes the arrays; give the numbers with --range, and limit running tasks with --jobs",
 	"chdir":         "use jobfan's --chdir",
 	"error":         "jobfan keeps the output; see it with jobfan logs",
 	"help":          "it would submit nothing; remove it",
@@ -93,6 +93,21 @@ func (s Set) Check() error {
 		}
 	}
 	return nil
+}
+
+// CureForFlag returns what to write for one of sbatch's common options that was given as a flag of jobfan's, or "" for any other flag.
+func CureForFlag(flag string) string {
+	switch key, long := strings.CutPrefix(flag, "--"); {
+	case !long:
+	case key == "array", key == "job-name", key == "wrap":
+		return reserved[key]
+	case slices.Contains(interpreted, key), key == "constraint", key == "mail-type", key == "mail-user":
+		if needsValue(key) {
+			key += "=VALUE"
+		}
+		return "give sbatch's options as --job-resources " + key
+	}
+	return ""
 }
 
 func checkKey(key string) error {

@@ -38,6 +38,8 @@ func ParseWithNotice(text string) (_ Set, notice string, err error) {
 			return nil, "", usage.Errorf("%s: %w", source, err)
 		}
 		source += " in " + path
+	} else if isFile(text) {
+		return nil, "", usage.Errorf("%s: to read that file, write @%s", source, text)
 	}
 	s := Set{}
 	lines := strings.Split(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n")
@@ -62,6 +64,15 @@ func ParseWithNotice(text string) (_ Set, notice string, err error) {
 		return nil, "", usage.Errorf("%s: %w", source, err)
 	}
 	return s, notice, nil
+}
+
+// isFile reports whether text can be no option, and names a file.
+func isFile(text string) bool {
+	if strings.ContainsAny(text, "={#") || !strings.ContainsAny(text, "./") {
+		return false
+	}
+	info, err := os.Stat(text)
+	return err == nil && !info.IsDir()
 }
 
 // readFile returns the start of a file as UTF-8: enough to tell if it is too long.

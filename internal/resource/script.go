@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -64,7 +65,22 @@ func (s Set) addScript(lines []string) (notices []string, err error) {
 	if _, ignored := s["ignore-pbs"]; !ignored && slices.ContainsFunc(lines, otherDirective().MatchString) {
 		notices = append(notices, "its #PBS or #BSUB lines are not read: write what they ask for as #SBATCH lines")
 	}
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, arrayIndex) }) {
+		notices = append(notices, indexNotice(s["array"]))
+	}
 	return slices.Concat(s.leaveOutReserved(), s.chooseGPUs(), notices), err
+}
+
+const arrayIndex = "SLURM_ARRAY_TASK_ID"
+
+// indexNotice is for a script that picks its sample by its index. With that of jobfan's own array it would pick another, and succeed.
+func indexNotice(array string) string {
+	numbers, limit, limited := strings.Cut(array, "%")
+	flags := "--range " + cmp.Or(numbers, "1-N")
+	if limited {
+		flags += " --jobs " + limit
+	}
+	return fmt.Sprintf("$%s is not the task's input, unless you say so: %s --env '%[1]s={}'", arrayIndex, flags)
 }
 
 // directivesOf returns the words on the #SBATCH lines before the first command.

@@ -60,6 +60,7 @@ func TestScripts(t *testing.T) {
 		{"#SBATCH -t 5\nx=1\n./run $x", "time=5", "its commands, from line 2 on, are not run"},
 		{"#!/bin/sh\n#SBATCH -t5\n" + strings.Repeat("echo\n", 20_000) + "#SBATCH -c 2", "time=5", "only a comment, as for sbatch (line 20003)"},
 		{"#SBATCH -a 1-9%2 -D /tmp -t5 -W", "time=5", "left out --chdir: use jobfan's --chdir"},
+		{"#SBATCH -a 1-9%2 -t5\nalign ${SLURM_ARRAY_TASK_ID}", "time=5", "--range 1-9 --jobs 2 --env 'SLURM_ARRAY_TASK_ID={}'"},
 		{"#SBATCH -n2 --gpus-per-task=1 --gres=gpu:1,tmp:5", "gpus-per-task=1,gres=tmp:5,ntasks=2", "left out the GPUs of --gres"},
 		{"#SBATCH -G1 --gpus-per-node=a100", "gpus-per-node=a100:1", "left out the GPUs of --gpus="},
 		{"#PBS -l nodes=2\n#SBATCH -t5", "time=5", "#PBS or #BSUB lines are not read"},
