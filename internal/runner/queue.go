@@ -15,6 +15,8 @@ type waiter struct {
 	resources map[string]string
 	// begun says that the task has had an attempt here, so that a drain lets it go on.
 	begun bool
+	// fed says that it has a block for its stdin.
+	fed bool
 	// need was worked out under controls.
 	need     need
 	controls *Controls
@@ -29,7 +31,7 @@ var errDraining = errors.New("no more tasks are started here")
 
 // Acquire waits until the task's turn has come and there is room for it. An error says why it must not start.
 func (r *Runner) Acquire(ctx context.Context, t record.Task) (*Slot, error) {
-	return r.acquirePaced(waiter{ctx: ctx, task: t.ID, resources: t.Resources})
+	return r.acquirePaced(waiter{ctx: ctx, task: t.ID, resources: t.Resources, fed: t.Stdin != nil})
 }
 
 // AwaitRoom waits until a slot is free, without taking it.

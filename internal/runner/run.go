@@ -113,7 +113,7 @@ func (r *Runner) attemptAndRecord(s *Slot, t record.Task, late bool) (end record
 
 // runLater releases the slot, and goes on with the task in another after a delay.
 func (r *Runner) runLater(s *Slot, t record.Task, last record.End, delay time.Duration, done Ender) {
-	w := waiter{ctx: s.parent, task: t.ID, resources: t.Resources, begun: last.State != ""}
+	w := waiter{ctx: s.parent, task: t.ID, resources: t.Resources, begun: last.State != "", fed: t.Stdin != nil}
 	sleep, wake := context.WithCancelCause(w.ctx)
 	r.machine.mu.Lock()
 	r.delayed[t.ID] = wake

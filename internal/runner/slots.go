@@ -14,6 +14,7 @@ import (
 	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/runner/warm"
 	"github.com/jobfan/jobfan/internal/sys/machine"
+	"github.com/jobfan/jobfan/internal/sys/process"
 	"github.com/jobfan/jobfan/internal/sys/reexec"
 )
 
@@ -56,7 +57,7 @@ func (s *Slot) Width() int { return s.width }
 // grant returns a slot for a task, or nil if it must wait. It needs the machine's mutex.
 func (r *Runner) grant(w *waiter, short *shortage) *Slot {
 	controls := r.controls.Load()
-	if controls.Paused || r.busy >= r.limit || (r.place.Pooled && r.machine.pooled() >= r.limit) {
+	if controls.Paused || r.busy >= r.limit || (r.place.Pooled && r.machine.pooled() >= r.limit) || (w.fed && r.busy >= process.MaxFed()) {
 		return nil
 	}
 	if w.controls != controls {

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"math"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +31,18 @@ func MaxRunning() int {
 	return tasks
 }
 
+// MaxFed is MaxRunning for tasks whose stdin is fed from a file, which takes two more descriptors.
+func MaxFed() int { return max(1, min(MaxRunning(), fitInDescriptors(descriptorsPerTask+2))) }
+
+// fitInDescriptors returns how many tasks the limit on open files allows, if each takes so many.
+func fitInDescriptors(each int) int {
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil {
+		return maxWaiting
+	}
+	return (int(min(files.Cur, math.MaxInt32)) - spareDescriptors) / each
+}
+
 // Bottleneck names the limit behind [MaxRunning]. It is "" if the user cannot raise it.
 func Bottleneck() string {
 	_, limit := tightestLimit()
@@ -38,9 +51,8 @@ func Bottleneck() string {
 
 var tightestLimit = sync.OnceValues(func() (tasks int, limit string) {
 	tasks = maxWaiting
-	var files unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < maxWaiting*descriptorsPerTask+spareDescriptors {
-		tasks, limit = (int(files.Cur)-spareDescriptors)/descriptorsPerTask, "the limit on open files (ulimit -n)"
+	if fit := fitInDescriptors(descriptorsPerTask); fit < tasks {
+		tasks, limit = fit, "the limit on open files (ulimit -n)"
 	}
 	free, name := machine.FreeProcesses(ampleProcesses)
 	if fit := (free - missingThreads(0)) / processesPerTask; name != "" && fit < tasks {
