@@ -163,13 +163,16 @@ func (f *parallelFlags) configure(typed []options.Setting) error {
 }
 
 // reopenParallel goes on with the output and the files of a stored run, if that was one of jobfan parallel.
-func (f *runFlags) reopenParallel(saved *record.Parallel) (err error) {
+func (f *runFlags) reopenParallel(run *record.Run, saved *record.Parallel) (err error) {
 	if saved == nil {
 		return nil
 	} else if f.print.JSON || f.print.Tag || f.stream {
 		return usage.Errorf("a run of jobfan parallel prints as its options said: leave out --json, --tag and --stream, which jobfan wait and logs have")
 	}
 	if f.gnu, err = parallel.Reopen(*saved); err != nil {
+		return err
+	}
+	if err := f.gnu.CheckStored(run); err != nil {
 		return err
 	}
 	return f.gnu.Check()

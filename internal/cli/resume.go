@@ -106,7 +106,7 @@ func (c *common) leaderOf(run *record.Run, stage string, typed []options.Setting
 		return nil, command, usage.Errorf("the run %s is no pipeline, so it has no stages: leave out --stage", c.refOf(run))
 	} else if text == nil {
 		command.Flags, command.Overrides = f.savedFlags(), nil
-		if err := f.reopenParallel(command.Parallel); err != nil {
+		if err := f.reopenParallel(run, command.Parallel); err != nil {
 			return nil, command, err
 		}
 		l.addStage(coordinator.Stage{}, f)

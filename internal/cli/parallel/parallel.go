@@ -120,6 +120,8 @@ func (l *Line) check() error {
 		return usage.Errorf("a NUL in --tagstring is not supported: use another character, and tr to change it")
 	case l.buffering == byLine && l.results != "" && !l.files && tableOf(l.results) == nil:
 		return usage.Errorf("--line-buffer is not supported with --results, where GNU parallel prints the files' names and no lines: leave it out, or write --files for the names")
+	case l.inputs.Shuffle && logged && (l.resume || l.resumeFailed):
+		return usage.Errorf("--shuf numbers the jobs anew each time, so a log cannot say which are done: leave it out, or use --name NAME in the place of --resume")
 	case l.files && tableOf(l.results) != nil:
 		return usage.Errorf("--results %s holds the output itself: leave out --files", l.results)
 	}

@@ -89,6 +89,8 @@ func (w *Work) checkPiping() error {
 		return usage.Errorf("-L and -l are not supported with --recstart or --recend: count those records with -N")
 	case counted && p.end != nil && *p.end == "" && (p.start == nil || *p.start == ""):
 		return usage.Errorf("with an empty --recend there are no records to count: use --block SIZE")
+	case in.CSV || in.Shuffle || in.NoEmpty:
+		return usage.Errorf("--csv, --shuf and -r are not supported with blocks, which know no quotes and all run in turn: leave them out, or prepare the input with shuf or grep")
 	case in.SkipFirstLine:
 		return usage.Errorf("--skip-first-line is not supported with blocks: pipe the input in through tail -n +2")
 	case w.retryFailed:

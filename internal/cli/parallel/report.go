@@ -84,6 +84,34 @@ func (r *Report) Check() error {
 	return nil
 }
 
+// CheckStored fails if going on with a run would spoil its table, which is written anew from the outputs that the run has kept.
+func (r *Report) CheckStored(run *record.Run) error {
+	if t := tableOf(r.results); t == nil || t.toStdout || r.saved.Gaps {
+		return nil
+	}
+	past, err := run.History()
+	if err != nil {
+		return err
+	}
+	reader := past.Reader()
+	for t := range past.Tasks() {
+		if t.State != record.Succeeded {
+			continue
+		}
+		result, err := past.Result(reader, t.Task)
+		if err != nil {
+			return err
+		}
+		for _, printed := range []io.WriterTo{result.Stdout, result.Stderr} {
+			output, _ := printed.(record.Output)
+			if _, err := output.After(max(0, output.Len()-1)).WriteTo(io.Discard); errors.Is(err, record.ErrOutputGone) {
+				return usage.Errorf("the run %s has not kept all its output, so %s is left as it is: to have that made anew, run the command again", run.ID(), r.results)
+			}
+		}
+	}
+	return nil
+}
+
 // Begin starts the files, once the run's lead is taken. It follows Check.
 func (r *Report) Begin(run *record.Run, stdout io.Writer) (err error) {
 	r.run, r.starts = run, map[int]record.Micros{}

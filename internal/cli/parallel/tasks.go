@@ -87,6 +87,7 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 		}
 	}
 	words, setting := l.Words, compose.Setting{Stdin: os.Stdin, Slots: w.slots, Warn: place.Warn, Templates: []string{l.tagTemplate(), l.results, l.workDir}, Tagged: l.tag}
+	setting.Fish = filepath.Base(w.shell.path) == "fish"
 	if setting.Pipe = l.piping.wanted(); l.retryFailed {
 		words, setting.Pipe = []string{"true"}, true
 	}

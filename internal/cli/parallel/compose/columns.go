@@ -28,12 +28,12 @@ func (p *Plan) readColumns() (err error) {
 	separator := "\t"
 	if o.colsep != nil {
 		separator = *o.colsep
-	} else if o.csv {
+	} else if o.CSV {
 		separator = ","
 	}
 	// A header is split plainly even if the rest is CSV.
 	split := func(line string) ([]string, error) { return strings.Split(line, separator), nil }
-	if o.csv {
+	if o.CSV {
 		p.split, err = splitCSV(separator)
 	} else if o.colsep != nil || o.Header != nil {
 		split, err = splitAt(separator)
@@ -100,6 +100,9 @@ func (p *Plan) values(line string) (values []string, err error) {
 	if strings.Contains(line, "\x00") {
 		p.warnOfNUL()
 		line = strings.ReplaceAll(line, "\x00", `\0`)
+	}
+	if p.setting.Fish && p.command.quoting != quoteNothing && strings.Contains(line, `\`) {
+		return nil, usage.Errorf("the backslash in %.80q cannot be quoted for fish: set PARALLEL_SHELL=bash, and write the command for that", line)
 	}
 	if p.split == nil || line == "" {
 		values = []string{line}

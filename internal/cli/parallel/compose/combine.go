@@ -109,7 +109,7 @@ func (p *Plan) combined() (reader[[]string], error) {
 		}
 		read = times(read, rows)
 	}
-	if !p.options.shuffle {
+	if !p.options.Shuffle {
 		return read, nil
 	}
 	all, err := hold(read, sizeOfValues, "--shuf")

@@ -35,6 +35,8 @@ type Setting struct {
 	Templates []string
 	// Tagged says that [Job.Tag] will be used.
 	Tagged bool
+	// Fish says that the shell is fish, which reads a backslash as syntax even in single quotes.
+	Fish bool
 	// Warn may be nil.
 	Warn func(message string)
 }

@@ -20,14 +20,13 @@ type Options struct {
 	Header *string
 	// ArgFiles holds each -a.
 	ArgFiles []string
-	// SkipFirstLine is --skip-first-line.
-	SkipFirstLine bool
+	// SkipFirstLine is --skip-first-line, CSV is --csv, Shuffle is --shuf and NoEmpty is -r.
+	SkipFirstLine, CSV, Shuffle, NoEmpty bool
 
 	argSep, argFileSep, eof, trim string
 	delimiter                     string
 	colsep                        *string
-	null, link, noEmpty, csv      bool
-	shuffle, plus, quote          bool
+	null, link, plus, quote       bool
 	// multiple is -m, and context is -X.
 	multiple, context, xargs bool
 	// lines is what -l gave, which wins over -L, and repeatsWords says that -L was given.
@@ -104,18 +103,18 @@ func (o *Options) Flags() []Flag {
 		flag("delimiter d", Text, "TEXT", "inputs end with TEXT", o.setDelimiter),
 		flag("E", Text, "TEXT", "a source ends at the input TEXT", keep(&o.eof)),
 		flag("eof e", OptionalText, "TEXT", "the same as -E", keep(&o.eof)),
-		on("no-run-if-empty norunifempty r", "leave out blank inputs", &o.noEmpty),
+		on("no-run-if-empty norunifempty r", "leave out blank inputs", &o.NoEmpty),
 		on("skip-first-line skipfirstline", "leave out the first line of the first source", &o.SkipFirstLine),
 		flag("header", Text, ":", "the first line of each source names its columns", func(v string) error { o.Header = &v; return nil }),
 		flag("colsep col-sep C", Text, "REGEXP", "split inputs into columns, {1} to {N}", func(v string) error { o.colsep = &v; return nil }),
-		on("csv", "split inputs as CSV, at commas or at --colsep", &o.csv),
+		on("csv", "split inputs as CSV, at commas or at --colsep", &o.CSV),
 		flag("trim", Text, "SIDES", "strip white space from inputs: l, r, lr or n", func(v string) error {
 			if o.trim = v; !slices.Contains([]string{"n", "l", "r", "lr", "rl"}, v) {
 				return usage.Errorf("%q names no side: write l, r, lr, or n for none", v)
 			}
 			return nil
 		}),
-		on("shuf", "take the inputs in random order", &o.shuffle),
+		on("shuf", "take the inputs in random order", &o.Shuffle),
 
 		number("max-args maxargs n", "give a job up to N inputs", func(n int) { o.MaxArgs = &n }),
 		number("max-replace-args maxreplaceargs N", "the same, and repeat each word that holds {}", func(n int) { o.MaxReplaceArgs = &n }),

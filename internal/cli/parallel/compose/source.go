@@ -295,11 +295,11 @@ func (p *Plan) inputs(s *source) reader[[]string] {
 		s.endsUnused = false
 		text, err := line()
 		for ; err == nil; text, err = line() {
-			if text, err = s.join(text, line, goesOn, ""); err != nil || !o.noEmpty || strings.Trim(text, space) != "" {
+			if text, err = s.join(text, line, goesOn, ""); err != nil || !o.NoEmpty || strings.Trim(text, space) != "" {
 				break
 			}
 		}
-		if err == nil && o.csv {
+		if err == nil && o.CSV {
 			open := false
 			text, err = s.join(text, line, func(part string) bool {
 				open = open != (strings.Count(part, `"`)%2 == 1)
