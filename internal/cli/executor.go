@@ -55,7 +55,12 @@ func executorCommand(con *console.Console) *command {
 	}
 }
 
-func (f *executorFlags) serve(ctx context.Context, operands []string) error {
+func (f *executorFlags) serve(ctx context.Context, operands []string) (err error) {
+	defer func() { // the protocol promises a status, also after a Ctrl-C on the client's terminal
+		if stop, ok := errors.AsType[interruption](err); ok {
+			err = passedStatus(exitSignal + int(stop.signal))
+		}
+	}()
 	if f.protocol != pipe.Version || len(operands) > 0 {
 		return usage.Errorf("this command is for a program that speaks version %d of jobfan's protocol, and says so with --protocol %[1]d", pipe.Version)
 	}

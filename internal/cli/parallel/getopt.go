@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/jobfan/jobfan/internal/cli/parallel/compose"
+	"github.com/jobfan/jobfan/internal/resource"
 	"github.com/jobfan/jobfan/internal/text/usage"
 )
 
@@ -113,9 +114,11 @@ func (r reader) long(name string) (*compose.Flag, error) {
 			meant["--"+f.Names[0]] = f
 		}
 	}
-	switch names := slices.Sorted(maps.Keys(meant)); {
+	switch names, cure := slices.Sorted(maps.Keys(meant)), resource.CureForFlag("--"+name); {
 	case len(names) == 1:
 		return meant[names[0]], nil
+	case cure != "" && name != "array" && name != "wrap": // those cures are flags of run
+		return nil, usage.Errorf("there is no option --%s: %s", name, cure)
 	case len(names) > 1:
 		return nil, usage.Errorf("--%s could be %s: write more of it", name, strings.Join(names, " or "))
 	}

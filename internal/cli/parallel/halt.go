@@ -73,14 +73,14 @@ func (s *score) add(h halt, end *record.End) bool {
 	}
 	needed := h.amount
 	if h.percent {
-		needed *= float64(s.total) / 100
+		needed = needed * float64(s.total) / 100
 	}
 	if s.halted || h.counted == "" || float64(count) < needed-1e-9 {
 		return false
 	}
 	switch exit, signal := exitOf(end.Cause, end.ExitCode, end.Signal); {
 	case h.counted == "success":
-	case h.percent || h.amount > 1:
+	case needed != 1: // a share that comes to exactly one job counts as 1
 		s.status = s.exitStatus(h)
 	case exit == 0 && signal != 0:
 		s.status = 128 + signal

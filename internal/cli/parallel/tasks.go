@@ -18,6 +18,7 @@ import (
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/cli/parallel/compose"
+	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/input/blocks"
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/sys/machine"
@@ -249,10 +250,15 @@ func (w *Work) Tasks() iter.Seq2[executor.Task, error] {
 		return w.blockTasks
 	}
 	return func(yield func(executor.Task, error) bool) {
+		warned := false
 		for job, err := range w.jobsToRun {
 			var t executor.Task
 			if err == nil {
 				t = w.task(job)
+			}
+			if warning := input.BackgroundWarning(job.Text); warning != "" && !warned {
+				warned = true
+				w.place.Warn(warning)
 			}
 			if !yield(t, err) || err != nil {
 				return

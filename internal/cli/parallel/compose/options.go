@@ -91,7 +91,7 @@ func (o *Options) Flags() []Flag {
 		})
 	}
 	perl := func(name, cure string) Flag {
-		return flag(name, Text, "", "", func(string) error { return refusePerl("--"+name, cure) })
+		return flag(name, Text, "", "", func(string) error { return refusePerl("this option", cure) })
 	}
 	return []Flag{
 		flag("arg-file argfile a", Text, "FILE", "read inputs from FILE, or stdin for -; may be repeated",
