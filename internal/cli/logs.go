@@ -155,8 +155,10 @@ func explainGone(err error) error {
 func tasksOf(whole *record.Run, p record.Part, history *record.History) func(task int) bool {
 	own, known := history.Listed(), 0
 	if !p.Stage.Shared {
+		// A graph's stage may have no tasks left to tell by.
+		isGraph := p.Run.DeclaresFiles(history.Status) || (len(own) == 0 && p.Run.HasFormat2())
 		return func(task int) bool {
-			return !p.Run.HasFormat2() || own.Has(task) || history.Standing(task).Attempts == 0
+			return !isGraph || own.Has(task) || history.Standing(task).Attempts == 0
 		}
 	}
 	return func(task int) bool {
