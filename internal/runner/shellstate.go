@@ -121,6 +121,9 @@ func (s shellState) functions() map[string]string {
 	return functions
 }
 
+// ownOptions make the set-up lines strict or talkative. As with a script that a job script calls, they are not a task's.
+var ownOptions = []string{"set -o errexit\n", "set -o nounset\n", "set -o xtrace\n", "set -o verbose\n"}
+
 // maxPrelude is well within what one variable may hold.
 const maxPrelude = 96 << 10
 
@@ -148,11 +151,12 @@ func prelude(before, after shellState, exported []string) (text string, tooLarge
 	}
 	slices.SortFunc(all, func(a, b definition) int { return cmp.Or(len(a.text)-len(b.text), strings.Compare(a.name, b.name)) })
 
-	// A function may need extglob to be read at all, while errexit or xtrace is only for the task.
+	// A function may need extglob to be read at all, while noglob or allexport is only for the task.
 	var first, last strings.Builder
 	for line := range strings.Lines(after["options"]) {
 		switch {
 		case strings.Contains("\n"+before["options"], "\n"+line):
+		case slices.Contains(ownOptions, line):
 		case strings.HasPrefix(line, "shopt"):
 			first.WriteString(line)
 		default:
