@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,7 +65,11 @@ func pipelineCommand(con *console.Console) *command {
 			} else if *dryRun && !files.explain {
 				return l.dryRunStages(ctx)
 			}
-			return l.leadOrExplain(ctx, files.explain, *dryRun)
+			err = l.leadOrExplain(ctx, files.explain, *dryRun)
+			if errors.Is(err, usage.Err) && errors.Is(err, os.ErrNotExist) && filepath.Dir(operands[0]) != "." {
+				return hintedError{err, "paths are relative to the directory that you run jobfan in, and not to the pipeline file"}
+			}
+			return err
 		},
 	}
 }
