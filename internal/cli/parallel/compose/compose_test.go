@@ -102,7 +102,7 @@ func TestTexts(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for _, c := range [][3]string{ // the line, stdin, and what the message says
 		{"e {=␣s/a/b/␣=}", "", "runs no Perl"},
-		{"--filter=1 e", "", "--filter is not supported"},
+		{"--filter=1 e", "", "runs no Perl: filter the inputs"},
 		{"--I= e", "", "the word is empty"},
 		{"--n=2.5 e", "", "not a count"},
 		{`--d=\x41 e`, "", "the escape"},
