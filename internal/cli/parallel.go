@@ -40,7 +40,7 @@ type parallelFlags struct {
 	set      *flag.FlagSet
 }
 
-var parallelGroup = options.Group{Title: "jobfan's own", Names: parallelTyped + " " + parallelOnCluster + " " + parallelAlways}
+var parallelGroup = options.Group{Title: "Flags of jobfan run", Names: parallelTyped + " " + parallelOnCluster + " " + parallelAlways}
 
 func newParallelFlags(con *console.Console) *parallelFlags {
 	f := &parallelFlags{runFlags: runFlags{common: common{con: con}}, set: flag.NewFlagSet("", flag.ContinueOnError)}

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"github.com/jobfan/jobfan/executor"
 	"github.com/jobfan/jobfan/internal/graph"
@@ -72,7 +73,7 @@ func (l *lane) idle() bool {
 	return true
 }
 
-// relabels reports whether a task that is up to date now has another label than the record's.
+// relabels reports whether a task that is up to date now has another caption than the record's.
 func (l *lane) relabels() bool {
 	run, err := l.f.c.run.OpenStage(record.Stage{Dir: l.dir})
 	if !l.f.c.isPipeline() {
@@ -81,11 +82,13 @@ func (l *lane) relabels() bool {
 	if err != nil {
 		return true
 	}
-	stored, had := run.SeekTasks(), run.HasLabels()
+	had, readTasks := run.HasLabels(), sync.OnceValues(run.Tasks)
 	for _, m := range l.members {
 		for t := range l.f.graph.Tasks(m.index) {
-			if label := t.Label(); (had || label != "") && !stored.HasLabel(t.Number, label) {
-				return true
+			if c := t.Caption(); had || c.Label != "" || c.HasColumns() {
+				if stored, err := readTasks(); err != nil || !stored.HasCaption(t.Number, c) {
+					return true
+				}
 			}
 		}
 	}
@@ -232,7 +235,7 @@ func (l *lane) add(t *graph.Task) (err error) {
 	if t.State() == graph.UpToDate {
 		if dir, id, _ := t.Record(); dir == l.dir && lead.Past.Holds(id) {
 			t.Number, _, err = lead.AddAs(id, record.Task{ID: id})
-			lead.Relabel(id, t.Label())
+			lead.Relabel(id, t.Caption())
 			return err
 		}
 	}

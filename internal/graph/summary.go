@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jobfan/jobfan/internal/input"
 	"github.com/jobfan/jobfan/internal/text/units"
 )
 
@@ -22,11 +21,8 @@ func (t *Task) labels() []string {
 	if t.stage.form == nil {
 		return t.more.stored.Labels
 	}
-	rows := make([]input.Row, len(t.rows))
-	for i, r := range t.rows {
-		rows[i].Cells = r.cells
-	}
-	return t.stage.form.Labels(rows)
+	labels, _ := t.stage.columns(t.rows)
+	return labels
 }
 
 // Count returns how many of a stage's tasks are in each state.

@@ -149,13 +149,10 @@ func (t *Task) make(rows []row) (made madeTask, targets []input.Target, err erro
 	if s.Wrap != nil {
 		task.Args = s.Wrap(task.Args)
 	}
-	names := s.form.Names(inputs)
-	if only := rows[0].only; only != nil && !s.form.Grouped() {
-		task.Labels, names = append(task.Labels, only.path), append(names, "file")
-	}
-	made.Task = record.Task{Args: task.Args, Env: task.Env, Dir: task.Dir, Container: task.Container, Resources: task.Resources, Labels: task.Labels, Label: task.Label}
+	made.Task = record.Task{Args: task.Args, Env: task.Env, Dir: task.Dir, Container: task.Container, Resources: task.Resources, Label: task.Label}
 	made.Input, _ = task.Input.(json.RawMessage)
-	made.reads, made.Names = task.Reads, names
+	made.reads = task.Reads
+	made.Labels, made.Names = s.columns(rows)
 	return made, targets, err
 }
 
@@ -221,16 +218,32 @@ func (g *Graph) Task(t *Task) record.Task {
 	return task
 }
 
-// Label returns the label that the task is given, or "". It costs nothing in a stage that gives none.
-func (t *Task) Label() string {
-	switch {
-	case t.more != nil && t.more.stored != nil:
-		return t.more.stored.Label
-	case t.stage.Spec.Label == "":
-		return ""
+// Caption returns what the task would say of itself now. It costs nothing in a stage with one column and no label.
+func (t *Task) Caption() (c record.Caption) {
+	if t.more != nil && t.more.stored != nil {
+		return record.Caption{Label: t.more.stored.Label}
 	}
-	made, _, _ := t.make(t.rows) // build has seen that it can be made
-	return made.Label
+	if t.stage.Spec.Label != "" {
+		made, _, _ := t.make(t.rows) // build has seen that it can be made
+		c.Label = made.Label
+	}
+	if len(t.rows) > 1 || len(t.rows[0].cells) > 1 || t.rows[0].only != nil {
+		c.Labels, c.Names = t.stage.columns(t.rows)
+	}
+	return c
+}
+
+// columns returns the inputs by which a task of these rows is shown, and their names.
+func (s *stage) columns(rows []row) (labels, names []string) {
+	inputs := make([]input.Row, len(rows))
+	for i, r := range rows {
+		inputs[i].Cells = r.cells
+	}
+	labels, names = s.form.Labels(inputs), s.form.Names(inputs)
+	if only := rows[0].only; only != nil && !s.form.Grouped() {
+		return append(labels, only.path), append(names, "file")
+	}
+	return labels, names
 }
 
 func (t *Task) files() *record.Files {

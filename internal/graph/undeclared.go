@@ -54,7 +54,7 @@ func (g *Graph) Undeclared() (warnings []string) {
 	return warnings
 }
 
-var redirection = lazyregexp.New(`>\s*\S+`)
+var redirection = lazyregexp.New(`>+\s*\S+`)
 
 // MayRead returns all in a command that may be the path of an input: not what its shell sends output to.
 func MayRead(args []string, dir string) []string {

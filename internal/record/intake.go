@@ -116,7 +116,7 @@ func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
 	}
 	if id != 0 {
 		if t.ID == 0 {
-			l.relabel(id, t.Label)
+			l.relabel(id, l.caption(&t))
 		}
 		done, err = l.readmit(id, t)
 	} else {

@@ -38,6 +38,9 @@ func (x *taskIndex) noteNames(id int, rest []byte) {
 
 // Names returns what Task.Names was for a task that was stored before the reader was made.
 func (tr *TaskReader) Names(id int) []string {
+	if c, changed := tr.index.labels.latest(id); changed && c.HasColumns() {
+		return c.Names
+	}
 	namings := tr.index.namings
 	if i := sort.Search(len(namings), func(i int) bool { return namings[i].first > id }); i > 0 {
 		return namings[i-1].names

@@ -170,7 +170,8 @@ func (tr *TaskReader) Task(id int) (Task, error) {
 		tr.lines = tr.lines[:0] // it may yet be written again
 		return Task{ID: id}, fmt.Errorf("task %d %w", id, ErrTaskGone)
 	}
-	t.Resources, t.Label = tr.index.resources(&t), tr.index.labels.of(&t)
+	t.Resources = tr.index.resources(&t)
+	tr.index.labels.update(&t)
 	return t, nil
 }
 
