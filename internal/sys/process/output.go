@@ -41,15 +41,6 @@ type output [2]stream
 
 func (o *output) open() bool { return o[0].fd >= 0 || o[1].fd >= 0 }
 
-// silent reports whether nothing has come through the pipes.
-func (o *output) silent() bool { return o[0].copied() == 0 && o[1].copied() == 0 }
-
-func (s *stream) copied() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.passed
-}
-
 func (o *output) close() {
 	o[0].close()
 	o[1].close()

@@ -46,7 +46,6 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 	defer context.AfterFunc(ctx, p.stop)()
 	defer p.output.close()
 
-	defer p.sleepThroughIfQuiet()()
 	err := p.copyUntilExit()
 	if err != nil {
 		signalSessions(syscall.SIGKILL, p.pid)
@@ -88,7 +87,7 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 // copyUntilExit copies output until the first process has exited or both
 // pipes are at their end.
 func (p *Process) copyUntilExit() error {
-	// A short task ends its pipes within a tick, and needs no pidfd for that.
+	// A short task ends its pipes within a tick, and never needs a pidfd.
 	pidfd := -1
 	defer func() { closeFDs(pidfd) }()
 	look := time.Now().Add(tick)
