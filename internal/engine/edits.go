@@ -14,7 +14,7 @@ const (
 	// mostLookedAt bounds the skipped tasks whose files are looked at. Those of a list are alike.
 	mostLookedAt = 2000
 	// clockSlack keeps a task's own results from counting, where a file server's clock is ahead.
-	clockSlack = 0 * time.Second
+	clockSlack = time.Second
 )
 
 // warnOfEdits says so, once, if a skipped command names a file that has changed since it ran.
