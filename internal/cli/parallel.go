@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/jobfan/jobfan/internal/cli/console"
@@ -122,6 +123,12 @@ func (f *parallelFlags) run(args []string) error {
 	if line.DryRun {
 		return f.con.Text(work.Rehearse)
 	}
+	if f.dir+f.naming.name == "" && !f.noRecord && !f.onCluster() && !f.detach && !f.inJob && !f.leaveOnTerm {
+		if err := checkDefaultRoot(); err != nil { // GNU parallel needs no home
+			f.noRecord = true
+			f.con.Warn("this run is not recorded (" + err.Error() + "); --dir DIR names a place for that, and --no-record silences this")
+		}
+	}
 	f.gnu, f.blocks = work.Report, work.Blocks
 	f.askedProgress, f.noProgress = line.Progress, !line.Progress && !f.onCluster()
 	if err := f.gnu.Check(); err != nil {
@@ -138,6 +145,19 @@ func (f *parallelFlags) run(args []string) error {
 		return passedStatus(f.gnu.Status(err != nil))
 	}
 	return err
+}
+
+// checkDefaultRoot fails if no run can be made there.
+func checkDefaultRoot() error {
+	root, err := record.DefaultRoot()
+	if err != nil {
+		return errors.New("HOME is not set")
+	} else if unix.Access(string(root), unix.W_OK) == nil {
+		return nil
+	} else if _, err := os.Stat(string(root)); err == nil {
+		return fmt.Errorf("%s cannot be written", root)
+	}
+	return os.MkdirAll(string(root), 0o700)
 }
 
 // configure applies the typed settings, after those of files and variables that may hold.

@@ -22,6 +22,8 @@ type Block struct {
 	Header Extent `json:"header,omitzero"`
 	Body   Extent `json:"body"`
 	Hash   uint64 `json:"hash"`
+	// Shared says that further tasks will be added with this very block.
+	Shared bool `json:"-"`
 }
 
 // Size returns the bytes that the task gets.
@@ -150,10 +152,16 @@ func (w *BlockWriter) Close() error {
 }
 
 // placeBlock gives the block that was written last to a task, unless that is done.
-func (l *Lead) placeBlock(task int, done bool) error {
+func (l *Lead) placeBlock(task int, done, shared bool) error {
 	next := l.nextBlockPath()
 	return writeError(l.Path, retry(next, func() error {
-		if done {
+		switch {
+		case shared && done:
+			return nil
+		case shared: // SweepBlocks removes the first name
+			_ = os.Remove(l.blockPath(task))
+			return os.Link(next, l.blockPath(task))
+		case done:
 			return os.Remove(next)
 		}
 		return os.Rename(next, l.blockPath(task))

@@ -126,7 +126,7 @@ func (l *Lead) add(id int, t Task) (_ int, done bool, err error) {
 		}
 	}
 	if err == nil && t.Stdin != nil && t.Stdin.Path == "" {
-		err = l.placeBlock(id, done)
+		err = l.placeBlock(id, done, t.Stdin.Shared)
 	}
 	if err != nil {
 		return 0, false, err

@@ -62,14 +62,17 @@ func (l *Lead) CheckSource(ctx context.Context) error {
 	l.mu.Lock()
 	listed := TaskSet{}.Union(l.state.List.Tasks)
 	l.mu.Unlock()
-	tasks, end := l.Past.Reader(), int64(0)
-	var last *Block
+	// beyond holds the bytes that follow the last block of each file.
+	tasks, beyond, checked := l.Past.Reader(), map[Text]int64{}, ""
 	for id := range listed.All() {
 		t, err := tasks.Task(id)
 		if err != nil || t.Stdin == nil || t.Stdin.Path == "" { // the name has been given other tasks since
 			return err
 		}
-		last, end = t.Stdin, max(end, t.Stdin.Body[0]+t.Stdin.Body[1])
+		last := t.Stdin
+		if last.identity() == checked { // tasks may share one
+			continue
+		}
 		if now, err = SourceAt(string(last.Path)); err != nil {
 			return usage.Errorf("cannot find the run's input %s: %w; put it back, or run the command again", last.Path, withoutPath(err))
 		}
@@ -78,9 +81,16 @@ func (l *Lead) CheckSource(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
+		rest := now.Size - last.Body[0] - last.Body[1]
+		if before, seen := beyond[last.Path]; !seen || rest < before {
+			beyond[last.Path] = rest
+		}
+		checked = last.identity()
 	}
-	if last != nil && now.Size != end {
-		return changedSource(last.Path)
+	for path, rest := range beyond {
+		if rest != 0 {
+			return changedSource(path)
+		}
 	}
 	return nil
 }

@@ -105,7 +105,13 @@ func (r *Runner) withPrelude(args []string) (_, vars []string) {
 }
 
 // endsInBashText tells `bash -e -c TEXT` from `bash script.sh -c FILE`, whose -c is the script's.
+// It sees through nice, and through `bash -c TEXT NAME` where that goes on to run its arguments.
 func endsInBashText(args []string) bool {
+	if len(args) > 3 && args[0] == "nice" && args[1] == "-n" {
+		return endsInBashText(args[3:])
+	} else if len(args) > 4 && filepath.Base(args[0]) == "bash" && args[1] == "-c" && (strings.Contains(args[2], `exec "$@"`) || strings.Contains(args[2], `& "$@"`)) {
+		return endsInBashText(args[4:])
+	}
 	flag := len(args) - 2
 	if flag < 1 || filepath.Base(args[0]) != "bash" || args[flag] != "-c" {
 		return false

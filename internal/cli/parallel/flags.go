@@ -107,7 +107,13 @@ func (l *Line) flags() []compose.Flag {
 			}
 			return nil
 		}),
-		with("env", "NAME", "changes nothing: jobs get all exported variables and functions, on Slurm too", func(string) error { return nil }),
+		with("env", "NAME", "changes nothing: jobs get all exported variables and functions, on Slurm too", func(v string) error {
+			if slices.Contains(strings.Split(v, ","), "_") {
+				return errors.New("_ is not supported, as there is no --record-env: leave it out, and use export and export -f")
+			}
+			return nil
+		}),
+		on("compress", "changes nothing, and says so: output waits in the run's directory as it is", &l.compress),
 		text("process-slot-var processslotvar", "NAME", "give each job its slot, from 0, in this variable", &l.slotVariable),
 		on("resume", "leave out the jobs that --joblog or --results has", &l.resume),
 		on("resume-failed resumefailed", "leave out the jobs that succeeded, by --joblog", &l.resumeFailed),

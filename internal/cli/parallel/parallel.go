@@ -44,7 +44,7 @@ type Line struct {
 	jobs, workDir, slotVariable       string
 	nice                              int
 	resume, resumeFailed, retryFailed bool
-	quoteOnly                         bool
+	quoteOnly, compress               bool
 }
 
 // shape is what becomes of the results. A later coordinator of the run needs it too.
@@ -70,6 +70,10 @@ func Parse(args []string, own *options.Table) (*Line, error) {
 	r := reader{
 		names: byName(slices.Concat(l.overriding(), l.inputs.Flags(), l.piping.flags(), kept, l.flags(), refused())),
 		exact: byName(l.ownFlags(own)),
+	}
+	args, err := fromScript(args)
+	if err != nil {
+		return nil, err
 	}
 	found, words, err := r.read(args)
 	if err != nil {
@@ -108,6 +112,30 @@ func Parse(args []string, own *options.Table) (*Line, error) {
 	return l, l.check()
 }
 
+// fromScript returns the line that a script's #! stands for. Linux gives all of that as one argument, and then the script's name.
+func fromScript(args []string) ([]string, error) {
+	if len(args) < 2 {
+		return args, nil
+	}
+	option, line, _ := strings.Cut(args[0], " ")
+	wraps, last := option == "--shebang-wrap" && line != "", len(args)-1
+	if !wraps && option != "--shebang" && option != "--hashbang" {
+		return args, nil
+	} else if !wraps {
+		line = strings.Join(append([]string{line}, args[1:last]...), " ")
+	}
+	words, err := splitWords(line)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.ContainsAny(line, "$`\\*?[~<>|;&()") || strings.Contains(line, " #"):
+		return nil, usage.Errorf("the syntax of a shell is not supported after %s, but for quotes: put the command into a script of its own, and name that", option)
+	case wraps:
+		return slices.Concat(words, []string{args[1], ":::"}, args[2:]), nil
+	}
+	return append([]string{"--skip-first-line", "-a", args[last]}, words...), nil
+}
+
 func (l *Line) check() error {
 	switch logged := l.jobLog != "" && l.jobLog != "-"; {
 	case l.retryFailed && !logged:
@@ -122,6 +150,8 @@ func (l *Line) check() error {
 		return usage.Errorf("--line-buffer is not supported with --results, where GNU parallel prints the files' names and no lines: leave it out, or write --files for the names")
 	case l.inputs.Shuffle && logged && (l.resume || l.resumeFailed):
 		return usage.Errorf("--shuf numbers the jobs anew each time, so a log cannot say which are done: leave it out, or use --name NAME in the place of --resume")
+	case l.compress && (l.files || l.results != ""):
+		return usage.Errorf("--compress is not supported with --files or --results: leave it out, and end the command in | gzip")
 	case l.files && tableOf(l.results) != nil:
 		return usage.Errorf("--results %s holds the output itself: leave out --files", l.results)
 	}

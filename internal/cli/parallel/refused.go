@@ -32,27 +32,24 @@ func refused() (flags []compose.Flag) {
 			"use --tag or --tagstring; failures are summed up at the end",
 		},
 		{
-			"compress,compress-program use-compress-program usecompressprogram compressprogram," +
+			"compress-program use-compress-program usecompressprogram compressprogram," +
 				"decompress-program use-decompress-program usedecompressprogram decompressprogram",
 			"output waits in the run's directory, so leave it out, and name a roomy disk with --dir",
 		},
 		{"limit,noswap,memsuspend", "hold starts back with --load or --memfree, or use jobfan pause"},
 		{"template tmpl", "let the command write the file, as with sed"},
 		{"record-env recordenv,session", "jobs get all exported variables and functions, so use export and export -f"},
-		{"total-jobs totaljobs total", "jobfan counts the jobs as it reads ahead, so leave it out"},
 		{
 			"number-of-cpus numberofcpus,number-of-sockets numberofsockets,use-sockets-instead-of-threads usesocketsinsteadofthreads," +
 				"use-cores-instead-of-threads usecoresinsteadofthreads,use-cpus-instead-of-cores usecpusinsteadofcores",
 			"jobfan counts only the usable CPUs, so take the number from lscpu, and give it to -j",
 		},
 		{"max-line-length-allowed maxlinelengthallowed,show-limits showlimits", "a job's text may have 131,071 bytes on Linux; -s N sets less"},
-		{"shebang hashbang,shebang-wrap,embed", "call parallel from a shell script"},
+		{"shebang hashbang,shebang-wrap", "make it the first option of a script's #! line, right after the program's path"},
+		{"embed", "call parallel from a shell script"},
 		{"shell-completion shellcompletion", "use jobfan completion"},
 		{"bug,debug D,tollef,ctrl-c ctrlc,no-ctrl-c no-ctrlc noctrlc,g,B,F,H,T,U,W,Y", "leave it out"},
-		{"round-robin roundrobin round", "each block is a job of its own, so make fewer, with a larger --block or with --pipepart --block -1"},
-		{"tee", "use tee >(COMMAND) >(COMMAND), or save the input, and let each job read that file"},
 		{"shard,bin,group-by groupby", `write a file for each key, as with awk '{ print > $1 ".part" }', and give those as inputs`},
-		{"regexp regex", "--recstart and --recend are plain text, so mark the records first, as with sed; for FASTQ, use -L4"},
 		{"block-timeout blocktimeout bt", "a block starts once it is full, so for a slow stream make it small, with -N"},
 	} {
 		refuse := func(string) error { return fmt.Errorf("%w: %s", errUnsupported, kind[1]) }

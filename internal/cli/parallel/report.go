@@ -132,7 +132,7 @@ func (r *Report) Begin(run *record.Run, stdout io.Writer) (err error) {
 	case r.jobLog == "-":
 		_, err = io.WriteString(stdout, logHeader)
 	case r.log == nil || err != nil:
-	case restart(r.log, r.again || r.saved.Gaps || r.jobLog[0] == '+'):
+	case restart(r.log, r.again || r.saved.Gaps || r.jobLog[0] == '+') && r.jobLog[0] != '+':
 		_, err = r.log.WriteString(logHeader)
 	case r.again:
 		r.inLog, err = readLog(r.log.Name(), false)

@@ -93,6 +93,14 @@ func (s shell) args(text string) []string {
 	return []string{s.path, "-c", text}
 }
 
+// wrapper returns the shell for lines of our own that go on to start a job. dash would drop bash's exported functions.
+func (s shell) wrapper() string {
+	if filepath.Base(s.path) == "bash" {
+		return s.path
+	}
+	return "sh"
+}
+
 // isBuiltinWithOption finds the uses in which these builtins differ from the programs of their names, as in "echo --help".
 func isBuiltinWithOption(words []string) bool {
 	return slices.Contains([]string{"echo", "false", "true"}, words[0]) && len(words) > 1 && words[1][0] == '-'

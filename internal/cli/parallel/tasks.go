@@ -50,7 +50,7 @@ type Work struct {
 	// Settings are those of jobfan's flags that depend on the place.
 	Settings []options.Setting
 	Report   *Report
-	// Blocks, unless it is nil, is cut for the stdin of the tasks, which are then endless.
+	// Blocks, unless it is nil, is cut for the stdin of the tasks, which are then endless but for --tee.
 	Blocks *blocks.Input
 
 	*Line
@@ -58,6 +58,8 @@ type Work struct {
 	plan  *compose.Plan
 	shell shell
 	slots int
+	// cut names the files of --pipepart.
+	cut []string
 	// logged holds the jobs that the log has already.
 	logged map[int]logged
 	// scratch starts the name of each job's PARALLEL_TMP.
@@ -70,6 +72,9 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 	w := &Work{Line: l, place: place, Report: &Report{shape: l.shape, saved: record.Parallel{Options: l.kept, Gaps: l.skips()}}}
 	if os.Getenv("PARALLEL_ENV") != "" {
 		return nil, usage.Errorf("PARALLEL_ENV, which env_parallel sets, is not supported: use export and export -f, and call parallel itself")
+	}
+	if l.compress {
+		place.Warn("--compress changes nothing: output waits in the run's directory as it is; --dir names a roomier disk for that")
 	}
 	if err := w.settle(); err != nil {
 		return nil, err
@@ -89,7 +94,10 @@ func (l *Line) Open(place Place) (_ *Work, err error) {
 	}
 	words, setting := l.Words, compose.Setting{Stdin: os.Stdin, Slots: w.slots, Warn: place.Warn, Templates: []string{l.tagTemplate(), l.results, l.workDir}, Tagged: l.tag}
 	setting.Fish = filepath.Base(w.shell.path) == "fish"
-	if setting.Pipe = l.piping.wanted(); l.retryFailed {
+	if w.piping.part && w.piping.tee {
+		w.cut, l.inputs.ArgFiles = l.inputs.ArgFiles, nil
+	}
+	if setting.Pipe, setting.Tee = l.piping.wanted() && !l.piping.tee, l.piping.tee; l.retryFailed {
 		words, setting.Pipe = []string{"true"}, true
 	}
 	if w.plan, err = l.inputs.Open(words, setting); err != nil {
@@ -134,6 +142,9 @@ func (w *Work) settle() error {
 	}
 	if h := w.halt; h.counted == "fail" && !h.percent && w.place.OnCluster { // workers count for themselves, and so stop sooner
 		set("max-failures", int(min(h.amount, 1<<30)))
+	}
+	if w.piping.tee && !w.place.OnCluster {
+		w.jobs = cmp.Or(w.jobs, "0")
 	}
 	cpus := machine.CPUs()
 	n, relative, err := slots(cmp.Or(w.jobs, "100%"), cpus)
@@ -211,7 +222,7 @@ func (w *Work) Command() []string {
 
 // jobsToRun yields those that are to run.
 func (w *Work) jobsToRun(yield func(compose.Job, error) bool) {
-	if w.Blocks != nil {
+	if w.Blocks != nil && !w.piping.tee {
 		w.rehearsedBlocks(yield)
 		return
 	} else if w.retryFailed {
@@ -246,7 +257,7 @@ func (w *Work) isDone(job compose.Job) bool {
 
 // Tasks yields a task for each job, as the inputs come.
 func (w *Work) Tasks() iter.Seq2[executor.Task, error] {
-	if w.Blocks != nil {
+	if w.Blocks != nil && !w.piping.tee {
 		return w.blockTasks
 	}
 	return func(yield func(executor.Task, error) bool) {
@@ -276,7 +287,7 @@ func (w *Work) task(job compose.Job) executor.Task {
 	}
 	t.Env = []string{seqVariable + "=" + seq, "PARALLEL_JOBSLOT=" + latebound.Slot, "PARALLEL_TMP=" + w.scratch + "." + latebound.Number}
 	if w.slotVariable != "" {
-		t.Args = append([]string{"sh", "-c", `export "$0=$((PARALLEL_JOBSLOT - 1))" && exec "$@"`, w.slotVariable}, t.Args...)
+		t.Args = append([]string{w.shell.wrapper(), "-c", `export "$0=$((PARALLEL_JOBSLOT - 1))" && exec "$@"`, w.slotVariable}, t.Args...)
 	}
 	if w.nice != 0 {
 		t.Args = append([]string{"nice", "-n", strconv.Itoa(w.nice - w.niceness())}, t.Args...)
@@ -286,12 +297,17 @@ func (w *Work) task(job compose.Job) executor.Task {
 			t.Env = append(t.Env, tagVariable+"="+t.Label)
 		}
 	}
+	if w.piping.tee && w.tagString == "" { // or all would be called by their one block
+		t.Label = job.Tag()
+	} else if w.piping.dealt && w.tagString == "" { // its bytes are no one stretch of the input
+		t.Label = "part " + strconv.Itoa(job.Seq)
+	}
 	if w.results != "" && tableOf(w.results) == nil {
 		t.Env = append(t.Env, resultsVariable+"="+w.resultsOf(job))
 	}
 	if w.workDir != "" && !w.DryRun {
 		if t.Dir = job.Expand(w.workDir, false); strings.Contains(t.Dir, latebound.Slot) {
-			t.Args, t.Dir = append([]string{"sh", "-c", `mkdir -p -- "$0" && CDPATH= cd -- "$0" && exec "$@"`, t.Dir}, t.Args...), ""
+			t.Args, t.Dir = append([]string{w.shell.wrapper(), "-c", `mkdir -p -- "$0" && CDPATH= cd -- "$0" && exec "$@"`, t.Dir}, t.Args...), ""
 		} else if t.Dir != "" {
 			_ = os.MkdirAll(t.Dir, 0o777) // or else this job alone fails, and says why
 		}

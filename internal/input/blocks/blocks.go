@@ -32,6 +32,12 @@ type Input struct {
 	cutter *cutter
 	begun  bool
 	header []byte
+	file   *os.File
+	// later names the files that follow this one.
+	later []string
+	// hands holds the blocks that Rule.Hands has made, and dealt counts the bytes of those that were taken.
+	hands []*os.File
+	dealt int64
 }
 
 // Open opens a file, or stdin if path is "-". Nothing is read yet, and the file stays open.
@@ -48,8 +54,8 @@ func Open(path string, stdin *os.File, rule Rule) (_ *Input, err error) {
 	} else if info.IsDir() {
 		return nil, in.unreadable(errors.New("it is a directory"))
 	}
-	in.cutter = newCutter(f, rule)
-	if path = lastingPath(path, info); path == "" || rule.Bare {
+	in.file, in.cutter = f, newCutter(f, rule)
+	if path = lastingPath(path, info); path == "" || rule.Bare || rule.Hands > 0 {
 		if conn, err := f.SyscallConn(); err == nil {
 			_ = conn.Control(func(fd uintptr) { pipes.Widen(int(fd)) })
 		}
@@ -63,6 +69,24 @@ func Open(path string, stdin *os.File, rule Rule) (_ *Input, err error) {
 	}
 	in.cutter.from = io.LimitReader(f, in.File.Size-in.start) // or tasks that add to it would never end
 	return in, nil
+}
+
+// Then adds regular files that are cut after this one, each with its own header.
+func (in *Input) Then(paths []string) { in.later = paths }
+
+// openNext goes on to the next of those files.
+func (in *Input) openNext() error {
+	in.file.Close()
+	next, err := Open(in.later[0], nil, in.cutter.Rule)
+	if err != nil {
+		return err
+	} else if next.File == nil || in.File == nil {
+		return next.unreadable(errors.New("it has been emptied or moved"))
+	}
+	next.File.Time = 0 // it says nothing of the other files
+	next.later = in.later[1:]
+	*in = *next
+	return nil
 }
 
 // lastingPath returns the path by which another process finds an open file, or "" if it is no regular one that has a name.
@@ -89,33 +113,19 @@ func (in *Input) unreadable(err error) error {
 }
 
 // Give yields the tasks, which are endless, each with a block as its Input, until the input ends.
-// A task with no command is left out, with its block. Unless they are nil, cut stands in for Next, and ended is called after the last block.
+// By the rule [Whole], they come to an end instead. A task with no command is left out, with its block.
+// Unless they are nil, cut stands in for Next, and ended is called after the last block.
 func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record.Block, error), ended func() error) iter.Seq2[executor.Task, error] {
 	if cut == nil {
 		cut = func() (*record.Block, error) { return in.Next(io.Discard) }
 	}
+	give := in.giveEach
+	if in.cutter.shared {
+		give = share
+	}
 	return func(yield func(executor.Task, error) bool) {
-		next, stop := iter.Pull2(tasks)
-		defer stop()
-		more, err := in.more()
-		for ; more; more, err = in.more() {
-			var task executor.Task
-			if task, err, _ = next(); err == nil && len(task.Args) == 0 {
-				if _, err = in.Skip(); err == nil {
-					continue
-				}
-			} else if err == nil {
-				var block *record.Block
-				if block, err = cut(); err == nil && block.Size() == 0 { // Rule.Bare has left nothing of it
-					continue
-				}
-				task.Input = block
-			}
-			if !yield(task, err) || err != nil {
-				return
-			}
-		}
-		if err == nil && ended != nil {
+		whole, err := give(tasks, cut, func(t executor.Task) bool { return yield(t, nil) })
+		if whole && ended != nil {
 			err = ended()
 		}
 		if err != nil {
@@ -124,12 +134,57 @@ func (in *Input) Give(tasks iter.Seq2[executor.Task, error], cut func() (*record
 	}
 }
 
+// giveEach gives each task a block of its own, and reports whether it came to the end of the input.
+func (in *Input) giveEach(tasks iter.Seq2[executor.Task, error], cut func() (*record.Block, error), yield func(executor.Task) bool) (bool, error) {
+	next, stop := iter.Pull2(tasks)
+	defer stop()
+	for {
+		if more, err := in.more(); !more {
+			return err == nil, err
+		}
+		task, err, _ := next()
+		if err == nil && len(task.Args) == 0 {
+			if _, err = in.Skip(); err == nil {
+				continue
+			}
+		} else if err == nil {
+			var block *record.Block
+			if block, err = cut(); err == nil && block.Size() == 0 { // Rule.Bare has left nothing of it
+				continue
+			}
+			task.Input = block
+		}
+		if err != nil || !yield(task) {
+			return false, err
+		}
+	}
+}
+
+// share gives one block to all the tasks, and reports whether it came to their end.
+func share(tasks iter.Seq2[executor.Task, error], cut func() (*record.Block, error), yield func(executor.Task) bool) (bool, error) {
+	block, err := cut()
+	if err != nil {
+		return false, err
+	}
+	block.Shared = true
+	for task, err := range tasks {
+		if block.Size() > 0 {
+			task.Input = block
+		}
+		if err != nil || !yield(task) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // Skip passes over a block, and reports whether there was one.
 func (in *Input) Skip() (bool, error) {
 	if more, err := in.more(); !more {
 		return false, err
 	}
-	return true, in.explain(in.cutter.next(io.Discard))
+	_, err := in.take(io.Discard)
+	return true, in.explain(err)
 }
 
 // more waits until it is known whether there is another block.
@@ -143,6 +198,16 @@ func (in *Input) more() (bool, error) {
 		if in.header, err = in.cutter.header(); err == nil {
 			empty, err = in.cutter.exhausted()
 		}
+	}
+	if in.cutter.Hands > 0 && err == nil {
+		err = in.deal()
+		return len(in.hands) > 0 && err == nil, err
+	}
+	if empty && err == nil && len(in.later) > 0 {
+		if err := in.openNext(); err != nil {
+			return false, err
+		}
+		return in.more()
 	}
 	return !empty && err == nil, in.explain(err)
 }
@@ -167,10 +232,10 @@ func (in *Input) checkKind() error {
 // Next cuts a block, and writes it to keep, header and all.
 func (in *Input) Next(keep io.Writer) (*record.Block, error) {
 	sink := &sink{to: keep, digest: xxhash.New()}
-	from := in.cutter.offset
+	var from int64
 	_, err := sink.Write(in.header)
 	if err == nil {
-		err = in.cutter.next(sink)
+		from, err = in.take(sink)
 	}
 	if sink.err != nil {
 		return nil, sink.err
@@ -193,7 +258,9 @@ type sink struct {
 
 func (s *sink) Write(p []byte) (n int, _ error) {
 	if len(p) > 0 {
-		_, _ = s.digest.Write(p)
+		if s.digest != nil {
+			_, _ = s.digest.Write(p)
+		}
 		n, s.err = s.to.Write(p)
 		s.size += int64(n)
 	}
@@ -206,6 +273,8 @@ func (in *Input) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, errLongRecord) && (c.Patterns != nil || c.HeaderPattern != nil && in.header == nil):
+		return usage.Errorf("%s is longer than the %d MiB that one may take: check the regular expression", where, c.longest>>20)
 	case errors.Is(err, errLongRecord):
 		return usage.Errorf("%s is longer than the %d MiB that one may take: see that it is text, and that its lines end in %q", where, c.longest>>20, c.joint)
 	case errors.Is(err, errCutRecord):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 )
 
 // MaxRecord bounds a record, and a header, as each must fit in memory.
@@ -14,6 +15,8 @@ const MaxRecord = 64 << 20
 type Rule struct {
 	// End closes a line and Start opens one, so a line ends where the two meet. With neither, every byte is one.
 	End, Start string
+	// Patterns, unless it is nil, says where records end instead. Fit is then Growing, and a block of some Size must fit in MaxRecord.
+	Patterns *Patterns
 	// Lines make one record. The default is 1.
 	Lines int
 	// Records make one block. If it is 0, Size and Fit decide.
@@ -22,11 +25,20 @@ type Rule struct {
 	Fit     Fit
 	// Header is the number of lines at the top, each with a newline, that every block begins with.
 	Header int
+	// HeaderPattern, unless it is nil, matches the header instead. It takes each byte for a character.
+	HeaderPattern *regexp.Regexp
+	// Hands, unless it is 0, joins the blocks into at most so many, which get them in turn. All of the input is read first.
+	Hands int
 	// Bare removes End and Start from the blocks.
 	Bare bool
 	// Strict refuses input that was hardly meant to be cut like this: compressed, UTF-16, or ending within a record.
 	Strict bool
+
+	shared bool
 }
+
+// Whole returns the rule by which all of the input is one block, which every task gets.
+func Whole() Rule { return Rule{Size: 1 << 62, shared: true} }
 
 // A Fit says how records fill a block of some size.
 type Fit int
@@ -60,7 +72,10 @@ type cutter struct {
 	longest int
 }
 
-const bufferSize = 256 << 10
+const (
+	bufferSize = 256 << 10
+	unlimited  = math.MaxInt
+)
 
 func newCutter(from io.Reader, rule Rule) *cutter {
 	c := &cutter{Rule: rule, from: from, joint: []byte(rule.End + rule.Start), longest: MaxRecord, linesGiven: rule.Lines > 0}
@@ -101,6 +116,13 @@ func (c *cutter) exhausted() (_ bool, err error) {
 // header takes the lines at the top. An input with fewer has none.
 func (c *cutter) header() ([]byte, error) {
 	size := 0
+	if c.HeaderPattern != nil {
+		end, err := c.match(c.HeaderPattern, 0, 0, unlimited)
+		if err != nil {
+			return nil, err
+		}
+		size = max(0, end)
+	}
 	for lines := 0; lines < c.Header; {
 		if i := bytes.IndexByte(c.held[size:], '\n'); i >= 0 {
 			size, lines = size+i+1, lines+1
@@ -174,12 +196,17 @@ func (c *cutter) linesHeld() int {
 
 // next writes the next block, without the header. The input must not be exhausted.
 func (c *cutter) next(to io.Writer) error {
-	if c.Records > 0 && c.Fit == Growing && len(c.joint) > 0 {
+	switch {
+	case c.Patterns != nil && c.Records > 0:
+		return c.passMatched(to)
+	case c.Patterns != nil:
+		return c.passToLastMatch(to)
+	case c.Records > 0 && c.Fit == Growing && len(c.joint) > 0:
 		return c.passJoints(to, c.Records*min(c.Lines, math.MaxInt/c.Records))
-	} else if c.Records > 0 {
+	case c.Records > 0:
 		return c.passRecords(to, c.Records)
 	}
-	for start := c.offset; ; c.Size += (3*c.Size+9)/10 + 1 {
+	for start := c.offset; ; c.grow() {
 		limit := start + c.Size
 		if c.Fit == Beyond && len(c.joint) > 0 { // what begins within the size counts
 			limit += int64(len(c.joint)) - 1
@@ -199,6 +226,8 @@ func (c *cutter) next(to io.Writer) error {
 		}
 	}
 }
+
+func (c *cutter) grow() { c.Size += (3*c.Size+9)/10 + 1 }
 
 // passUpTo passes on the records that end within an offset, and reports whether the input reaches that far.
 func (c *cutter) passUpTo(to io.Writer, limit int64) (full bool, err error) {

@@ -106,6 +106,28 @@ func TestBlocksEndWhereTheRuleSaysHoweverTheBytesCome(t *testing.T) {
 	}
 }
 
+func TestPatternsCutAlikeHoweverTheBytesCome(t *testing.T) {
+	for seed := range uint64(500) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		pieces := make([]byte, r.IntN(60))
+		for i := range pieces {
+			pieces[i] = "a,_\n\xff>"[r.IntN(6)]
+		}
+		text := string(pieces)
+		pair := [][2]string{{",_+", ""}, {"", ">[a\u00ff]"}, {`\n`, `>.*\n`}}[r.IntN(3)]
+		patterns, err := NewPatterns(pair[0], pair[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		rule := Rule{Patterns: patterns, Fit: Growing, Size: 1 + r.Int64N(30), Records: r.IntN(3)}
+		whole, err := cutAll(strings.NewReader(text), rule, MaxRecord)
+		chopped, choppedErr := cutAll(choppy{strings.NewReader(text), r}, rule, 1000)
+		if err != nil || choppedErr != nil || !slices.Equal(whole, chopped) || strings.Join(whole, "") != text || slices.Contains(whole, "") {
+			t.Fatalf("seed %d: %q cuts %q into %q (%v), and in pieces into %q (%v)", seed, pair, text, whole, err, chopped, choppedErr)
+		}
+	}
+}
+
 func TestTheLongestRecord(t *testing.T) {
 	const longest = 3 * bufferSize
 	for _, rule := range []Rule{{End: "\n", Size: 10}, {End: "\n", Size: 1 << 40}, {End: "\n", Records: 2}, {End: "\n", Size: 10, Fit: Growing}} {

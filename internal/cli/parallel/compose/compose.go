@@ -31,6 +31,8 @@ type Setting struct {
 	// Pipe says that jobs get blocks and no inputs: use [Plan.Job]. Nothing is read, and the files
 	// after :::: are added to [Options.ArgFiles].
 	Pipe bool
+	// Tee says that jobs get a block besides their inputs, which are then not appended to a command.
+	Tee bool
 	// Templates are all texts that will be given to [Job.Expand]. Open checks them.
 	Templates []string
 	// Tagged says that [Job.Tag] will be used.
@@ -103,7 +105,7 @@ func (o *Options) Open(words []string, s Setting) (*Plan, error) {
 	if err == nil {
 		err = p.checkMix()
 	}
-	if err == nil && p.uses.total {
+	if p.total = o.totalJobs; err == nil && p.uses.total && p.total == 0 {
 		p.total, err = p.countInputs(true)
 		p.total = divideUp(p.total, max(1, o.perJob()))
 	}
@@ -124,7 +126,7 @@ func (p *Plan) parseAll(command []string) (err error) {
 	if p.bare, err = p.parse(command, &p.uses); err != nil {
 		return err
 	}
-	if p.command = p.bare; !p.bare.hasHole() {
+	if p.command = p.bare; !p.bare.hasHole() && (!p.setting.Tee || len(command) == 0) {
 		unnamed := *p // or a column with no name would take the {}
 		unnamed.names = nil
 		if p.command, err = unnamed.parse(append(slices.Clip(command), cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
@@ -190,7 +192,12 @@ func (p *Plan) Total() (n int, known bool) {
 }
 
 // Count is Total at any price: it reads pipes to their end, and keeps what they held. Call it before Jobs.
-func (p *Plan) Count() (int, error) { return p.countJobs(true) }
+func (p *Plan) Count() (int, error) {
+	if n := p.options.totalJobs; n > 0 {
+		return n, nil
+	}
+	return p.countJobs(true)
+}
 
 var errUnknown = errors.New("the number of jobs is not known yet")
 

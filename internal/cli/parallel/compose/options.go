@@ -30,9 +30,9 @@ type Options struct {
 	// multiple is -m, and context is -X.
 	multiple, context, xargs bool
 	// lines is what -l gave, which wins over -L, and repeatsWords says that -L was given.
-	lines        *int
-	repeatsWords bool
-	maxChars     int
+	lines               *int
+	repeatsWords        bool
+	maxChars, totalJobs int
 	// renamed holds what stands for each of basics, if not that itself.
 	renamed [len(basics)]string
 }
@@ -126,6 +126,7 @@ func (o *Options) Flags() []Flag {
 		on("m", "the same, and spread the last ones over the slots", &o.multiple),
 		on("X", "as -m, and repeat each word that holds {}", &o.context),
 		number("max-chars maxchars s", "keep each command shorter than N bytes", func(n int) { o.maxChars = n }),
+		number("total-jobs totaljobs total", "take N for the number of jobs, in {##} and in a percentage of --halt", func(n int) { o.totalJobs = n }),
 		on("exit x", "stop at an input that is too long for -s, as is done anyway", new(bool)),
 
 		on("quote q", "quote the command's words, so that the shell leaves them alone", &o.quote),
@@ -218,6 +219,11 @@ func (o *Options) perJob() int {
 		return math.MaxInt
 	}
 	return 1
+}
+
+// Plain reports whether each job takes one input, as it is, with no heading.
+func (o *Options) Plain() bool {
+	return cmp.Or(o.MaxReplaceArgs, o.MaxArgs, o.MaxLines) == nil && !o.fills() && o.Header == nil && !o.SkipFirstLine
 }
 
 func (o *Options) spreads() bool { return o.multiple || o.context }

@@ -26,6 +26,8 @@ const (
 	noGroups
 	// shortest makes * and + match as little as they can.
 	shortest
+	// midText is for a part of a text, in which ^ and $ have no dependable place.
+	midText
 )
 
 // compile translates perl, and puts it between two texts in Go's syntax. It fails for what Go would read differently.
@@ -50,6 +52,8 @@ func compile(before, perl, after string, m manner) (pattern, error) {
 			inClass = token != "]"
 		case token[0] == '[':
 			inClass = true
+		case (token == "^" || token == "$") && m&midText != 0:
+			return pattern{}, fmt.Errorf("it has a %s", token)
 		case token == "$":
 			anchored = true
 		case token == "(" && strings.HasPrefix(rest, "?") && !strings.HasPrefix(rest, "?:"):
@@ -72,6 +76,27 @@ func compile(before, perl, after string, m manner) (pattern, error) {
 	}
 	re, err := regexp.Compile(before + out.String() + after)
 	return pattern{re, anchored}, err
+}
+
+// AtStart translates one of Perl's regular expressions, for the start of a text in which each byte is a character.
+func AtStart(perl string) (*regexp.Regexp, error) {
+	p, err := compile("^(?:", perl, ")", 0)
+	if err == nil && p.anchored {
+		err = errors.New("it has a $")
+	}
+	return p.Regexp, err
+}
+
+// Separator translates one of Perl's regular expressions for the start or the end of a record, in such a text.
+func Separator(perl string) (string, error) {
+	if perl == "" {
+		return "", nil
+	}
+	p, err := compile("", perl, "", everywhere|midText)
+	if err != nil {
+		return "", err
+	}
+	return p.String(), nil
 }
 
 // nextToken returns an escape, the start of a class, a named class or one byte.
