@@ -168,11 +168,11 @@ func (m *lineMaker) value() (value string) {
 
 func (m *lineMaker) list(most int) (lines []string) {
 	row := func(cell func() string) string {
-		line := cell()
+		parts := []string{cell()}
 		for n := m.IntN(3); n > 0 && m.separators != nil; n-- {
-			line += m.pick(m.separators...) + cell()
+			parts = append(parts, m.pick(m.separators...), cell())
 		}
-		return line
+		return strings.Join(parts, "")
 	}
 	if m.header {
 		lines = append(lines, row(func() string { return m.pick("id", "path", "n") }))

@@ -118,7 +118,7 @@ func (o lineOutcome) beside(other lineOutcome) string {
 
 func runLine(t *testing.T, line, path string, env ...string) (_ lineOutcome, stderr string) {
 	const prelude = `untimed() { sed -E 's/[^\t, ]+([\t,]|, "Starttime": )[0-9]{10}\.[0-9]+([\t,] *|, "JobRuntime": )[0-9.]+/TIMES/' "$@"; }; `
-	top, err := os.MkdirTemp("", "line") // t.TempDir would have the colon of the test's name
+	top, err := os.MkdirTemp("", "line") //nolint:usetesting // t.TempDir would have the colon of the test's name
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(top) })
 	dir := filepath.Join(top, "work")
