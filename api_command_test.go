@@ -19,16 +19,23 @@ import (
 
 // A sandbox runs jobfan in a directory of its own, away from the user's runs and settings.
 type sandbox struct {
-	t   *testing.T
-	dir string
+	t            *testing.T
+	dir, program string
 }
 
-func newSandbox(t *testing.T) sandbox { return sandbox{t, t.TempDir()} }
+func newSandbox(t *testing.T) sandbox { return sandbox{t, t.TempDir(), "jobfan"} }
+
+// newQuickSandbox is for hundreds of small questions: the race detector makes each start ten times as long.
+func newQuickSandbox(t *testing.T) sandbox {
+	bin := t.TempDir()
+	must(t, buildJobfan(bin))
+	return sandbox{t, t.TempDir(), filepath.Join(bin, "jobfan")}
+}
 
 func (s sandbox) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
 	s.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, "jobfan", args...)
+	cmd := exec.CommandContext(ctx, s.program, args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that it ends its tasks
 	cmd.Dir, cmd.Env = s.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "JOBFAN_SITE_CONFIG=" + os.DevNull, raceOptions}
 	return cmd
@@ -132,7 +139,7 @@ func commandAPI(t *testing.T, commands map[string][]string) []string {
 // variableAPI asks the command as well as the code, since the name of a flag's
 // variable is not spelled out, and one that is read may no longer be set.
 func variableAPI(t *testing.T, src source, commands map[string][]string) []string {
-	s := newSandbox(t)
+	s := newQuickSandbox(t)
 	lines := prefixed("variable in the code: ", src.literals("", `^(JOBFAN_\w+)=?$`))
 	// These pass between jobfan's own processes, and no task or user is meant to read them.
 	lines = without(lines, prefixed("variable in the code: ", []string{"JOBFAN_CARRIED_", "JOBFAN_PARALLEL_BLOCK", "JOBFAN_PARALLEL_RESULTS", "JOBFAN_PARALLEL_TAG", "JOBFAN_USER_VARIABLES"}))
@@ -166,7 +173,7 @@ func variableAPI(t *testing.T, src source, commands map[string][]string) []strin
 
 // pipelineAPI offers the command every word that might be a key, and lists those that it takes.
 func pipelineAPI(t *testing.T, src source, commands map[string][]string) (lines []string) {
-	s := newSandbox(t)
+	s := newQuickSandbox(t)
 	refusal := regexp.MustCompile(`there is no key|belongs to a stage`)
 	takes := func(text string) bool {
 		must(t, os.WriteFile(filepath.Join(s.dir, "steps.yaml"), []byte(text), 0o644))

@@ -155,7 +155,8 @@ func checkStatus(ts *testscript.TestScript, got int, want string) {
 }
 
 func await(ts *testscript.TestScript, args []string) {
-	const poll = `until eval "$1"; do ((SECONDS < 120)) || exit 1; sleep 0.05; done`
+	// A long wait polls less often, or its calls of jobfan would take the CPU from what it waits for.
+	const poll = `until eval "$1"; do ((SECONDS < 120)) || exit 1; sleep 0.$((SECONDS < 2 ? 0 : 3))5; done`
 	if err := ts.Exec("bash", "-c", poll, "await", args[0]); err != nil {
 		ts.Fatalf("gave up waiting until: %s", args[0])
 	}
