@@ -114,6 +114,8 @@ func (g *Graph) orphans() (paths []string) {
 			paths = append(paths, path)
 		} else if (e.succeeded || !wrote.Kept) && g.isAsLeft(g.onDisk(path), wrote) {
 			paths = append(paths, path)
+		} else if wrote.Dir && exists(remains(path)) {
+			paths = append(paths, remains(path))
 		}
 	}
 	return paths

@@ -2,7 +2,12 @@ package graph
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/jobfan/jobfan/internal/record"
 	"github.com/jobfan/jobfan/internal/runner/outputs"
@@ -119,7 +124,10 @@ func (g *Graph) Sweep() (err error) {
 	spent := g.spent
 	g.spent = nil
 	for t := range standing(spent) {
-		if (t.state != UpToDate && t.state != Succeeded) || t.isHeld() || !t.isRead() || t.extras().gone {
+		if (t.state != UpToDate && t.state != Succeeded) || t.isHeld() || !t.isRead() {
+			continue
+		}
+		if t.extras().gone && t.state == Succeeded { // of one that is up to date, a killed run may have left some
 			continue
 		}
 		if slices.ContainsFunc(g.stages, func(s *stage) bool { return !s.planned && s.parent == t.stage }) {
@@ -144,9 +152,23 @@ func (g *Graph) delete(t *Task, wrote record.File) (err error) {
 	} else if f.now, err = record.AwaitFile(g.ctx, wrote); err != nil {
 		return err
 	}
-	if !g.isAsLeft(f, &wrote) {
-		return nil
+	if wrote.Dir {
+		err = outputs.Remove(remains(f.path))
 	}
-	t.more.gone = true
-	return outputs.Remove(f.path)
+	if err != nil || !g.isAsLeft(f, &wrote) {
+		return err
+	}
+	if t.more.gone = true; !wrote.Dir {
+		return outputs.Remove(f.path)
+	}
+	// Half of a directory would pass for the user's edit, and be read. So it goes at one stroke.
+	if err := os.Rename(f.path, remains(f.path)); err != nil {
+		return err
+	}
+	return outputs.Remove(remains(f.path))
+}
+
+// remains returns where a temporary directory lies while it is deleted.
+func remains(dir string) string {
+	return filepath.Join(filepath.Dir(dir), fmt.Sprintf(".jobfan-deleting-%x", xxhash.Sum64String(filepath.Base(dir))))
 }
