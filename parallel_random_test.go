@@ -43,6 +43,9 @@ func TestParallelAtRandom(t *testing.T) {
 			if want.Status == 255 && strings.Contains(theirs, "too long") && strings.Contains(ours, "allows fewer") {
 				got.Stdout, got.Files = want.Stdout, want.Files // both stop at that input, and how far the jobs before it get is chance
 			}
+			if strings.Contains(theirs, "Cannot write to") && strings.Contains(theirs, "\ndir/") {
+				t.Skip("GNU parallel cannot make a directory for results with a line break in its name")
+			}
 			wantSame(t, line, want, got, theirs, ours)
 			compared.Add(1)
 		})
@@ -57,8 +60,8 @@ type lineMaker struct {
 	end        string
 	separators []string
 	// holes are the replacement strings to choose from.
-	holes  []string
-	header bool
+	holes         []string
+	header, skips bool
 }
 
 func (m *lineMaker) oneIn(n int) bool           { return m.IntN(n) == 0 }
@@ -142,7 +145,7 @@ func (m *lineMaker) chooseFlags() {
 	m.maybe(7, "--link", "--xapply")
 	m.maybe(7, "--trim l", "--trim r", "--trim lr", "--trim n")
 	m.maybe(10, "-E b", "--eof=ab")
-	m.maybe(10, "--skip-first-line")
+	m.skips = m.maybe(10, "--skip-first-line") != ""
 }
 
 // word returns a word for the command. Only a wild one has what means something to the shell.
@@ -173,6 +176,9 @@ func (m *lineMaker) list(most int) (lines []string) {
 			parts = append(parts, m.pick(m.separators...), cell())
 		}
 		return strings.Join(parts, "")
+	}
+	if m.header && m.skips { // or a row of values would be the header, which GNU parallel reads as regular expressions
+		lines = append(lines, row(m.value))
 	}
 	if m.header {
 		lines = append(lines, row(func() string { return m.pick("id", "path", "n") }))

@@ -123,13 +123,17 @@ func (p *Plan) parseAll(command []string) (err error) {
 	if text := strings.Join(command, " "); holdsPerl(text) {
 		return refusePerl("{= … =}", editInstead)
 	}
+	command = slices.Clone(command)
+	for i, text := range command { // before {} is appended, which a column with no name would take
+		if command[i], err = p.putPositions(text); err != nil {
+			return err
+		}
+	}
 	if p.bare, err = p.parse(command, &p.uses); err != nil {
 		return err
 	}
 	if p.command = p.bare; !p.bare.hasHole() && (!p.setting.Tee || len(command) == 0) {
-		unnamed := *p // or a column with no name would take the {}
-		unnamed.names = nil
-		if p.command, err = unnamed.parse(append(slices.Clip(command), cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
+		if p.command, err = p.parse(append(command, cmp.Or(p.options.renamed[0], "{}")), &p.uses); err != nil {
 			return err
 		}
 	}
@@ -137,7 +141,7 @@ func (p *Plan) parseAll(command []string) (err error) {
 		if holdsPerl(text) {
 			return refusePerl("{= … =}", editInstead)
 		}
-		if p.templates[text], err = p.parse([]string{text}, &p.uses); err != nil {
+		if p.templates[text], err = p.parseText(text, &p.uses); err != nil {
 			return err
 		}
 	}
@@ -167,6 +171,8 @@ func (p *Plan) checkMix() error {
 		return usage.Errorf("a replacement string such as {/} is not supported with 0 inputs to a job, as it has nothing to work on: leave it out")
 	case o.maxChars > 0 && (o.quote || o.perJob() == 0 || p.command.hasNumbers() || p.fillsMore()):
 		return usage.Errorf("-s is not supported with -q, -N0, {1} or {#}, or with inputs in a tag or a path, where GNU parallel misjudges the length: limit the inputs to a job with -n")
+	case o.maxChars > 0 && o.perJob() > 1 && p.split != nil:
+		return usage.Errorf("-s is not supported with several rows of columns to a job, where GNU parallel misjudges the length: limit the rows to a job with -n alone")
 	case several && p.uses.repeatedBreak:
 		return usage.Errorf("a tab or a line break next to a word that -X, -N or -L repeats is not supported: put a space on each side of that word")
 	}
@@ -243,7 +249,7 @@ func (p *Plan) template(text string) *template {
 	if t := p.templates[text]; t != nil {
 		return t
 	}
-	t, err := p.parse([]string{text}, new(uses))
+	t, err := p.parseText(text, new(uses))
 	if err != nil {
 		return &template{words: []word{{{pieces: []piece{{text: text}}}}}}
 	}

@@ -294,10 +294,11 @@ func (p *Plan) inputs(s *source) reader[[]string] {
 	return func() ([]string, error) {
 		s.endsUnused = false
 		text, err := line()
-		for ; err == nil; text, err = line() {
-			if text, err = s.join(text, line, goesOn, ""); err != nil || !o.NoEmpty || strings.Trim(text, space) != "" {
-				break
-			}
+		for err == nil && o.NoEmpty && strings.Trim(text, space) == "" {
+			text, err = line()
+		}
+		if err == nil {
+			text, err = s.join(text, line, goesOn, "")
 		}
 		if err == nil && o.CSV {
 			open := false

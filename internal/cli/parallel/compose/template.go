@@ -36,6 +36,15 @@ const (
 	quoteWords
 )
 
+// parseText is parse for one text, which may still have the names of columns.
+func (p *Plan) parseText(text string, u *uses) (*template, error) {
+	text, err := p.putPositions(text)
+	if err != nil {
+		return nil, err
+	}
+	return p.parse([]string{text}, u)
+}
+
 func (p *Plan) parse(words []string, u *uses) (*template, error) {
 	t := &template{}
 	for i, text := range words {
@@ -56,9 +65,6 @@ func (p *Plan) parse(words []string, u *uses) (*template, error) {
 
 // pieces returns texts, which may be empty, with a hole between each two.
 func (p *Plan) pieces(text string, u *uses) (pieces []piece, err error) {
-	if text, err = p.putPositions(text); err != nil {
-		return nil, err
-	}
 	start := 0
 	for i := 0; i < len(text); i++ {
 		h, length, err := p.holeAt(text[i:], u)
@@ -145,12 +151,17 @@ func (t *template) fill(j Job, q quoting) string {
 				out = s.write(out, j, &j.Inputs[i], q)
 			}
 		}
-		// Where there is no value, -q does not make an empty one.
-		if q != quoteWords || len(out) > start || len(j.Inputs) > 0 || !w.has((*hole).takesAll) {
+		// Where an input goes unused, -q does not make an empty word of it.
+		if q != quoteWords || len(out) > start || len(j.Inputs) > 0 || !w.has(j.leavesUnused) {
 			endWord()
 		}
 	}
 	return string(out[:max(0, len(out)-1)])
+}
+
+// leavesUnused reports whether a hole stands for the input that a job of -N0 takes and does not use.
+func (j Job) leavesUnused(h *hole) bool {
+	return h.takesAll() || (h.position != 0 && at(make([]string, j.unused), h.position) != nil)
 }
 
 // write appends the span for one value, which may be nil.
