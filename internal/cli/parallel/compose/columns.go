@@ -88,11 +88,14 @@ func (p *Plan) putPositions(text string) (string, error) {
 
 // misread reports whether GNU parallel, which takes a name for a regular expression, would go wrong in text.
 func (n name) misread(text, written, ending string) bool {
-	if !strings.ContainsAny(n.text, `\+*?()|[{^$`) {
-		return n.miscounted && strings.Contains(text, written)
+	if strings.Contains(text, written) && (n.miscounted || strings.ContainsAny(n.text, `\+*?()|[{^$`)) {
+		return true
+	}
+	if regexp.QuoteMeta(n.text) == n.text {
+		return false
 	}
 	re, err := regexp.Compile(`\{` + n.text + regexp.QuoteMeta(ending))
-	return strings.Contains(text, written) || err == nil && re.MatchString(text)
+	return err == nil && re.MatchString(strings.ReplaceAll(text, written, " ")) // a dot matches itself, and more
 }
 
 // values splits one input.
