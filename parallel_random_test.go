@@ -46,6 +46,9 @@ func TestParallelAtRandom(t *testing.T) {
 			if strings.Contains(theirs, "Cannot write to") && strings.Contains(theirs, "\ndir/") {
 				t.Skip("GNU parallel cannot make a directory for results with a line break in its name")
 			}
+			if strings.Contains(theirs, " in regex; marked by") {
+				t.Skip("GNU parallel has crashed on a header's name, which it reads as a regular expression")
+			}
 			wantSame(t, line, want, got, theirs, ours)
 			compared.Add(1)
 		})
@@ -177,7 +180,7 @@ func (m *lineMaker) list(most int) (lines []string) {
 		}
 		return strings.Join(parts, "")
 	}
-	if m.header && m.skips { // or a row of values would be the header, which GNU parallel reads as regular expressions
+	if m.header && m.skips { // only the first source skips it, so the others get awkward names
 		lines = append(lines, row(m.value))
 	}
 	if m.header {
