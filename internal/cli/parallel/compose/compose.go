@@ -161,6 +161,8 @@ func (p *Plan) checkMix() error {
 		return usage.Errorf("-m, -X and --xargs are not supported with 0 inputs to a job: leave them out")
 	case o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt && slices.ContainsFunc(p.sources[1:], func(s *source) bool { return s.linked }):
 		return usage.Errorf("-m and -X are not supported with both :::+ and a number of inputs to a job: use -n or -N alone")
+	case o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt && o.eof != "" && len(p.sources) > 1:
+		return usage.Errorf("-m and -X are not supported with -E, several sources and a number of inputs to a job: use -n or -N alone")
 	case p.setting.Tagged && slices.ContainsFunc(p.columns, func(name string) bool { return strings.Trim(name, space) == "" }):
 		return usage.Errorf("--tag is not supported with a column that has no name, which GNU parallel takes for the whole input: write --tagstring {0}")
 	case o.perJob() == 0 && (o.quote || p.setting.Tagged) && several:
