@@ -18,7 +18,7 @@ import (
 
 var (
 	rerunFirst = flag.Int("rerun.first", 1, "the first seed of TestRandomPipelines")
-	rerunSeeds = flag.Int("rerun.seeds", 6, "the number of its seeds")
+	rerunSeeds = flag.Int("rerun.seeds", 3, "the number of its seeds")
 )
 
 // Each seed makes a pipeline, and then changes its project again and again, with

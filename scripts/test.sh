@@ -52,8 +52,8 @@ find_apptainer() {
 }
 
 test_go() {
-	# Go's cache of results knows nothing of the cluster, hence -count.
-	go test -race -count 1 -timeout 60m -parallel 8 "$@"
+	# Go's cache of results knows nothing of the cluster, hence -count. .ci/run has vetted already.
+	go test -race -vet=off -count 1 -timeout 60m -parallel 8 "$@"
 }
 
 # The tests mostly wait, so there are more processes than cores.
