@@ -104,8 +104,7 @@ else
 	unset JOBFAN_BINARY
 	failed=0
 	test_go . || failed=1
-	# The slowest comes first, so that it is not left to run alone at the end.
-	mapfile -t packages < <(go list ./slurm ./... | grep -vx "$(go list .)")
+	mapfile -t packages < <(go list ./... | tail -n +2)
 	test_go -p 4 "${packages[@]}" || failed=1 # these mostly wait, so more of them fit than there are cores
 	test_python || failed=1
 	exit $failed
