@@ -25,7 +25,7 @@ type sandbox struct {
 
 func newSandbox(t *testing.T) sandbox { return sandbox{t, t.TempDir(), "jobfan"} }
 
-// newQuickSandbox is for hundreds of small questions: the race detector makes each start ten times as long.
+// newQuickSandbox is for hundreds of small questions: the race detector makes each start much slower.
 func newQuickSandbox(t *testing.T) sandbox {
 	bin := t.TempDir()
 	must(t, buildJobfan(bin))

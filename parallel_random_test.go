@@ -63,8 +63,8 @@ type lineMaker struct {
 	end        string
 	separators []string
 	// holes are the replacement strings to choose from.
-	holes         []string
-	header, skips bool
+	holes  []string
+	header bool
 }
 
 func (m *lineMaker) oneIn(n int) bool           { return m.IntN(n) == 0 }
@@ -148,7 +148,7 @@ func (m *lineMaker) chooseFlags() {
 	m.maybe(7, "--link", "--xapply")
 	m.maybe(7, "--trim l", "--trim r", "--trim lr", "--trim n")
 	m.maybe(10, "-E b", "--eof=ab")
-	m.skips = m.maybe(10, "--skip-first-line") != ""
+	m.maybe(10, "--skip-first-line")
 }
 
 // word returns a word for the command. Only a wild one has what means something to the shell.
@@ -180,7 +180,7 @@ func (m *lineMaker) list(most int) (lines []string) {
 		}
 		return strings.Join(parts, "")
 	}
-	if m.header && m.skips { // only the first source skips it, so the others get awkward names
+	if m.header && slices.Contains(m.flags, "--skip-first-line") { // only the first source skips it, so the others get awkward names
 		lines = append(lines, row(m.value))
 	}
 	if m.header {

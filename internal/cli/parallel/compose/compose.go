@@ -151,6 +151,7 @@ func (p *Plan) parseAll(command []string) (err error) {
 // checkMix refuses what GNU parallel does by accident rather than by a rule that could be followed.
 func (p *Plan) checkMix() error {
 	o := p.options
+	spreadsCounted := o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt // -m or -X, with a number of inputs to a job
 	switch several := o.perJob() > 1 || len(p.sources) > 1 || p.split != nil; {
 	case p.setting.Pipe && (p.uses.total || p.uses.ascending || p.uses.distinct):
 		return usage.Errorf("{##}, {0#}, {choose_k} and {uniq} are not supported with --pipe, whose jobs have no inputs to count or compare: use {#}")
@@ -159,9 +160,9 @@ func (p *Plan) checkMix() error {
 		return usage.Errorf("0 as the end of the inputs is not supported, as GNU parallel reads on past it: cut them first, with sed '/^0$/Q'")
 	case o.perJob() == 0 && o.fills():
 		return usage.Errorf("-m, -X and --xargs are not supported with 0 inputs to a job: leave them out")
-	case o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt && slices.ContainsFunc(p.sources[1:], func(s *source) bool { return s.linked }):
+	case spreadsCounted && slices.ContainsFunc(p.sources[1:], func(s *source) bool { return s.linked }):
 		return usage.Errorf("-m and -X are not supported with both :::+ and a number of inputs to a job: use -n or -N alone")
-	case o.spreads() && o.perJob() > 1 && o.perJob() < math.MaxInt && o.eof != "" && len(p.sources) > 1:
+	case spreadsCounted && o.eof != "" && len(p.sources) > 1:
 		return usage.Errorf("-m and -X are not supported with -E, several sources and a number of inputs to a job: use -n or -N alone")
 	case p.setting.Tagged && slices.ContainsFunc(p.columns, func(name string) bool { return strings.Trim(name, space) == "" }):
 		return usage.Errorf("--tag is not supported with a column that has no name, which GNU parallel takes for the whole input: write --tagstring {0}")
